@@ -1,0 +1,16 @@
+from . import measure as measure
+from . import numerics as numerics
+from . import readwrite as readwrite
+from . import sim as sim
+from . import theory as theory
+from .core import laws as laws
+from .core import symbols as symbols
+from .core.contacts import Contacts as Contacts
+from .core.errors import HypertempoError as HypertempoError
+from .core.errors import LimitError as LimitError
+from .core.estimate import Estimate as Estimate
+from .core.groups import Groups as Groups
+from .core.link_models import LinkModel as LinkModel
+from .core.pithon import Pithon as Pithon
+from .verification.models import verify as verify
+from .verification.report import Report as Report

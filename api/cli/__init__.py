@@ -1,0 +1,1 @@
+"""The hypertempo command, one module for each subcommand."""

@@ -1,0 +1,1 @@
+"""Plots, and the counterparts of the two papers' figures."""

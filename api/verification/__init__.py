@@ -1,0 +1,1 @@
+"""Formulas set beside simulation."""

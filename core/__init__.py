@@ -1,0 +1,1 @@
+"""Models, records and the other types that every layer shares."""

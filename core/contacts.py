@@ -1,0 +1,150 @@
+"""The record of when each link was active."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.checks import positive_number
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.jit import kernel
+from hypertempo.core.network import Network
+from hypertempo.core.records import Origin, Window, describe_window, grid_position, narrowed
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contacts:
+    """Link intervals: link number ``link[i]`` is active from ``start[i]`` until ``end[i]``.
+
+    Intervals are sorted by start and lie inside the window, and those of one link neither overlap nor
+    touch; `from_intervals` brings any intervals into that form. An interval that reaches an edge of the
+    window was cut off there.
+
+    Attributes
+    ----------
+    network : Network
+        The underlying network, with its silent nodes and never-active links.
+    link : int32 array
+    start, end : float64 arrays
+    window : (float, float)
+        When observation began and ended.
+    resolution : float or None
+        The width of a time step, counted from the window's start. None is continuous time.
+    origin : Origin or None
+        The model and seed of a simulated record.
+    notes : tuple of str
+        What a reader chose, merged or dropped.
+    """
+
+    network: Network
+    link: IntArray
+    start: FloatArray
+    end: FloatArray
+    window: Window
+    resolution: float | None = None
+    origin: Origin | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_intervals(
+        cls,
+        network: Network,
+        link: IntArray,
+        start: FloatArray,
+        end: FloatArray,
+        window: Window,
+        resolution: float | None = None,
+    ) -> Contacts:
+        """Sort intervals that lie inside `window`, and join those of one link that overlap or touch."""
+        by_start = np.argsort(start, kind="stable")
+        link, start, end = (
+            link[by_start].astype(np.int32),
+            start[by_start].astype(float),
+            end[by_start].astype(float),
+        )
+        kept = _join_touching(link, start, end, network.n_links)
+        return cls(network, link[:kept].copy(), start[:kept].copy(), end[:kept].copy(), window, resolution)
+
+    @property
+    def nodes(self) -> Sequence[Hashable]:
+        return self.network.nodes
+
+    @property
+    def graph(self) -> nx.Graph:
+        """The underlying network."""
+        return self.network.graph
+
+    @property
+    def span(self) -> float:
+        """The length of the observation window."""
+        return self.window[1] - self.window[0]
+
+    def between(self, start: float | None = None, end: float | None = None) -> Contacts:
+        """The part observed from `start` up to `end`, on the same nodes and underlying network."""
+        low, high = window = narrowed(self.window, self.resolution, start, end)
+        inside = (self.start < high) & ((self.end > low) | (self.start >= low))
+        begins, ends = np.maximum(self.start[inside], low), np.minimum(self.end[inside], high)
+        return replace(self, link=self.link[inside], start=begins, end=ends, window=window)
+
+    def windowed(self, resolution: float) -> Contacts:
+        """What a sensor records: a link that is active at any moment of a step is active for all of it.
+
+        A last step that was not observed in full is dropped, because it would lower every activity.
+        """
+        resolution, origin = positive_number("resolution", resolution), self.window[0]
+        steps = np.floor(grid_position(self.window[1], origin, resolution))
+        if not steps:
+            raise HypertempoError(f"resolution={resolution:g} is longer than the record. Choose at most {self.span:g}.")
+        first = np.floor(grid_position(self.start, origin, resolution))
+        last = np.clip(np.ceil(grid_position(self.end, origin, resolution)), first + 1, steps)
+        seen = first < steps
+        start, end = origin + resolution * first[seen], origin + resolution * last[seen]
+        window = origin, float(origin + resolution * steps)
+        record = Contacts.from_intervals(self.network, self.link[seen], start, end, window, resolution)
+        return replace(record, origin=self.origin, notes=self.notes)
+
+    def __len__(self) -> int:
+        return len(self.link)
+
+    def __eq__(self, other: object) -> bool:
+        """Whether two records hold the same observations, however they were made."""
+        if not isinstance(other, Contacts) or len(self) != len(other):
+            return False
+        mine, theirs = (np.lexsort((record.link, record.start)) for record in (self, other))
+        return (self.network, self.window, self.resolution) == (
+            other.network,
+            other.window,
+            other.resolution,
+        ) and all(
+            np.array_equal(getattr(self, column)[mine], getattr(other, column)[theirs])
+            for column in ("link", "start", "end")
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Contacts: {len(self):,} intervals on {self.network.n_links:,} links of {len(self.nodes):,} nodes, "
+            f"{describe_window(self.window, self.resolution)}>"
+        )
+
+
+@kernel
+def _join_touching(link: IntArray, start: FloatArray, end: FloatArray, n_links: int) -> int:
+    """Join intervals sorted by start, in place. Returns how many are left."""
+    latest = np.full(n_links, -1)
+    kept = 0
+    for i in range(len(link)):
+        previous = latest[link[i]]
+        if previous >= 0 and start[i] <= end[previous]:
+            end[previous] = max(end[previous], end[i])
+        else:
+            latest[link[i]] = kept
+            link[kept], start[kept], end[kept] = link[i], start[i], end[i]
+            kept += 1
+    return kept

@@ -1,0 +1,81 @@
+"""A number with its error and method."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hypertempo.core.errors import HypertempoError
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """A number, or an array of them, with its error and the method that gave it.
+
+    Attributes
+    ----------
+    value : float, array or mpmath number
+    error : float or array
+        One standard error for a random method; a bound on the error for a deterministic one.
+    method : str
+    events : int, optional
+        How many observed events a measurement rests on.
+    dof : float
+        Degrees of freedom of `error`, where that was itself estimated from few batches or runs.
+
+    Examples
+    --------
+    >>> ht.Estimate(0.104031, 0.00021, "batch means")
+    0.10403 ± 0.00021 (batch means)
+    """
+
+    value: Any
+    error: Any
+    method: str
+    events: int | None = None
+    dof: float = math.inf
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.value, dtype=dtype or float, copy=copy)
+
+    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
+        """The confidence interval at `level`, from Student's t."""
+        from scipy.special import stdtrit
+
+        if not 0 < level < 1:
+            raise HypertempoError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+        half_width = float(stdtrit(self.dof, (1 + level) / 2)) * self.error
+        return self.value - half_width, self.value + half_width
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for strict JSON: NaN and infinity become None."""
+        return {"value": json_number(self.value), "error": json_number(self.error), "method": self.method}
+
+    def __format__(self, spec: str) -> str:
+        return format(float(self), spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        return f"{self.rounded()} ({self.method})"
+
+    def rounded(self) -> str:
+        """``value ± error``, with the digits that the error supports."""
+        if np.ndim(self.value):
+            value, error = (np.array2string(np.asarray(x), threshold=12) for x in (self.value, self.error))
+            return f"{value} ± {error}"
+        if not isinstance(self.value, int | float):  # mpmath: the digits were asked for
+            return f"{self.value} ± {float(self.error):.2g}"
+        digits = 12
+        if self.value and math.isfinite(self.value) and 0 < self.error < math.inf:
+            supported = math.floor(math.log10(abs(self.value))) - math.floor(math.log10(self.error)) + 2
+            digits = min(max(supported, 2), digits)
+        return f"{self.value:.{digits}g} ± {self.error:.2g}"
+
+
+def json_number(value: Any) -> Any:
+    """A float or nested lists of floats, with None where JSON has no such number."""
+    array = np.asarray(value, dtype=float)
+    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()

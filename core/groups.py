@@ -1,0 +1,116 @@
+"""The record of timestamped hyperlinks."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
+from hypertempo.core.checks import whole_number
+from hypertempo.core.network import Simplex
+from hypertempo.core.records import Origin, Window, describe_window, narrowed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Groups:
+    """Timestamped groups: the nodes ``members[offsets[i]:offsets[i + 1]]`` meet at ``time[i]``.
+
+    Groups are sorted by time. A group of m + 1 nodes has order m, so a singleton has order 0.
+
+    Attributes
+    ----------
+    nodes : sequence
+        The user's labels in sorted order, silent nodes too.
+    offsets : int64 array
+    members : int32 array
+        Node numbers, distinct within a group and in no particular order.
+    time : float64 array
+        On a grid, the start of the group's step: T steps from time 0 have the times 0 to T - 1.
+    window : (float, float)
+        When observation began and ended.
+    resolution : float or None
+        The width of a time step. None is continuous time.
+    initiator : int32 array or None
+        The node number that started each group, where that is known.
+    origin : Origin or None
+        The model and seed of a simulated record.
+    notes : tuple of str
+        What a reader chose, merged or dropped.
+    """
+
+    nodes: Sequence[Hashable]
+    offsets: IntArray
+    members: IntArray
+    time: FloatArray
+    window: Window
+    resolution: float | None = None
+    initiator: IntArray | None = None
+    origin: Origin | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def sizes(self) -> IntArray:
+        return np.diff(self.offsets)
+
+    @property
+    def orders(self) -> list[int]:
+        """The orders that occur."""
+        return (np.flatnonzero(np.bincount(self.sizes)) - 1).tolist()
+
+    @property
+    def span(self) -> float:
+        """The length of the observation window."""
+        return self.window[1] - self.window[0]
+
+    def take(self, which: IntArray | BoolArray) -> Groups:
+        """The groups that a mask or an array of positions picks, on the same nodes and window."""
+        sizes = self.sizes[which]
+        offsets = np.concatenate(([0], np.cumsum(sizes)))
+        positions = np.repeat(self.offsets[:-1][which] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        initiator = None if self.initiator is None else self.initiator[which]
+        return replace(
+            self, offsets=offsets, members=self.members[positions], time=self.time[which], initiator=initiator
+        )
+
+    def of_order(self, order: int) -> Groups:
+        """The groups of exactly ``order + 1`` nodes."""
+        chosen = self.sizes == whole_number("order", order, minimum=0) + 1
+        return self if chosen.all() else self.take(chosen)
+
+    def between(self, start: float | None = None, end: float | None = None) -> Groups:
+        """The groups from `start` up to, but not at, `end`, on the same nodes."""
+        low, high = window = narrowed(self.window, self.resolution, start, end)
+        # In continuous time the window of a file closes on its last group.
+        before_end = (self.time < high) | (high == self.window[1])
+        return replace(self.take((self.time >= low) & before_end), window=window)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __iter__(self) -> Iterator[tuple[float, Simplex]]:
+        """Each group as ``(time, labels)``, with the labels in sorted order."""
+        for time, first, last in zip(self.time.tolist(), self.offsets[:-1], self.offsets[1:], strict=True):
+            yield time, tuple(self.nodes[i] for i in sorted(self.members[first:last].tolist()))
+
+    def __eq__(self, other: object) -> bool:
+        """Whether two records hold the same groups in the same order, however they were made."""
+        return (
+            isinstance(other, Groups)
+            and (self.window, self.resolution) == (other.window, other.resolution)
+            and tuple(self.nodes) == tuple(other.nodes)
+            and all(map(np.array_equal, self._columns(), other._columns()))
+        )
+
+    def _columns(self) -> tuple[np.ndarray, ...]:
+        group = np.repeat(np.arange(len(self)), self.sizes)
+        return (
+            self.time,
+            self.offsets,
+            np.sort(group * len(self.nodes) + self.members),
+            np.asarray(self.initiator),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Groups: {len(self):,} on {len(self.nodes):,} nodes, {describe_window(self.window, self.resolution)}>"

@@ -1,0 +1,167 @@
+"""Models in which each link of a network switches on and off."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+import sympy as sp
+
+from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.network import Network, Simplex
+from hypertempo.core.parameters import (
+    Parameter,
+    check_substitutions,
+    exact,
+    parameter,
+    require_numbers,
+    substitute,
+    symbol_names,
+)
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+MAX_TABULATED_RATES = 100_000_000
+
+
+class RateTable(NamedTuple):
+    """Link l, in state s with k adjacent links active, flips at ``rates[offsets[l] + k, s]``."""
+
+    offsets: IntArray
+    rates: FloatArray
+
+
+class LinkProcess(ABC):
+    """What `Pithon` and `LinkModel` share: a network, and the rate at which each link flips."""
+
+    @property
+    @abstractmethod
+    def network(self) -> Network: ...
+
+    @property
+    @abstractmethod
+    def unset(self) -> set[str]:
+        """The names of the symbols that have no value yet."""
+
+    @abstractmethod
+    def at(self, **values: Parameter) -> Self: ...
+
+    @abstractmethod
+    def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
+        """The exact rate at which link number `link` leaves `state` with `active` adjacent links on."""
+
+    @property
+    @abstractmethod
+    def rate_table(self) -> RateTable:
+        """Every flip rate, as floats."""
+
+    @property
+    def graph(self) -> nx.Graph:
+        return self.network.graph
+
+    @property
+    def links(self) -> tuple[Simplex, ...]:
+        """The links in sorted order, which is the order of the bits in a state."""
+        return self.network.links
+
+
+class LinkModel(LinkProcess):
+    """Links that flip by a rule of your own.
+
+    Parameters
+    ----------
+    graph : networkx.Graph
+    rate : callable
+        ``rate(link, state, active, neighbours)`` is the rate at which `link` (a pair of labels, as in
+        `links`) leaves `state` (0 or 1) when `active` of its `neighbours` adjacent links are on.
+        It may return a number or a SymPy expression.
+
+    Examples
+    --------
+    >>> def rate(link, state, active, neighbours):
+    ...     return 1 if state else 0.1 + (active / neighbours) ** 2
+    >>> ht.LinkModel(nx.complete_graph(4), rate)
+    LinkModel(4 nodes, 6 links, rate)
+    """
+
+    def __init__(self, graph: nx.Graph | Network, rate: Callable[[Simplex, int, int, int], Parameter]) -> None:
+        if not callable(rate):
+            raise HypertempoError("rate must be a function rate(link, state, active, neighbours).")
+        self._network = linked_network(graph)
+        self._name = getattr(rate, "__name__", type(rate).__name__)
+        degrees = self._network.link_degree
+        self._offsets = np.cumsum(degrees + 1) - degrees - 1
+        if (size := 2 * int(np.sum(degrees + 1))) > MAX_TABULATED_RATES:
+            raise LimitError(
+                f"This rule has {size:,} rates to tabulate, and the limit is {MAX_TABULATED_RATES:,}. "
+                "Use a sparser network, or Pithon."
+            )
+        # Tabulated at once: the model then cannot change under us, and it pickles even for a lambda.
+        numbers: dict[Parameter, int] = {}
+
+        def number(link: Simplex, state: int, active: int, neighbours: int) -> int:
+            try:
+                return numbers.setdefault(rate(link, state, active, neighbours), len(numbers))
+            except (TypeError, LookupError, ArithmeticError) as error:
+                raise HypertempoError(
+                    f"rate(link={link!r}, state={state}, active={active}, neighbours={neighbours}) "
+                    f"failed with {error!r}. It must return a rate for every such case."
+                ) from error
+
+        cases = zip(self.links, degrees.tolist(), strict=True)
+        found = (number(link, s, k, n) for link, n in cases for k in range(n + 1) for s in (0, 1))
+        self._which = np.fromiter(found, np.int32, size).reshape(-1, 2)
+        self._rates = self._checked(list(numbers))
+
+    def _checked(self, rates: list[Parameter]) -> list[Parameter]:
+        rates = [parameter("A flip rate", rate) for rate in rates]
+        for number, rate in enumerate(rates):
+            if rate.is_negative if isinstance(rate, sp.Expr) else rate < 0:
+                row, state = np.argwhere(self._which == number)[0]
+                link = np.searchsorted(self._offsets, row, side="right") - 1
+                raise HypertempoError(
+                    f"Link {self.links[link]!r} in state {state} with {row - self._offsets[link]} active "
+                    f"neighbours has the negative rate {rate}. Rates must be 0 or more."
+                )
+        return rates
+
+    @property
+    def network(self) -> Network:
+        return self._network
+
+    @property
+    def unset(self) -> set[str]:
+        return symbol_names(*self._rates)
+
+    def at(self, **values: Parameter) -> Self:
+        """The same model with the named symbols replaced."""
+        values = check_substitutions(values, self.unset)
+        model = copy.copy(self)
+        vars(model).pop("rate_table", None)
+        model._rates = self._checked([substitute(rate, values) for rate in self._rates])
+        return model
+
+    def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
+        return exact(self._rates[self._which[self._offsets[link] + active, state]])
+
+    @cached_property
+    def rate_table(self) -> RateTable:
+        require_numbers(self.unset)
+        return RateTable(self._offsets, np.array(self._rates, dtype=float)[self._which])
+
+    def __repr__(self) -> str:
+        return f"LinkModel({self.network.n_nodes:,} nodes, {self.network.n_links:,} links, {self._name})"
+
+
+def linked_network(graph: nx.Graph | Network) -> Network:
+    """The network of a link model, which needs a link to act on."""
+    network = Network.from_graph(graph)
+    if not network.n_links:
+        raise HypertempoError("The graph has no links, so nothing can be active. Add at least one link.")
+    return network

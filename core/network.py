@@ -1,0 +1,239 @@
+"""The underlying network, as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hypertempo.core.arrays import IntArray
+from hypertempo.core.checks import whole_number
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.labels import sorted_labels
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+MAX_LINKS = 30_000_000
+
+Simplex = tuple[Hashable, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """A simple undirected graph whose nodes and links are numbered in sorted order.
+
+    Attributes
+    ----------
+    nodes : sequence
+        The user's labels, in the order of `sorted_labels`.
+    ends : int32 array of shape (L, 2)
+        The node numbers of each link, smaller first, with the rows sorted.
+    """
+
+    nodes: Sequence[Hashable]
+    ends: IntArray
+
+    @classmethod
+    def from_pairs(cls, nodes: Sequence[Hashable], u: IntArray, v: IntArray) -> tuple[Network, IntArray]:
+        """The network of the node numbers ``u[i] != v[i]``, and the link number of each pair."""
+        keys, link = np.unique(_pair_keys(u, v, len(nodes)), return_inverse=True)
+        return cls(nodes, np.column_stack(np.divmod(keys, len(nodes))).astype(np.int32)), link.astype(np.int32)
+
+    @classmethod
+    def from_graph(cls, graph: nx.Graph | Network) -> Network:
+        """Convert a networkx graph, refusing what the models do not define."""
+        if isinstance(graph, Network):
+            return graph
+        _check_simple(graph)
+        nodes = sorted_labels(graph)
+        number = {label: i for i, label in enumerate(nodes)}
+        adjacency = dict(graph.adjacency())
+        rows = [adjacency[label] for label in nodes]
+        u = np.repeat(np.arange(len(nodes)), [len(row) for row in rows])
+        v = np.fromiter(map(number.__getitem__, chain.from_iterable(rows)), np.int64, len(u))
+        return cls.from_pairs(nodes, u[u < v], v[u < v])[0]
+
+    @classmethod
+    def complete(cls, size: int) -> Network:
+        """The complete graph on the nodes 0 to ``size - 1``."""
+        check_link_count(size * (size - 1) // 2)
+        return cls(range(size), np.column_stack(np.triu_indices(size, 1)).astype(np.int32))
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def n_links(self) -> int:
+        return len(self.ends)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every two nodes that have links are linked."""
+        size = int(np.count_nonzero(self.degree))
+        return self.n_links == size * (size - 1) // 2
+
+    @cached_property
+    def links(self) -> tuple[Simplex, ...]:
+        """The links as pairs of labels."""
+        return tuple(self.labelled(self.ends))
+
+    @cached_property
+    def graph(self) -> nx.Graph:
+        """The same network as a frozen networkx graph."""
+        import networkx as nx
+
+        graph = nx.Graph()
+        graph.add_nodes_from(self.nodes)
+        graph.add_edges_from(self.links)
+        return nx.freeze(graph)
+
+    @cached_property
+    def degree(self) -> IntArray:
+        return np.bincount(self.ends.ravel(), minlength=self.n_nodes)
+
+    @cached_property
+    def link_degree(self) -> IntArray:
+        """How many links are adjacent to each link, |∂l|."""
+        return self.degree[self.ends[:, 0]] + self.degree[self.ends[:, 1]] - 2
+
+    @cached_property
+    def incidence(self) -> tuple[IntArray, IntArray]:
+        """``(offsets, incident)``: the links at node u are ``incident[offsets[u]:offsets[u + 1]]``."""
+        incident = np.argsort(self.ends.ravel(), kind="stable") // 2
+        return np.concatenate(([0], np.cumsum(self.degree))), incident.astype(np.int32)
+
+    def adjacent_links(self, link: int) -> list[int]:
+        """The links that share a node with `link`, ∂l."""
+        offsets, incident = self.incidence
+        return [j for u in self.ends[link] for j in incident[offsets[u] : offsets[u + 1]].tolist() if j != link]
+
+    def find_links(self, u: IntArray, v: IntArray) -> IntArray:
+        """The number of the link between the node numbers `u` and `v`, or -1 where there is none."""
+        keys = _pair_keys(u, v, self.n_nodes)
+        link = np.searchsorted(self._keys, keys)
+        return np.where(np.append(self._keys, -1)[link] == keys, link, -1).astype(np.int32)
+
+    def labelled(self, simplices: IntArray) -> list[Simplex]:
+        """Rows of node numbers as tuples of labels."""
+        return [tuple(map(self.nodes.__getitem__, row)) for row in simplices.tolist()]
+
+    def simplex(self, labels: Iterable[Hashable]) -> IntArray:
+        """The sorted node numbers of a simplex that the user named, which must be a clique."""
+        members = np.array(sorted(map(self._node_number, simplex_labels(labels))), dtype=np.int32)
+        for pair, link in zip(combinations(members, 2), self.links_of(members), strict=True):
+            if link < 0:
+                u, v = (self.nodes[i] for i in pair)
+                raise HypertempoError(
+                    f"{labels!r} is not a simplex, because {u!r} and {v!r} are not linked. "
+                    "Choose nodes that are all linked to each other."
+                )
+        return members
+
+    def links_of(self, simplices: IntArray) -> IntArray:
+        """The link numbers of one simplex, or of each row of `simplices`."""
+        first, second = np.triu_indices(simplices.shape[-1], 1)
+        return self.find_links(simplices[..., first], simplices[..., second])
+
+    def simplices(self, order: int) -> IntArray:
+        """All cliques of ``order + 1`` nodes, maximal or not, as sorted rows of node numbers."""
+        from hypertempo.core.cliques import list_cliques
+
+        order = whole_number("order", order)
+        if order not in self._simplices:
+            self._simplices[order] = list_cliques(self.ends, self.degree, order + 1)
+        return self._simplices[order]
+
+    def count_simplices(self, order: int) -> int:
+        """How many simplices `simplices` would list, without storing them."""
+        from hypertempo.core.cliques import count_cliques
+
+        order = whole_number("order", order)
+        if order in self._simplices:
+            return len(self._simplices[order])
+        return count_cliques(self.ends, self.degree, order + 1)
+
+    @cached_property
+    def _simplices(self) -> dict[int, IntArray]:
+        return {1: self.ends}
+
+    @cached_property
+    def _keys(self) -> IntArray:
+        return _pair_keys(self.ends[:, 0], self.ends[:, 1], self.n_nodes)
+
+    @cached_property
+    def _numbers(self) -> dict[Hashable, int]:
+        return {label: i for i, label in enumerate(self.nodes)}
+
+    def _node_number(self, label: Hashable) -> int:
+        if label not in self._numbers:
+            examples = ", ".join(map(repr, self.nodes[:3]))
+            raise HypertempoError(f"{label!r} is not a node of the network. Use labels such as {examples}.")
+        return self._numbers[label]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Network)
+            and np.array_equal(self.ends, other.ends)
+            and tuple(self.nodes) == tuple(other.nodes)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.n_nodes, self.n_links))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Network, (self.nodes, self.ends)  # workers need none of the caches
+
+    def __repr__(self) -> str:
+        return f"<Network: {self.n_nodes:,} nodes, {self.n_links:,} links>"
+
+
+def simplex_labels(labels: Any) -> Simplex:
+    """Check that `labels` names two or more different nodes."""
+    members = tuple(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else ()
+    if not all(isinstance(x, Hashable) for x in members) or not 2 <= len(set(members)) == len(members):
+        raise HypertempoError(
+            f"A simplex is two or more different nodes, such as (0, 1, 2), not {labels!r}. "
+            "For all simplices of one order, pass order=."
+        )
+    return members
+
+
+def check_simplex_or_order(simplex: object, order: object) -> None:
+    """A quantity is asked either of one simplex or of a whole order."""
+    if (simplex is None) == (order is None):
+        raise HypertempoError("Give either a simplex, such as (0, 1, 2), or order=, and not both.")
+
+
+def check_link_count(links: int) -> None:
+    """Refuse a network too large to hold."""
+    if links > MAX_LINKS:
+        raise LimitError(f"This network has {links:,} links, and the limit is {MAX_LINKS:,}. Use a smaller one.")
+
+
+def _pair_keys(u: IntArray, v: IntArray, n_nodes: int) -> IntArray:
+    return np.minimum(u, v).astype(np.int64) * n_nodes + np.maximum(u, v)
+
+
+def _check_simple(graph: Any) -> None:
+    import networkx as nx
+
+    if not isinstance(graph, nx.Graph):
+        raise HypertempoError(
+            f"Expected a networkx graph, not {type(graph).__name__}. "
+            "Use nx.Graph(pairs) for a list of links, or record.graph for a record."
+        )
+    if graph.is_directed():
+        raise HypertempoError("The graph is directed, but links have no direction. Use graph.to_undirected().")
+    if loop := next(nx.selfloop_edges(graph), None):
+        raise HypertempoError(
+            f"Node {loop[0]!r} has a self-loop, but a link joins two nodes. "
+            "Use graph.remove_edges_from(list(nx.selfloop_edges(graph)))."
+        )
+    if graph.is_multigraph() and (twin := next((e for e in graph.edges() if graph.number_of_edges(*e) > 1), None)):
+        raise HypertempoError(f"The graph has parallel links between {twin!r}. Merge them with nx.Graph(graph).")

@@ -1,0 +1,261 @@
+"""The PITHON model: links that follow their adjacent links."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import sympy as sp
+
+from hypertempo.core import symbols
+from hypertempo.core.checks import whole_number
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.link_models import LinkProcess, RateTable, linked_network
+from hypertempo.core.network import Network
+from hypertempo.core.parameters import (
+    Parameter,
+    check_substitutions,
+    exact,
+    parameter,
+    require_numbers,
+    substitute,
+    symbol_names,
+)
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+RANGES = {
+    "alpha": (sp.Interval.open(0, 1), "It is the share of time a link is active: choose 0 < alpha < 1."),
+    "sigma": (sp.Interval.Ropen(0, 1), "It is the probability of copying: choose 0 <= sigma < 1."),
+    "tau": (sp.Interval.open(0, sp.oo), "It is a mean time: choose tau > 0."),
+    "tau0": (sp.Interval.open(0, sp.oo), "It is a mean time: choose tau0 > 0."),
+    "tau1": (sp.Interval.open(0, sp.oo), "It is a mean time: choose tau1 > 0."),
+    "coupling": (sp.Interval.Ropen(0, sp.oo), "It is a rate: choose coupling >= 0."),
+}
+
+
+class VoterForm(NamedTuple):
+    """PITHON as a noisy voter model on the links.
+
+    A link updates at `rate`. With probability `copy` it takes the state of a uniformly chosen adjacent
+    link; with probability `redraw` it turns on with probability `on` and off with probability `off`.
+    A link with no adjacent link always redraws, at `lone_rate`. The complements are stored because
+    subtracting in floats loses them near 1.
+    """
+
+    rate: Any
+    copy: Any
+    redraw: Any
+    on: Any
+    off: Any
+    lone_rate: Any
+
+
+class Pithon(LinkProcess):
+    """The pairwise-induced temporal higher-order network on an underlying graph.
+
+    A link leaves state s at rate ``(1 - sigma) / tau_s + sigma * coupling * f``, where f is the share
+    of its adjacent links that are in the other state. A link with no adjacent link leaves at ``1 / tau_s``.
+
+    Parameters
+    ----------
+    graph : networkx.Graph
+        Undirected and simple, with labels of any hashable type.
+    alpha, tau, sigma : number or SymPy expression, optional
+        Link activity, mean active time of an independent link, and collaborative strength.
+        One that is left out is the symbol of that name in `hypertempo.symbols`.
+    tau0, tau1 : number or SymPy expression, optional
+        The mean inactive and active times, in place of `alpha` and `tau`.
+    coupling : number or SymPy expression, optional
+        By default ``1/tau0 + 1/tau1``. It may be written in the symbols alpha, tau and sigma;
+        ``(1 - alpha) / tau`` gives the PITHON paper's Eq. 16 as printed.
+
+    Examples
+    --------
+    >>> ht.Pithon(nx.complete_graph(3)).at(alpha=0.3, tau=60)
+    Pithon(3 nodes, 3 links, alpha=0.3, tau=60, sigma=sigma)
+    """
+
+    def __init__(
+        self,
+        graph: nx.Graph | Network | CompleteGraph,
+        *,
+        alpha: Parameter = None,
+        tau: Parameter = None,
+        sigma: Parameter = None,
+        tau0: Parameter = None,
+        tau1: Parameter = None,
+        coupling: Parameter = None,
+    ) -> None:
+        self._graph = graph if isinstance(graph, CompleteGraph) else linked_network(graph)
+        times = {"alpha": alpha, "tau": tau}
+        if tau0 is not None or tau1 is not None:
+            if alpha is not None or tau is not None:
+                raise HypertempoError("Give either alpha and tau, or tau0 and tau1: each pair fixes the other.")
+            times = {"tau0": tau0, "tau1": tau1}
+        self._given = {
+            name: getattr(symbols, name) if value is None else _in_range(name, value)
+            for name, value in {**times, "sigma": sigma}.items()
+        }
+        if coupling is not None:
+            self._given["coupling"] = parameter("coupling", coupling)
+            _in_range("coupling", self.coupling)
+
+    @classmethod
+    def complete(
+        cls,
+        size: Parameter,
+        *,
+        alpha: Parameter = None,
+        tau: Parameter = None,
+        sigma: Parameter = None,
+        tau0: Parameter = None,
+        tau1: Parameter = None,
+        coupling: Parameter = None,
+    ) -> Self:
+        """The model on the complete graph of `size` nodes, which may be symbolic or very large."""
+        graph = CompleteGraph(size)
+        return cls(graph, alpha=alpha, tau=tau, sigma=sigma, tau0=tau0, tau1=tau1, coupling=coupling)
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """The keyword arguments that build this model again."""
+        return dict(self._given)
+
+    @property
+    def alpha(self) -> Parameter:
+        return self._given["alpha"] if "alpha" in self._given else self.tau1 / (exact(self.tau0) + self.tau1)
+
+    @property
+    def tau(self) -> Parameter:
+        return self._given["tau" if "tau" in self._given else "tau1"]
+
+    @property
+    def sigma(self) -> Parameter:
+        return self._given["sigma"]
+
+    @property
+    def tau0(self) -> sp.Expr:
+        if "tau0" in self._given:
+            return exact(self._given["tau0"])
+        return self.tau1 * (1 - exact(self.alpha)) / exact(self.alpha)
+
+    @property
+    def tau1(self) -> sp.Expr:
+        return exact(self.tau)
+
+    @property
+    def coupling(self) -> Parameter:
+        if "coupling" not in self._given:
+            return self._intrinsic_rate
+        own = {name: getattr(self, name) for name in ("alpha", "tau", "sigma", "tau0", "tau1")}
+        return substitute(self._given["coupling"], own)
+
+    @property
+    def _intrinsic_rate(self) -> sp.Expr:
+        return 1 / (self.tau1 * (1 - exact(self.alpha)))
+
+    @property
+    def network(self) -> Network:
+        return self._graph.network if isinstance(self._graph, CompleteGraph) else self._graph
+
+    @property
+    def complete_size(self) -> Parameter | None:
+        """The size given to `complete`, or None. Such a model builds its `network` only when asked."""
+        return self._graph.size if isinstance(self._graph, CompleteGraph) else None
+
+    @property
+    def unset(self) -> set[str]:
+        return symbol_names(self.alpha, self.tau, self.sigma, self.coupling, self.complete_size)
+
+    def at(self, **values: Parameter) -> Self:
+        """The same model with parameters or symbols set by name. An unknown name is an error."""
+        values = check_substitutions(values, {*self._given, *self.unset, "coupling"})
+        symbolic = {name: value for name, value in values.items() if name in self.unset}
+        given = {name: substitute(value, symbolic) for name, value in self._given.items()}
+        if "coupling" in given:  # it keeps following alpha, tau and sigma
+            others = {name: value for name, value in symbolic.items() if name not in given}
+            given["coupling"] = substitute(self._given["coupling"], others)
+        given |= {name: value for name, value in values.items() if name in {*given, "coupling"}}
+        graph = self._graph
+        if symbol_names(self.complete_size) & set(values):
+            graph = CompleteGraph(substitute(self.complete_size, values))
+        return type(self)(graph, **given)
+
+    @cached_property
+    def voter_form(self) -> VoterForm:
+        """The voter form, in exact SymPy expressions."""
+        alpha, sigma, intrinsic = exact(self.alpha), exact(self.sigma), self._intrinsic_rate
+        boost = sp.cancel(exact(self.coupling) / intrinsic) if "coupling" in self._given else 1
+        total = 1 - sigma + sigma * boost
+        return VoterForm(intrinsic * total, sigma * boost / total, (1 - sigma) / total, alpha, 1 - alpha, intrinsic)
+
+    @cached_property
+    def voter_floats(self) -> VoterForm:
+        """The voter form, in floats."""
+        require_numbers(self.unset)
+        return VoterForm(*map(float, self.voter_form))
+
+    def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
+        neighbours = int(self.network.link_degree[link])
+        if not neighbours:
+            return 1 / (self.tau1 if state else self.tau0)
+        own, pull = self._rate_terms
+        return own[state] + pull * sp.Rational(neighbours - active if state else active, neighbours)
+
+    @cached_property
+    def rate_table(self) -> RateTable:
+        require_numbers(self.unset)
+        own, pull = self._rate_terms
+        degrees, which = np.unique(self.network.link_degree, return_inverse=True)  # equal degrees share rows
+        blocks = [
+            np.array(own, float) + float(pull) / n * np.column_stack((np.arange(n + 1), np.arange(n, -1, -1)))
+            if n
+            else 1 / np.array([[self.tau0, self.tau1]], float)
+            for n in degrees
+        ]
+        return RateTable((np.cumsum(degrees + 1) - degrees - 1)[which], np.concatenate(blocks))
+
+    @cached_property
+    def _rate_terms(self) -> tuple[tuple[sp.Expr, sp.Expr], sp.Expr]:
+        """Eq. 8 itself, not the voter form, so that each can check the other."""
+        sigma = exact(self.sigma)
+        return ((1 - sigma) / self.tau0, (1 - sigma) / self.tau1), sigma * exact(self.coupling)
+
+    def _identity(self) -> tuple[Any, ...]:
+        graph = self.network if self.complete_size is None else self.complete_size
+        return graph, *(exact(x) for x in (self.alpha, self.tau, self.sigma, self.coupling))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pithon) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value}" for name, value in self._given.items())
+        if self.complete_size is not None:
+            return f"Pithon.complete({self.complete_size}, {values})"
+        return f"Pithon({self.network.n_nodes:,} nodes, {self.network.n_links:,} links, {values})"
+
+
+class CompleteGraph:
+    """A complete graph that is known by its size and built only on demand."""
+
+    def __init__(self, size: Parameter) -> None:
+        self.size = size if symbol_names(size) else whole_number("The number of nodes", size, minimum=2)
+
+    @cached_property
+    def network(self) -> Network:
+        require_numbers(symbol_names(self.size))
+        return Network.complete(self.size)
+
+
+def _in_range(name: str, value: Any) -> Parameter:
+    value = parameter(name, value)
+    allowed, remedy = RANGES[name]
+    if not symbol_names(value) and not allowed.contains(exact(value)):
+        raise HypertempoError(f"{name} = {value} is out of range. {remedy}")
+    return value

@@ -1,0 +1,54 @@
+"""What both kinds of record share: an observation window, its grid, and where the record came from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.checks import is_finite
+from hypertempo.core.errors import HypertempoError
+
+Window = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The model, seed and method that made a simulated record."""
+
+    model: Any
+    seed: int
+    method: str
+
+
+def checked_window(start: Any, end: Any) -> Window:
+    """An observation window of positive length."""
+    if not (is_finite(start) and is_finite(end) and start < end):
+        raise HypertempoError(f"A time window needs finite numbers with start < end, not ({start!r}, {end!r}).")
+    return float(start), float(end)
+
+
+def grid_position(times: Any, origin: float, resolution: float) -> FloatArray:
+    """How many steps `times` lie past `origin`. A time within rounding of a grid point is on it."""
+    steps = (np.asarray(times, dtype=float) - origin) / resolution
+    nearest = np.rint(steps)
+    rounding = 4 * np.finfo(float).eps * (np.abs(steps) + abs(origin) / resolution)
+    return np.where(np.abs(steps - nearest) <= rounding, nearest, steps)
+
+
+def narrowed(window: Window, resolution: float | None, start: float | None, end: float | None) -> Window:
+    """The part of `window` from `start` to `end`: on a grid, the steps that begin in that range."""
+    low, high = checked_window(window[0] if start is None else start, window[1] if end is None else end)
+    if resolution is not None:
+        low, high = window[0] + resolution * np.ceil(grid_position((low, high), window[0], resolution))
+    low, high = max(low, window[0]), min(high, window[1])
+    if low >= high:
+        raise HypertempoError(
+            f"Nothing was observed from {start} to {end}. Choose times within {describe_window(window, resolution)}."
+        )
+    return float(low), float(high)
+
+
+def describe_window(window: Window, resolution: float | None) -> str:
+    steps = "" if resolution is None else f" in steps of {resolution:g}"
+    return f"time {window[0]:.15g} to {window[1]:.15g}{steps}"

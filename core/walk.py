@@ -1,0 +1,33 @@
+"""The walk from a link to an adjacent link, without building the line graph."""
+
+import numpy as np
+
+from hypertempo.core.arrays import IntArray
+from hypertempo.core.jit import inline
+from hypertempo.core.network import Network
+
+
+def walk_tables(network: Network) -> tuple[IntArray, IntArray]:
+    """``(spans, incident)`` for `adjacent_link`.
+
+    For each end of link l in turn, ``spans[l]`` holds where that node's links begin in `incident`,
+    and how many of them are not l. One step of a walk then reads two cache lines.
+    """
+    offsets, incident = network.incidence
+    per_node = np.column_stack((offsets[:-1], network.degree - 1)).astype(np.int32)
+    return per_node.take(network.ends, axis=0).reshape(-1, 4), incident
+
+
+@inline
+def link_degree(spans: IntArray, link: int) -> int:
+    """|∂l|, the number of adjacent links."""
+    return spans[link, 1] + spans[link, 3]
+
+
+@inline
+def adjacent_link(spans: IntArray, incident: IntArray, link: int, rank: int) -> int:
+    """The adjacent link of the given rank, for ``0 <= rank < link_degree``."""
+    second = rank >= spans[link, 1]
+    position = spans[link, 2 * second] + rank - second * spans[link, 1]
+    # Each node's links are sorted, so those from `link` on sit one place further.
+    return incident[position + (incident[position] >= link)]

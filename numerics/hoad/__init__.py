@@ -1,0 +1,1 @@
+"""Numbers for hidden-variable hypergraphs and HOAD."""

@@ -1,0 +1,1 @@
+"""Numbers for PITHON and other link models."""

@@ -1,0 +1,1 @@
+from .simulation import simulate as simulate

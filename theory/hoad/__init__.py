@@ -1,0 +1,1 @@
+"""Formulas for hidden-variable hypergraphs and HOAD."""

@@ -1,0 +1,1 @@
+"""Formulas for PITHON and other link models."""
