@@ -108,6 +108,15 @@ class Network:
         incident = np.argsort(self.ends.ravel(), kind="stable") // 2
         return np.concatenate(([0], np.cumsum(self.degree))), incident.astype(np.int32)
 
+    @cached_property
+    def link_component(self) -> IntArray:
+        """The number of the connected component that holds each link."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        adjacency = coo_array((np.ones(self.n_links, np.int8), self.ends.T), shape=(self.n_nodes, self.n_nodes))
+        return connected_components(adjacency, directed=False)[1][self.ends[:, 0]]
+
     def adjacent_links(self, link: int) -> list[int]:
         """The links that share a node with `link`, ∂l."""
         offsets, incident = self.incidence

@@ -1,0 +1,80 @@
+"""Setting up a run of a link model: its start, its burn-in, and the cheapest exact method."""
+
+import math
+
+import numpy as np
+
+from hypertempo.core.checks import one_of, positive_number
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.parameters import require_numbers
+from hypertempo.core.pithon import Pithon
+from hypertempo.core.progress import progress
+from hypertempo.core.seeds import random_stream
+from hypertempo.sim.active_links import active_link_events
+from hypertempo.sim.flips import Run
+from hypertempo.sim.gillespie import gillespie_events
+from hypertempo.sim.starts import Start, starting_state
+from hypertempo.sim.voter import voter_updates
+
+METHODS = {"voter": voter_updates, "active": active_link_events, "gillespie": gillespie_events}
+FORGETTING_TIMES = 20
+
+
+def begin_run(
+    model: LinkProcess, t_max: float, seed: int, method: str, start: Start | None, burn_in: float | None
+) -> tuple[Run, str]:
+    """A run that stands at time 0, and how it was set up, in words."""
+    require_numbers(model.unset)
+    costs = _costs(model)
+    if one_of("method", method, ["auto", *METHODS]) == "auto":
+        method = min(costs, key=costs.__getitem__)
+    elif method not in costs:
+        raise HypertempoError(f'method={method!r} cannot run this model. Use "auto" or "gillespie".')
+    if start is None and not isinstance(model, Pithon):
+        start, burn_in = "independent", _default_burn_in(model, t_max) if burn_in is None else burn_in
+    start = "stationary" if start is None else start
+    burn_in = positive_number("burn_in", burn_in) if burn_in else 0.0
+    state = starting_state(model, start, random_stream(seed, 0))
+    advance = METHODS[method](model, state, random_stream(seed, 1))
+    run = Run(model.network, state, advance, 0.0 - burn_in, intervals_rate(model))
+    if burn_in:
+        with progress("burn-in", burn_in) as bar:
+            run.skip(0.0, bar.update)
+    named = start if isinstance(start, str) and start.isalpha() else "given"
+    return run, f"{method}, {named} start" + (f", burn-in {burn_in:g}" if burn_in else "")
+
+
+def intervals_rate(model: LinkProcess) -> float:
+    """Roughly how many intervals begin in a unit of time. It sizes buffers and touches no result."""
+    if not isinstance(model, Pithon):
+        up, down = (np.minimum.reduceat(rates, model.rate_table.offsets) for rates in model.rate_table.rates.T)
+        return float(np.sum(up * down / np.maximum(up + down, np.finfo(float).tiny)))
+    form = model.voter_floats
+    # A component of n links acts as one, and then seldom flips, once n * (1 - sigma) is small.
+    sizes = np.bincount(model.network.link_component)
+    flipping = sizes * sizes * form.redraw / (form.copy + sizes * form.redraw + (sizes == 0))
+    return form.on * form.off * float(np.where(sizes == 1, form.lone_rate, form.rate * flipping).sum())
+
+
+def _costs(model: LinkProcess) -> dict[str, float]:
+    """The methods that apply, with their rough cost in nanoseconds for a unit of simulated time."""
+    if not isinstance(model, Pithon):
+        return {"gillespie": 0}
+    network, form = model.network, model.voter_floats
+    updates = form.rate * network.n_links
+    flip = 50 + (6 + math.log2(network.n_links)) * float(network.link_degree.mean())
+    costs = {
+        "active": 30 * updates * min(form.on, form.off) * (2 + form.copy / 2),
+        "gillespie": 2 * flip * intervals_rate(model),
+    }
+    if form.rate == form.lone_rate or network.link_degree.all():
+        costs["voter"] = 4 * updates
+    return costs
+
+
+def _default_burn_in(model: LinkProcess, t_max: float) -> float:
+    """Whatever its neighbours do, a link redraws its state at its lowest on rate plus its lowest off rate."""
+    offsets, rates = model.rate_table
+    forgetting = np.minimum.reduceat(rates, offsets).sum(axis=1).min()
+    return max(t_max / 10, FORGETTING_TIMES / forgetting) if forgetting else t_max
