@@ -1,0 +1,222 @@
+"""Static hypergraphs in which the chance of each hyperlink depends on its nodes' hidden variables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import sympy as sp
+
+from hypertempo.core import symbols
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.laws import Moments, PerNode, as_law
+from hypertempo.core.parameters import (
+    Parameter,
+    check_substitutions,
+    exact,
+    parameter,
+    require_numbers,
+    substitute,
+    symbol_names,
+)
+from hypertempo.core.populations import checked_order, drawn, node_count, with_values
+from hypertempo.core.seeds import Seed, fix_seed
+
+MAX_ORDER = 100
+MEMBER = sp.IndexedBase("h")
+INDEX = sp.Symbol("i", integer=True)
+
+
+def candidate_sets(n: int | None, order: Parameter) -> sp.Expr:
+    """How many sets of ``order + 1`` nodes hold a given node: C(n - 1, m), or N**m / m! for a large, symbolic N."""
+    return symbols.N**order / sp.factorial(order) if n is None else sp.binomial(n - 1, order)
+
+
+class HiddenVariables:
+    """Each node draws a hidden variable, and each set of m + 1 nodes is joined with a probability that they set.
+
+    Parameters
+    ----------
+    order : int or SymPy symbol
+        The order m of the hyperlinks.
+    law : law, per-node array, SciPy distribution or number
+    kernel : SymPy expression, number or function
+        The probability, symmetric in the symbols named ``h, h1, ..., hm`` (``h0`` may stand for ``h``).
+        The symbols ``N`` and ``m`` are the number of nodes and the order. A function is called once, with
+        those m + 1 symbols. For a symbolic order, use a `sympy.Sum` or `sympy.Product` of terms in
+        ``IndexedBase("h")[i]``, with i from 0 to m.
+    n : int, optional
+        The number of nodes. Without it, formulas are those of a large, symbolic N.
+
+    Examples
+    --------
+    >>> h, h1, h2 = sp.symbols("h h1 h2")
+    >>> ht.HiddenVariables(2, ht.laws.Uniform(0, 1), 8 * h * h1 * h2 / ht.symbols.N**2, n=1000)
+    HiddenVariables(order=2, law=Uniform(low=0, high=1), kernel=h*h1*h2/125000, n=1000)
+    """
+
+    def __init__(self, order: Parameter, law: Any, kernel: Any, n: int | None = None) -> None:
+        self._order, self._law = checked_order(order), as_law(law)
+        self._n = node_count(n, {self.order: self.law})
+        if not symbol_names(self.order) and self.order > MAX_ORDER:
+            raise LimitError(f"Order {self.order} is above the limit of {MAX_ORDER}. Leave the order symbolic.")
+        if isinstance(kernel, sp.Lambda) or (callable(kernel) and not isinstance(kernel, sp.Basic)):
+            kernel = self._called(kernel)
+        self._given = exact(parameter("The kernel", kernel))
+        self._kernel = self._in_own_variables(self._given)
+        if self.kernel.is_number and not (self.kernel.is_real and 0 <= self.kernel <= 1):
+            raise HypertempoError(f"The kernel is a probability, so it cannot be {self.kernel.evalf(4)}.")
+        self._check_symmetry()
+
+    @classmethod
+    def uniform(cls, order: Parameter, p: Parameter, n: int | None = None) -> Self:
+        """The uniform random hypergraph: every set is joined with probability `p`."""
+        return cls(order, 1, p, n)
+
+    @classmethod
+    def product(cls, order: Parameter, law: Any, scale: Parameter, n: int | None = None) -> Self:
+        """The fitness model, with the kernel ``scale * h * h1 * ... * hm``."""
+        kernel = sp.Product(MEMBER[INDEX], (INDEX, 0, checked_order(order)))
+        return cls(order, law, exact(parameter("scale", scale)) * kernel, n)
+
+    @classmethod
+    def additive(cls, order: Parameter, law: Any, scale: Parameter, n: int | None = None) -> Self:
+        """The kernel ``scale * (h + h1 + ... + hm)``, of which `Hoad.hidden_variables` is a case."""
+        kernel = sp.Sum(MEMBER[INDEX], (INDEX, 0, checked_order(order)))
+        return cls(order, law, exact(parameter("scale", scale)) * kernel, n)
+
+    def _called(self, function: Callable[..., Any]) -> Any:
+        try:
+            return function(*self.variables)
+        except (TypeError, AttributeError) as error:
+            raise HypertempoError(
+                f"A kernel function must take {len(self.variables)} SymPy symbols and use SymPy's functions, "
+                f"such as sp.exp and sp.Piecewise. This one said: {error}"
+            ) from error
+
+    def _in_own_variables(self, kernel: sp.Expr) -> sp.Expr:
+        sizes = {"m": exact(self.order), "N": symbols.N if self.n is None else sp.Integer(self.n)}
+        kernel = kernel.xreplace({s: sizes[s.name] for s in kernel.atoms(sp.Symbol) if s.name in sizes})
+        if symbol_names(self.order):
+            plain = kernel.xreplace({x: sp.Dummy() for x in kernel.atoms(sp.Sum, sp.Product)})
+            if any(re.fullmatch(r"h\d*", name) for name in symbol_names(plain)):
+                raise HypertempoError("With a symbolic order, write the kernel with Sum or Product over h[i].")
+            return kernel
+        kernel = kernel.replace(lambda x: isinstance(x, sp.Sum | sp.Product), _written_out)
+        own = {"h0": self.variables[0]} | {variable.name: variable for variable in self.variables}
+        names = {x: f"{x.base}{x.indices[0]}" for x in kernel.atoms(sp.Indexed)}
+        kernel = kernel.xreplace({x: sp.Symbol(name) for x, name in names.items()})
+        found = {s: s.name for s in kernel.free_symbols if re.fullmatch(r"h\d*", s.name)}
+        if extra := sorted(set(found.values()) - set(own)):
+            raise HypertempoError(f"A kernel of order {self.order} is written in {self.variables}, not {extra[0]}.")
+        return kernel.xreplace({s: own[name] for s, name in found.items()})
+
+    def _check_symmetry(self) -> None:
+        """A swap and a rotation generate every permutation. Numbers decide, as simplifying may never end."""
+        if symbol_names(self.order):
+            return
+        variables, rng = self.variables, np.random.default_rng(0)
+        others = sorted(self.kernel.free_symbols - set(variables), key=str)
+        concrete = not self.law.unset and not isinstance(self.law, Moments)
+        for moved in ((variables[1], variables[0], *variables[2:]), (*variables[1:], variables[0])):
+            image = self.kernel.xreplace(dict(zip(variables, moved, strict=True)))
+            for _ in range(0 if image == self.kernel else 8):
+                values = self.law.sample(len(variables), rng) if concrete else rng.random(len(variables))
+                point = dict(
+                    zip((*variables, *others), map(sp.Float, (*values, *rng.random(len(others)))), strict=True)
+                )
+                one, other = (x.xreplace(point).evalf() for x in (self.kernel, image))
+                if one.is_Number and other.is_Number and one.is_finite and abs(one - other) > 1e-9 * abs(one):
+                    raise HypertempoError(
+                        f"The kernel must be symmetric in {variables}, as a hyperlink is a set, "
+                        f"but {self.kernel} is not. Average it over their permutations."
+                    )
+
+    @property
+    def order(self) -> Parameter:
+        return self._order
+
+    @property
+    def law(self) -> Any:
+        return self._law
+
+    @property
+    def kernel(self) -> sp.Expr:
+        """The connection probability, in `variables`."""
+        return self._kernel
+
+    @property
+    def n(self) -> int | None:
+        return self._n
+
+    @property
+    def variable(self) -> sp.Symbol:
+        """The symbol h: `symbols.h`, or a real symbol of that name if the law has negative values."""
+        return sp.Symbol("h", real=True) if self.law.support[0].is_extended_negative else symbols.h
+
+    @cached_property
+    def variables(self) -> tuple[sp.Symbol, ...]:
+        """The symbols ``h, h1, ..., hm``."""
+        require_numbers(symbol_names(self.order))
+        first = self.variable
+        return first, *(sp.Symbol(f"h{i + 1}", **first.assumptions0) for i in range(self.order))
+
+    @property
+    def candidates(self) -> sp.Expr:
+        """The number of sets that hold a given node."""
+        return candidate_sets(self.n, self.order)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The keyword arguments that build this model again."""
+        return {"order": self.order, "law": self.law, "kernel": self.kernel, "n": self.n}
+
+    @property
+    def unset(self) -> set[str]:
+        """The names of the symbols that have no value yet."""
+        names = {name for name in symbol_names(self.kernel, self.order) if not re.fullmatch(r"h(\d*|\[.*)", name)}
+        return names | self.law.unset | ({"N"} if self.n is None else set())
+
+    def at(self, **values: Parameter) -> Self:
+        """The same model with symbols or `n` set by name. An unknown name is an error."""
+        values = check_substitutions(values, {*self.unset, "n", "N"})
+        n = values.pop("n", values.pop("N", self.n))
+        order, kernel = substitute(self.order, values), substitute(self._given, values)
+        return type(self)(order, with_values(self.law, values), kernel, n)
+
+    def draw(self, seed: Seed = None) -> Self:
+        """The same model with one value drawn for each node. An array stays as it is."""
+        law = drawn(self, self.law, fix_seed(seed), self.order)
+        return self if law is self.law else type(self)(self.order, law, self._given, self.n)
+
+    @property
+    def values(self) -> FloatArray:
+        """The read-only hidden variable of each node of a drawn model."""
+        if not isinstance(self.law, PerNode):
+            raise HypertempoError("This model has a law, not one value per node. Call model.draw(seed) first.")
+        return self.law.values
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, HiddenVariables) and self.parameters == other.parameters
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.parameters.values()))
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={value}" for name, value in self.parameters.items() if value is not None)
+        return f"HiddenVariables({given})"
+
+
+def _written_out(repeated: sp.Sum | sp.Product) -> sp.Expr:
+    """A sum or product over the members, term by term. SymPy's `doit` would look for a closed form."""
+    *inner, (index, first, last) = repeated.limits
+    if not (first.is_Integer and last.is_Integer and last - first <= MAX_ORDER):
+        return repeated
+    body = repeated.func(repeated.function, *inner) if inner else repeated.function
+    terms = (body.subs(index, i) for i in range(first, last + 1))
+    whole = (sp.Add if isinstance(repeated, sp.Sum) else sp.Mul)(*terms)
+    return whole.replace(lambda x: isinstance(x, sp.Sum | sp.Product), _written_out)

@@ -1,0 +1,218 @@
+"""The higher-order activity-driven (HOAD) model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import sympy as sp
+
+from hypertempo.core import symbols
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.checks import one_of
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
+from hypertempo.core.law import ContinuousLaw, Law, checked
+from hypertempo.core.laws import Moments, PerNode, as_law
+from hypertempo.core.parameters import Parameter, check_substitutions, exact, parameter, substitute, symbol_names
+from hypertempo.core.populations import checked_order, drawn, node_count, with_values
+from hypertempo.core.seeds import Seed, fix_seed
+
+CLOCKS = ("continuous", "discrete")
+NEGLIGIBLE = 1e-16  # the share of an unbounded law that may lie above 1 on the discrete clock
+
+
+class Hoad:
+    """Nodes that fire at their own activity and each time form an m-link with m other nodes, chosen uniformly.
+
+    Parameters
+    ----------
+    laws : mapping
+        From each order m, which may be a symbol, to its activities: a law, a per-node array, a SciPy
+        distribution or a number. Laws are independent of each other; arrays keep their correlation.
+    n : int, optional
+        The number of nodes. Arrays set it, and only simulation needs it.
+    clock : {"continuous", "discrete"}
+        Activities are rates of Poisson firing, or probabilities of firing in one time step.
+    covariances : mapping, optional
+        From a pair of orders, both with `laws.Moments`, to the covariance of a node's two activities.
+
+    Examples
+    --------
+    >>> ht.Hoad({2: ht.laws.PowerLaw(2.25, 1e-3, 1)}, n=100_000)
+    Hoad({2: PowerLaw(exponent=2.25, low=0.001, high=1)}, n=100000, clock='continuous')
+    """
+
+    def __init__(
+        self,
+        laws: Mapping[Parameter, Any],
+        n: int | None = None,
+        clock: str = "continuous",
+        *,
+        covariances: Mapping[tuple[Parameter, Parameter], Parameter] | None = None,
+    ) -> None:
+        if not isinstance(laws, Mapping) or not laws:
+            raise HypertempoError("Give the activities of each order, as in Hoad({2: ht.laws.Exponential(0.01)}).")
+        self._clock = one_of("clock", clock, CLOCKS)
+        found = {checked_order(order): as_law(law) for order, law in laws.items()}
+        self._laws = {order: found[order] for order in sorted(found, key=sp.default_sort_key)}
+        self._n = node_count(n, self._laws)
+        for order, law in self._laws.items():
+            _check_activities(order, law, clock)
+        self._covariances = {pair: parameter("A covariance", value) for pair, value in (covariances or {}).items()}
+        for pair, value in self._covariances.items():
+            self._check_covariance(pair, exact(value))
+
+    def _check_covariance(self, pair: Any, value: sp.Expr) -> None:
+        laws = [self._laws.get(order) for order in set(pair)] if isinstance(pair, tuple) else []
+        if len(laws) != 2 or not all(isinstance(law, Moments) for law in laws):
+            raise HypertempoError(
+                f"A covariance belongs to two orders that both have laws.Moments, and {pair!r} does not. "
+                "To correlate other activities, give per-node arrays."
+            )
+        first, second = (self._laws[order] for order in pair)
+        variances = (first.moment(2) - first.moment(1) ** 2) * (second.moment(2) - second.moment(1) ** 2)
+        if (variances - value**2).is_negative or (first.moment(1) * second.moment(1) + value).is_negative:
+            raise HypertempoError(f"No activities with these moments have the covariance {value}. Give a smaller one.")
+
+    @property
+    def laws(self) -> dict[Parameter, Law]:
+        return dict(self._laws)
+
+    @property
+    def orders(self) -> list[Parameter]:
+        return list(self._laws)
+
+    @property
+    def n(self) -> int | None:
+        return self._n
+
+    @property
+    def clock(self) -> str:
+        return self._clock
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The keyword arguments that build this model again."""
+        covariances = {"covariances": dict(self._covariances)} if self._covariances else {}
+        return {"laws": self.laws, "n": self.n, "clock": self.clock, **covariances}
+
+    @property
+    def unset(self) -> set[str]:
+        """The names of the symbols that have no value yet."""
+        return symbol_names(*self._laws, *self._covariances.values()).union(*(law.unset for law in self._laws.values()))
+
+    def at(self, **values: Any) -> Self:
+        """The same model with symbols, `n` or `clock` set by name. An unknown name is an error."""
+        n, clock = values.pop("n", self.n), values.pop("clock", self.clock)
+        values = check_substitutions(values, {*self.unset, "n", "clock"})
+        laws = {substitute(order, values): with_values(law, values) for order, law in self._laws.items()}
+        if len(laws) < len(self._laws):
+            raise HypertempoError("These values make two of the model's orders equal. Choose different ones.")
+        covariances = {
+            (substitute(first, values), substitute(second, values)): substitute(value, values)
+            for (first, second), value in self._covariances.items()
+        }
+        return type(self)(laws, n, clock, covariances=covariances)
+
+    def draw(self, seed: Seed = None) -> Self:
+        """The same model with one activity drawn for each node and order. Arrays stay as they are."""
+        seed = fix_seed(seed)
+        laws = {order: drawn(self, law, seed, order) for order, law in self._laws.items()}
+        return self if all(laws[order] is self._laws[order] for order in laws) else type(self)(laws, self.n, self.clock)
+
+    def only_order(self, order: Parameter = None) -> Parameter:
+        """`order` if the model has it, or else the model's single order."""
+        if order is None and len(self._laws) == 1:
+            return self.orders[0]
+        if isinstance(order, bool) or np.ndim(order) or order not in self.orders:
+            raise HypertempoError(f"Choose order= among the model's orders, {self.orders}, not {order!r}.")
+        return self.orders[self.orders.index(order)]
+
+    def of_order(self, order: Parameter = None) -> Self:
+        """The model of one order alone. None keeps them all."""
+        if order is None:
+            return self
+        return type(self)({order: self._laws[self.only_order(order)]}, self.n, self.clock)
+
+    def activities(self, order: int | None = None) -> FloatArray:
+        """The read-only activity of each node of a drawn model."""
+        law = self._laws[self.only_order(order)]
+        if not isinstance(law, PerNode):
+            raise HypertempoError("This model has a law, not one activity per node. Call model.draw(seed) first.")
+        return law.values
+
+    def joint_moment(self, first: Parameter, second: Parameter) -> sp.Expr:
+        """The mean product of a node's activities at two orders."""
+        one, other = (self._laws[self.only_order(order)] for order in (first, second))
+        if first == second:
+            return one.moment(2)
+        if isinstance(one, PerNode) and isinstance(other, PerNode):
+            return sp.Float(one.values @ other.values / len(one.values))
+        covariance = self._covariances.get((first, second), self._covariances.get((second, first), 0))
+        return one.moment(1) * other.moment(1) + exact(covariance)
+
+    def hidden_variables(self, t: Parameter = symbols.T, *, order: Parameter = None) -> HiddenVariables:
+        """The hypergraph of one order, integrated up to time `t`, as a static model.
+
+        A member of a set fires ``a * t`` times on average and each time picks one of its candidate sets,
+        so while hyperlinks are rare the set is joined with probability ``t * sum(a) / candidates``.
+
+        Examples
+        --------
+        >>> ht.Hoad({2: ht.laws.Moments()}).hidden_variables().kernel
+        2*T*(h + h1 + h2)/N**2
+        """
+        order = self.only_order(order)
+        scale = exact(checked("t", t, least=0)) / candidate_sets(self.n, order)
+        return HiddenVariables.additive(order, self._laws[order], scale, self.n)
+
+    def first_order(self, order: Parameter = None) -> Self:
+        """The model of order 1 in which a node is credited with all C(m + 1, 2) pairs of each m-link it starts.
+
+        Its clock is continuous, as a node may start several pairs in one step. Over several orders the
+        activities add up: arrays give an array, and laws give the `laws.Moments` of their sum.
+
+        Examples
+        --------
+        >>> ht.Hoad({3: 0.5}).first_order()
+        Hoad({1: Constant(value=3)}, clock='continuous')
+        """
+        laws = self.of_order(order).laws
+        pairs = {m: exact(m) * (m + 1) / 2 for m in laws}
+        if len(laws) == 1:
+            law = laws[m := next(iter(laws))].scaled(pairs[m])
+        elif all(isinstance(law, PerNode) for law in laws.values()):
+            law = PerNode(sum(float(pairs[m]) * self.activities(m) for m in laws))
+        else:
+            second = sum(pairs[i] * pairs[j] * self.joint_moment(i, j) for i in laws for j in laws)
+            law = Moments([sum(pairs[m] * laws[m].moment(1) for m in laws), second], "summed")
+        return type(self)({1: law}, self.n)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Hoad) and self.parameters == other.parameters
+
+    def __hash__(self) -> int:
+        return hash((*self._laws.items(), self.n, self.clock))
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={value!r}" for name, value in list(self.parameters.items())[1:] if value)
+        return f"Hoad({self._laws}{options})"
+
+
+def _check_activities(order: Parameter, law: Law, clock: str) -> None:
+    low, high = law.support
+    if low.is_extended_negative:
+        raise HypertempoError(f"Activities cannot be negative, but those of order {order} go down to {low.evalf(4)}.")
+    if clock == "continuous":
+        return
+    if isinstance(law, Moments):  # between 0 and 1, moments cannot grow
+        high = law.moment(2) / law.moment(1) if law.moment(1).is_finite else sp.oo
+    elif isinstance(law, ContinuousLaw) and high == sp.oo:
+        high = sp.S.One if law.unset else sp.Float(law.upper_quantile(np.array(NEGLIGIBLE)).item())
+    if (high - 1).is_extended_positive:
+        raise HypertempoError(
+            f"On the discrete clock an activity is a probability, but those of order {order} reach {high.evalf(4)}. "
+            "Use a law that stops at 1, a shorter time step, or clock='continuous'."
+        )

@@ -1,0 +1,163 @@
+"""What every law of an activity or a hidden variable offers."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import sympy as sp
+
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.checks import whole_number
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.parameters import (
+    Parameter,
+    check_substitutions,
+    exact,
+    parameter,
+    require_numbers,
+    substitute,
+    symbol_names,
+)
+
+
+class Law(ABC):
+    """The distribution of one number per node. Laws are immutable, and their parameters may be symbols."""
+
+    def __init__(self, **parameters: Any) -> None:
+        self._parameters = parameters
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The keyword arguments that build this law again."""
+        return dict(self._parameters)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("_parameters", ()):
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}.")
+        return self._parameters[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError("A law cannot be changed. Build another one.")
+        super().__setattr__(name, value)
+
+    @property
+    @abstractmethod
+    def support(self) -> tuple[sp.Expr, sp.Expr]:
+        """The least and the greatest value."""
+
+    @abstractmethod
+    def _moment(self, k: int) -> sp.Expr: ...
+
+    @abstractmethod
+    def _sample(self, n: int, rng: np.random.Generator) -> FloatArray: ...
+
+    @abstractmethod
+    def scaled(self, factor: Parameter) -> Law:
+        """The law of a value times a positive `factor`."""
+
+    def moment(self, k: int) -> sp.Expr:
+        """The mean of the k-th power, as a SymPy expression that `float` accepts. It may be infinite."""
+        k = whole_number("The order of a moment", k, minimum=0)
+        return self._moment(k) if k else sp.S.One
+
+    def sample(self, n: int, rng: np.random.Generator | int | None = None) -> FloatArray:
+        """`n` independent values, from a NumPy generator or a seed."""
+        require_numbers(self.unset)
+        return self._sample(whole_number("n", n, minimum=0), np.random.default_rng(rng))
+
+    @property
+    def unset(self) -> set[str]:
+        """The names of the symbols that have no value yet."""
+        groups = (value if isinstance(value, tuple) else (value,) for value in self._parameters.values())
+        return symbol_names(*(value for group in groups for value in group))
+
+    def at(self, **values: Parameter) -> Self:
+        """The same law with symbols set by name. An unknown name is an error."""
+        values = check_substitutions(values, self.unset)
+
+        def replaced(value: Any) -> Any:
+            return tuple(map(replaced, value)) if isinstance(value, tuple) else substitute(value, values)
+
+        return type(self)(**{name: replaced(value) for name, value in self._parameters.items()}) if values else self
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[Any, ...]:
+        def comparable(value: Any) -> Any:
+            if isinstance(value, np.ndarray):
+                return value.tobytes()
+            if isinstance(value, tuple):
+                return tuple(map(comparable, value))
+            return exact(value) if isinstance(value, float) and math.isfinite(value) else value
+
+        return tuple(map(comparable, self._parameters.values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value}' for name, value in self._parameters.items())})"
+
+
+class ContinuousLaw(Law):
+    """A law with a density."""
+
+    @abstractmethod
+    def density(self, x: sp.Expr) -> sp.Expr:
+        """The density inside the support, as a formula."""
+
+    @abstractmethod
+    def log_density(self, x: FloatArray) -> FloatArray:
+        """The logarithm of the density inside the support, in floats."""
+
+    @abstractmethod
+    def quantile(self, below: FloatArray) -> FloatArray:
+        """The values that have the given probabilities below them."""
+
+    def upper_quantile(self, above: FloatArray) -> FloatArray:
+        """The values that have the given probabilities above them, which may be far under 1e-16."""
+        return self.quantile(1 - above)
+
+    def _sample(self, n: int, rng: np.random.Generator) -> FloatArray:
+        return self.quantile(rng.random(n))
+
+
+class AtomicLaw(Law):
+    """A law on finitely many values."""
+
+    @property
+    @abstractmethod
+    def atoms(self) -> tuple[FloatArray, FloatArray]:
+        """The values and their probabilities, in floats."""
+
+
+def checked(name: str, value: Any, *, above: Parameter = None, least: Parameter = None) -> Parameter:
+    """A parameter that is not known to be out of its range."""
+    value = parameter(name, value)
+    if above is not None and (exact(value) - exact(above)).is_positive is False:
+        raise HypertempoError(f"{name} must be above {above}, not {value}.")
+    if least is not None and (exact(value) - exact(least)).is_negative:
+        raise HypertempoError(f"{name} must be at least {least}, not {value}.")
+    return value
+
+
+def frozen_array(name: str, values: Any) -> FloatArray:
+    """`values` as a read-only array of finite floats that nobody else can change."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "iufO":
+            raise TypeError
+        array = array.astype(float, copy=array.flags.writeable or not array.flags.owndata)
+    except (TypeError, ValueError):
+        raise HypertempoError(f"{name} must be a list or array of numbers, not {values!r:.60}.") from None
+    if array.ndim != 1 or not array.size:
+        raise HypertempoError(f"{name} must be a flat, non-empty list of numbers, but its shape is {array.shape}.")
+    if not (finite := np.isfinite(array)).all():
+        raise HypertempoError(f"{name} must be finite, but entry {finite.argmin()} is {array[finite.argmin()]}.")
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,263 @@
+"""Laws of activities and hidden variables.
+
+Wherever a law is expected, a number or symbol stands for `Constant`, an array for `PerNode`, and a SciPy
+distribution for itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import sympy as sp
+
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.continuous_laws import Exponential, LogNormal, PowerLaw, SciPy, Uniform
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.law import AtomicLaw, Law, checked, frozen_array
+from hypertempo.core.parameters import (
+    Parameter,
+    check_substitutions,
+    exact,
+    parameter,
+    require_numbers,
+    substitute,
+    symbol_names,
+)
+
+__all__ = [
+    "Constant",
+    "Discrete",
+    "Exponential",
+    "Law",
+    "LogNormal",
+    "Moments",
+    "PerNode",
+    "PowerLaw",
+    "SciPy",
+    "Uniform",
+]
+
+MAX_EXACT_ATOMS = 100
+MAX_SCIPY_ATOMS = 10**6
+
+
+class Discrete(AtomicLaw):
+    """The given `values`, with probabilities in proportion to `weights` (equal by default).
+
+    Over 100 values are kept as arrays of floats and cannot hold symbols.
+
+    Examples
+    --------
+    >>> ht.laws.Discrete([0.002, 0.2], [0.98, 0.02]).moment(1)
+    149/25000
+    """
+
+    def __init__(self, values: Sequence[Parameter], weights: Sequence[Parameter] | None = None) -> None:
+        if np.ndim(values) != 1 or not len(values) or (weights is not None and np.shape(weights) != np.shape(values)):
+            raise HypertempoError("A discrete law needs a list of values, and as many weights as values.")
+        weights = [1] * len(values) if weights is None else weights
+        if len(values) > MAX_EXACT_ATOMS:
+            super().__init__(values=frozen_array("values", values), weights=frozen_array("weights", weights))
+            checked("A weight", self.weights.min(), least=0)
+        else:
+            super().__init__(
+                values=tuple(parameter("A value", value) for value in values),
+                weights=tuple(checked("A weight", weight, least=0) for weight in weights),
+            )
+        if exact(parameter("The total weight", sum(self.weights))).is_zero:
+            raise HypertempoError("A discrete law whose weights are all 0 cannot be normalised.")
+
+    @property
+    def terms(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """Each value with its probability, exactly."""
+        values, weights = ([exact(parameter("value", x)) for x in column] for column in (self.values, self.weights))
+        total = sp.Add(*weights)
+        return [(value, weight / total) for value, weight in zip(values, weights, strict=True) if weight != 0]
+
+    @property
+    def support(self) -> tuple[sp.Expr, sp.Expr]:
+        if self.unset:
+            values = [value for value, _ in self.terms]
+            return sp.Min(*values), sp.Max(*values)
+        return exact(float(self.atoms[0].min())), exact(float(self.atoms[0].max()))
+
+    @cached_property
+    def atoms(self) -> tuple[FloatArray, FloatArray]:
+        require_numbers(self.unset)
+        values, weights = np.array(self.values, float), np.array(self.weights, float)
+        return values[weights > 0], weights[weights > 0] / weights.sum()
+
+    def _moment(self, k: int) -> sp.Expr:
+        if len(self.values) > MAX_EXACT_ATOMS:
+            return sp.Float(self.atoms[0] ** k @ self.atoms[1])
+        return sp.Add(*(weight * value**k for value, weight in self.terms))
+
+    def scaled(self, factor: Parameter) -> Discrete:
+        return Discrete([factor * value for value in self.values], self.weights)
+
+    def _sample(self, n: int, rng: np.random.Generator) -> FloatArray:
+        return rng.choice(self.atoms[0], n, p=self.atoms[1])
+
+    def __repr__(self) -> str:
+        return super().__repr__() if len(self.values) <= 10 else f"Discrete({len(self.values):,} values)"
+
+
+class Constant(Discrete):
+    """The same `value` for every node.
+
+    Examples
+    --------
+    >>> ht.laws.Constant(0.1).moment(2)
+    1/100
+    """
+
+    weights = (1,)
+
+    def __init__(self, value: Parameter) -> None:
+        Law.__init__(self, value=parameter("value", value))
+
+    @property
+    def values(self) -> tuple[Parameter]:
+        return (self.value,)
+
+    def scaled(self, factor: Parameter) -> Constant:
+        return Constant(factor * exact(self.value))
+
+    def _sample(self, n: int, rng: np.random.Generator) -> FloatArray:
+        return np.full(n, float(self.value))
+
+
+class PerNode(AtomicLaw):
+    """One given value for each node. A model keeps them in place, so they stay correlated across orders.
+
+    Examples
+    --------
+    >>> ht.laws.PerNode([0.1, 0.1, 0.4])
+    PerNode(3 values, mean 0.2)
+    """
+
+    def __init__(self, values: Any) -> None:
+        super().__init__(values=frozen_array("Per-node values", values))
+
+    @cached_property
+    def support(self) -> tuple[sp.Expr, sp.Expr]:
+        return sp.Float(self.values.min()), sp.Float(self.values.max())
+
+    @cached_property
+    def atoms(self) -> tuple[FloatArray, FloatArray]:
+        values, counts = np.unique(self.values, return_counts=True)
+        return values, counts / len(self.values)
+
+    def _moment(self, k: int) -> sp.Expr:
+        return sp.Float(np.mean(self.values**k))
+
+    def scaled(self, factor: Parameter) -> PerNode:
+        return PerNode(float(factor) * self.values)
+
+    def _sample(self, n: int, rng: np.random.Generator) -> FloatArray:
+        return rng.choice(self.values, n)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PerNode, (self.values,)
+
+    def __repr__(self) -> str:
+        return f"PerNode({len(self.values):,} values, mean {self.values.mean():.4g})"
+
+
+class MomentSymbol(sp.Symbol):
+    """A symbol such as ``mean_a2``, which is typeset in angle brackets."""
+
+    def _latex(self, printer: Any) -> str:
+        name = self.name.removeprefix("mean_")
+        base = name.rstrip("0123456789")
+        power = sp.Symbol(base) ** int(name.removeprefix(base) or 1)
+        return rf"\langle {printer._print(power)} \rangle"
+
+
+class Moments(Law):
+    """A non-negative law that is known only by its moments.
+
+    Parameters
+    ----------
+    known : sequence of numbers or expressions
+        The first moments, from the mean on. The others are the symbols ``mean_a``, ``mean_a2`` and so on.
+    name : str
+        The letters that stand for ``a`` in those symbols, to tell two laws apart.
+
+    Examples
+    --------
+    >>> ht.laws.Moments().moment(2)
+    mean_a2
+    >>> ht.laws.Moments([0.1, 0.02]).moment(2)
+    1/50
+    """
+
+    def __init__(self, known: Sequence[Parameter] = (), name: str = "a") -> None:
+        if np.ndim(known) != 1 or not (isinstance(name, str) and name.isalpha()):
+            raise HypertempoError("Give the moments as a list and the name in letters: Moments([0.1, 0.02], 'a').")
+        known = tuple(sp.oo if x in (np.inf, sp.oo) else checked("A moment", x, least=0) for x in known)
+        super().__init__(known=known, name=name)
+        if (self.moment(2) - self.moment(1) ** 2 * (1 - sp.Rational(1, 10**12))).is_negative:
+            raise HypertempoError("The second moment is below the square of the mean. It is ⟨a²⟩, not the variance.")
+
+    @property
+    def support(self) -> tuple[sp.Expr, sp.Expr]:
+        return sp.S.Zero, sp.oo
+
+    def density(self, x: sp.Expr) -> sp.Expr:
+        """An undefined function, rho."""
+        return sp.Function("rho")(x)
+
+    def _moment(self, k: int) -> sp.Expr:
+        if k <= len(self.known):
+            return exact(self.known[k - 1])
+        return MomentSymbol(f"mean_{self.name}{k if k > 1 else ''}", positive=True)
+
+    @property
+    def unset(self) -> set[str]:
+        return symbol_names(*self.known, self.moment(1), self.moment(2))
+
+    def at(self, **values: Parameter) -> Self:
+        values = check_substitutions(values, self.unset)
+        known = [substitute(self.moment(k + 1), values) for k in range(max(2, len(self.known)))]
+        return type(self)(known, self.name) if values else self
+
+    def scaled(self, factor: Parameter) -> Moments:
+        return Moments([factor**k * self.moment(k) for k in range(1, max(2, len(self.known)) + 1)], "scaled")
+
+    def _sample(self, n: int, rng: np.random.Generator) -> FloatArray:
+        raise HypertempoError("Moments alone do not fix a law. Choose one that has them, such as laws.LogNormal.")
+
+
+def as_law(value: Any) -> Law:
+    """The law that a number, an expression, an array or a SciPy distribution stands for."""
+    if isinstance(value, Law):
+        return value
+    if not hasattr(value, "support") or isinstance(value, type):
+        if np.ndim(value):
+            return PerNode(value)
+        try:
+            return Constant(value)
+        except HypertempoError:
+            raise HypertempoError(
+                f"Expected a law from ht.laws, a SciPy distribution, a finite number or an array, not {value!r:.60}."
+            ) from None
+    if not hasattr(value, "pmf") or (hasattr(value, "icdf") and not value.pmf(value.median())):
+        return SciPy(value)
+    try:
+        low, high = value.support()
+    except TypeError:
+        raise HypertempoError(f"Give {value.name} its parameters: {value.shapes}.") from None
+    if listed := hasattr(getattr(value, "dist", value), "xk"):
+        values = getattr(value, "dist", value).xk
+    elif np.isfinite(low):
+        values = np.arange(low, min(high, low + MAX_SCIPY_ATOMS) + 1)
+    else:
+        raise HypertempoError("A discrete SciPy distribution needs valid parameters and a least value.")
+    weights = value.pmf(values)
+    if not listed and values[-1] < high and weights[-1] > 0:
+        raise LimitError(f"This distribution spreads over more than {MAX_SCIPY_ATOMS:,} values. Use a continuous law.")
+    return Discrete(values[weights > 0], weights[weights > 0])
