@@ -1,0 +1,95 @@
+"""What a measure is taken of: any record as link intervals, narrowed to one simplex if one is named."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from hypertempo.core.arrays import IntArray
+from hypertempo.core.checks import whole_number
+from hypertempo.core.contacts import Contacts
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.groups import Groups
+from hypertempo.core.network import MAX_LINKS, Network, check_simplex_or_order
+
+Record = Contacts | Groups
+Labels = Iterable[Hashable]
+
+
+def contacts(record: Record) -> Contacts:
+    """The record as link intervals: each group is a clique for one time step.
+
+    The measures of interactions call this themselves. The underlying network holds every pair that
+    shares a group. Without a resolution the contacts are instants. `Contacts` are returned as they are.
+
+    Examples
+    --------
+    >>> meetings = ht.Groups("abc", np.array([0, 3]), np.arange(3), np.array([0.0]), (0, 10), resolution=1)
+    >>> measure.contacts(meetings)
+    <Contacts: 3 intervals on 3 links of 3 nodes, time 0 to 10 in steps of 1>
+    """
+    if isinstance(record, Contacts):
+        return record
+    if not isinstance(record, Groups):
+        raise HypertempoError(
+            f"Expected a record, not {type(record).__name__}. Make one with readwrite.read(path) or sim.simulate(model)."
+        )
+    position = np.arange(len(record.members))
+    later = np.repeat(record.offsets[1:], record.sizes) - position - 1
+    if later.sum() > MAX_LINKS:
+        raise LimitError(
+            f"These groups hold {later.sum():,} pairs, and the limit is {MAX_LINKS:,}. "
+            "Leave out the largest with record.take(record.sizes <= 25), or take a part with record.between."
+        )
+    u, v = np.repeat(record.members, later), record.members[ranges(position + 1, later)]
+    network, link = Network.from_pairs(record.nodes, u, v)
+    time = np.repeat(np.repeat(record.time, record.sizes), later)
+    instants = Contacts.from_intervals(network, link, time, time, record.window)
+    cliques = instants if record.resolution is None else instants.windowed(record.resolution)
+    return replace(cliques, origin=record.origin, notes=record.notes)
+
+
+def ranges(first: IntArray, length: IntArray) -> IntArray:
+    """``arange(first[i], first[i] + length[i])`` for every i, joined."""
+    return np.repeat(first - np.cumsum(length) + length, length) + np.arange(length.sum())
+
+
+def only_instants(record: Contacts) -> bool:
+    """Whether there are contacts and none has a length."""
+    return bool(len(record) and record.start[0] == record.end[0] and np.array_equal(record.start, record.end))
+
+
+def lasting(record: Record) -> Contacts:
+    """The record as link intervals, for a measure that needs them to have a length."""
+    record = contacts(record)
+    if only_instants(record):
+        raise HypertempoError(
+            "These contacts are instants, so nothing is active for any length of time. Say how long one lasts: "
+            "read the file with resolution= (--resolution), or use measure.contacts(record).windowed(resolution)."
+        )
+    return record
+
+
+def select(record: Contacts, simplex: Labels | None, order: int | None) -> tuple[Contacts, int]:
+    """A record and an order whose simplices are exactly the ones asked for."""
+    check_simplex_or_order(simplex, order)
+    if simplex is None:
+        return record, whole_number("order", order)
+    members = record.network.simplex(simplex)
+    local = np.full(record.network.n_links, -1, np.int32)
+    clique = Network([record.nodes[i] for i in members], Network.complete(len(members)).ends)
+    local[record.network.links_of(members)] = np.arange(clique.n_links)
+    kept = np.flatnonzero((local >= 0)[record.link])
+    link, start, end = local[record.link[kept]], record.start[kept], record.end[kept]
+    return replace(record, network=clique, link=link, start=start, end=end), len(members) - 1
+
+
+def count_simplices(network: Network, order: int) -> int:
+    """The number of simplices that a mean over `order` runs over."""
+    count = network.count_simplices(order)
+    if not count:
+        raise HypertempoError(
+            f"The underlying network has no simplex of order {order} ({order + 1} nodes, all linked). "
+            "Ask for a lower order."
+        )
+    return count

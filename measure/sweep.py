@@ -1,0 +1,178 @@
+"""The interactions of one order, found in one pass over the link intervals.
+
+An interaction begins when the last of its links turns on, and ends when the first turns off. So each
+link interval only has to find the cliques among the nodes that are in contact with both of its ends at
+that moment. The cost follows what is active, however many simplices the underlying network has.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.contacts import Contacts
+from hypertempo.core.errors import LimitError
+from hypertempo.core.jit import inline, kernel
+from hypertempo.core.progress import progress
+
+MAX_STEPS_PER_CONTACT = 2_000_000
+MAX_STORED_MEMBERS = 100_000_000
+CHUNK_ROWS = 1 << 16
+CHUNK_STEPS = 20_000_000
+
+
+class Interactions(NamedTuple):
+    """The nodes ``members[i]`` interact from ``start[i]`` until ``end[i]``. Sorted by start."""
+
+    members: IntArray
+    start: FloatArray
+    end: FloatArray
+
+
+def all_interactions(record: Contacts, order: int) -> Interactions:
+    """Every interaction of `order`, with the node numbers of each sorted."""
+    chunks, stored = [Interactions(np.empty((0, order + 1), np.int32), np.empty(0), np.empty(0))], 0
+    for members, start, end in sweep(record, order):
+        chunks.append(Interactions(np.sort(members, axis=1) if order > 1 else members, start, end))
+        stored += members.size
+        if order > 1 and stored > MAX_STORED_MEMBERS:
+            raise LimitError(
+                f"The record has more than {MAX_STORED_MEMBERS // (order + 1):,} interactions of order {order}, "
+                "the most that can be listed. Ask for a lower order, or for a part with record.between(start, end)."
+            )
+    return Interactions(*map(np.concatenate, zip(*chunks, strict=True)))
+
+
+def sweep(record: Contacts, order: int) -> Iterator[Interactions]:
+    """The interactions of `order` in chunks, in the order of their starts. Members are not sorted."""
+    network = record.network
+    if order == 1:
+        for first in range(0, len(record), CHUNK_ROWS):
+            part = slice(first, first + CHUNK_ROWS)
+            yield Interactions(network.ends.take(record.link[part], axis=0), record.start[part], record.end[part])
+        return
+    widest = int(network.degree.max(initial=0))
+    if order > widest:
+        return
+    # One pool holds a list of contacts for each node, then a list of candidates for each depth of the search.
+    # A node's list has room for twice its degree, so ended contacts need to be dropped only now and then.
+    offsets = np.concatenate(([0], np.cumsum(np.append(2 * network.degree, np.full(order, widest)))))
+    lists = offsets, np.zeros(len(offsets) - 1, np.int32), np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+    table = np.zeros((1 << (2 * min(network.n_links, len(record))).bit_length(), 2))
+    done, rows = 0, CHUNK_ROWS
+    with progress(f"Finding order {order}", len(record)) as bar:
+        while done < len(record):
+            found = np.empty((rows, order + 1), np.int32), np.empty(rows), np.empty(rows)
+            reached, count = _find_cliques(
+                network.ends, record.link, record.start, record.end, done, *lists, table, *found
+            )
+            if count < 0:
+                raise LimitError(
+                    f"At time {record.start[reached]:.15g} a group is so large that the interactions of order {order} "
+                    f"around one link take more than the limit of {MAX_STEPS_PER_CONTACT:,} steps to find. "
+                    "Ask for a lower order, or use measure.groups, which lists only the maximal groups."
+                )
+            bar.update(reached - done)
+            done, rows = reached, rows if reached > done else 4 * rows
+            yield Interactions(found[0][:count], found[1][:count], found[2][:count])
+
+
+@kernel
+def _find_cliques(
+    ends: IntArray,
+    link: IntArray,
+    start: FloatArray,
+    end: FloatArray,
+    first: int,
+    offsets: IntArray,
+    length: IntArray,
+    other: IntArray,
+    expiry: FloatArray,
+    table: FloatArray,
+    members_out: IntArray,
+    start_out: FloatArray,
+    end_out: FloatArray,
+) -> tuple[int, int]:
+    """Go on from interval `first`. Returns the next interval and the rows written, or -1 past the limit."""
+    size = members_out.shape[1]
+    n_nodes = len(length) - size + 1
+    member, until, untried = np.empty(size, np.int64), np.empty(size), np.zeros(size, np.int64)
+    rows = steps = 0
+    for i in range(first, len(link)):
+        u, v, now = np.int64(ends[link[i], 0]), np.int64(ends[link[i], 1]), start[i]
+        if length[u] < length[v]:
+            u, v = v, u
+        member[0], member[1], until[1] = u, v, end[i]
+        depth = 1 if length[v] >= size - 2 else 0
+        written, limit = rows, steps + length[v] + MAX_STEPS_PER_CONTACT
+        while depth:
+            # The candidates are in contact with all of member[:depth + 1]. Start from the shorter list.
+            newest, target = member[depth], n_nodes + depth
+            source, unchecked, last = target - 1, depth, depth + 1
+            if depth == 1 or length[newest] < length[source]:
+                _drop_ended(newest, now, offsets, length, other, expiry)
+                source, unchecked, last = newest, 0, depth
+            found, into = 0, offsets[target]
+            for p in range(offsets[source], offsets[source] + length[source]):
+                if depth == 1 or other[p] > newest:
+                    together = min(expiry[p], until[depth])
+                    for m in range(unchecked, last):
+                        slot = _slot(table, member[m], other[p], n_nodes)
+                        together = min(together, table[slot, 1] if table[slot, 0] else now)
+                    other[into + found], expiry[into + found] = other[p], together
+                    found += together > now
+            length[target], untried[depth] = found, found if found >= size - 1 - depth else 0
+            steps += 1 + length[source]
+            if steps > limit:
+                return i, -1
+            if depth == size - 2:
+                if rows + found > len(start_out):
+                    return i, written
+                for p in range(into, into + found):
+                    member[size - 1] = other[p]
+                    for m in range(size):
+                        members_out[rows, m] = member[m]
+                    start_out[rows], end_out[rows] = now, expiry[p]
+                    rows += 1
+                untried[depth] = 0
+            while depth and not untried[depth]:
+                depth -= 1
+            if depth:
+                untried[depth] -= 1
+                p = offsets[n_nodes + depth] + untried[depth]
+                depth += 1
+                member[depth], until[depth] = other[p], expiry[p]
+        slot = _slot(table, u, v, n_nodes)
+        table[slot, 0], table[slot, 1] = min(u, v) * n_nodes + max(u, v), end[i]
+        for node in (u, v):
+            if offsets[node] + length[node] == offsets[node + 1]:
+                _drop_ended(node, now, offsets, length, other, expiry)
+            p = offsets[node] + length[node]
+            other[p], expiry[p] = u + v - node, end[i]
+            length[node] += 1
+        steps += 4
+        if steps > CHUNK_STEPS:
+            return i + 1, rows
+    return len(link), rows
+
+
+@inline
+def _slot(table: FloatArray, u: int, v: int, n_nodes: int) -> int:
+    """Where the hash table keeps, or would keep, the key of a pair and the end of its latest contact."""
+    key, mask = min(u, v) * n_nodes + max(u, v), len(table) - 1
+    slot = (key * 0x2545F4914F6CDD1D >> 32) & mask
+    while table[slot, 0] != key and table[slot, 0] != 0:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@inline
+def _drop_ended(
+    node: int, now: float, offsets: IntArray, length: IntArray, other: IntArray, expiry: FloatArray
+) -> None:
+    kept = offsets[node]
+    for p in range(kept, kept + length[node]):
+        other[kept], expiry[kept] = other[p], expiry[p]
+        kept += expiry[p] > now
+    length[node] = kept - offsets[node]
