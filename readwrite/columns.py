@@ -1,0 +1,216 @@
+"""Which column is the time and which are the nodes: from `columns=`, the header or the values."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+import polars as pl
+
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.errors import HypertempoError
+from hypertempo.readwrite.headers import named_roles, words
+from hypertempo.readwrite.tables import Table
+from hypertempo.readwrite.times import CLOCK, DATE, rough_numbers
+
+Roles = dict[str, int]
+Columns = str | Sequence[str] | None
+
+ROLES = ("t", "i", "j", "start", "end", "duration", "date", "group", "node", "initiator")
+_COMPLETE = [
+    set(roles.split())
+    for roles in ("i j", "t i j", "start end i j", "t duration i j", "t group node", "t group node initiator")
+]
+_LAYOUTS = ("t i j", "i j t", "i j _ t", "start end i j", "i j start end")
+_UNIX_TIME = 3e8  # 1979: labels and weights are seldom so large
+_NOT_TIMES = {"weight", "w", "count", "value", "strength", "distance", "rssi", "duration"}
+
+
+def column_roles(table: Table, columns: Columns, *, need_time: bool = True) -> Roles:
+    """The position of each role. A plain edge list has only i and j."""
+    if columns is not None:
+        return _given(table, columns)
+    if table.width < 2 or not len(table.sample[0]):
+        raise HypertempoError(f"{table.name} holds no contacts. Each row needs two nodes, as in '20 Ann Bob'.")
+    roles = named_roles(table.header or ())
+    if "i" in roles and not need_time:
+        return {"i": roles["i"], "j": roles["j"]}
+    kinds = [_Column.of(values) for values in table.sample]
+    days = [k for k, column in enumerate(kinds) if column.kind == "day"]
+    clocks = [k for k, column in enumerate(kinds) if column.kind == "clock"]
+    if len(days) == len(clocks) == 1 and "start" not in roles and roles.get("t", days[0]) in days + clocks:
+        roles |= {"t": clocks[0], "date": days[0]}
+    elif len(days) == 1 and {roles.get("start"), roles.get("end")} <= set(clocks):
+        roles["date"] = days[0]
+    if set(roles) - {"date"} in _COMPLETE[1:]:
+        return roles
+    titles = [set(words(title)) for title in table.header or [""] * table.width]
+    free = [k for k, column in enumerate(kinds) if k not in roles.values() and not titles[k] & _NOT_TIMES]
+    free = [k for k in free if kinds[k].kind != "empty"]
+    if len(free) + len(roles) > 3 and free and _counts_rows(kinds[free[0]]) and not titles[free[0]] - {"unnamed", "0"}:
+        free = free[1:] if table.header or len(_readings(free[1:], roles, kinds)) == 1 else free
+    readings = _readings(free, roles, kinds)
+    if not need_time and len({(reading["i"], reading["j"]) for reading in readings}) == 1:
+        return {"i": readings[0]["i"], "j": readings[0]["j"]}
+    if len(readings) != 1 or _may_be_weights(readings[0], roles, kinds):
+        _ask(table, readings)
+    return readings[0]
+
+
+def spelt(roles: Roles) -> str:
+    """`roles` as the value of `columns=` that gives them."""
+    by_position = {k: role for role, k in roles.items()}
+    return ",".join(by_position.get(k, "_") for k in range(max(by_position) + 1))
+
+
+def _given(table: Table, columns: str | Sequence[str]) -> Roles:
+    listed = columns.split(",") if isinstance(columns, str) else columns
+    if not isinstance(listed, list | tuple):
+        raise HypertempoError(f"columns must be text such as 't,i,j' or a list of roles, not {columns!r}.")
+    entries = [str(entry).strip() for entry in listed]
+    header = [title.lower() for title in table.header or ()]
+    roles: Roles = {}
+    for position, entry in enumerate(entries):
+        role, named, title = (part.strip().lower() for part in entry.partition("="))
+        role = {"time": "t", "u": "i", "v": "j", "source": "i", "target": "j"}.get(role, role)
+        if named and title not in header:
+            raise HypertempoError(f"{table.name} has no column named {title!r}. Its header is {table.header}.")
+        if role in roles:
+            raise HypertempoError(f"columns={columns!r} gives the role {role} twice. Mark a column to skip with _.")
+        if role in ROLES:
+            roles[role] = header.index(title) if named else position
+    if "duration" in roles and "start" in roles:
+        roles["t"] = roles.pop("start")
+    if set(roles) - {"date"} not in _COMPLETE or len(set(roles.values())) < len(roles):
+        raise HypertempoError(
+            f"columns={columns!r} does not describe a contact. Give the role of each column in order, with _ for one "
+            "to skip: 't,i,j', 'i,j,_,t', 'start,end,i,j' or 't,group,node'. Or use names: 't=when,i=who,j=whom'."
+        )
+    if max(roles.values()) >= table.width:
+        raise HypertempoError(f"columns={columns!r} needs more columns than the {table.width} of {table.name}.")
+    return roles
+
+
+class _Column(NamedTuple):
+    """What the first rows of a column look like."""
+
+    kind: str  # empty, text, whole, fraction, day, clock or moment
+    cells: np.ndarray
+    numbers: FloatArray
+
+    @classmethod
+    def of(cls, values: pl.Series) -> "_Column":
+        if values.dtype == pl.Object or values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration):
+            values = pl.Series([None if x is None else str(x) for x in values.to_list()], dtype=pl.String)
+        text = values.cast(pl.String)
+        numbers = rough_numbers(text).to_numpy()
+        filled = len(text) - text.null_count()
+        found = {
+            "empty": filled,
+            "clock": text.str.contains(f"^{CLOCK}$").sum(),
+            "day": text.str.contains(f"^{DATE}$").sum(),
+            "moment": text.str.contains(f"^{DATE}").sum(),
+            "whole": np.sum(np.isfinite(numbers)),
+        }
+        kind = next((kind for kind, n in found.items() if (2 * n > filled) != (kind == "empty")), "text")
+        if kind == "whole" and np.any(numbers[np.isfinite(numbers)] % 1):
+            kind = "fraction"
+        return cls(kind, text.hash().to_numpy(), numbers)
+
+    @property
+    def is_calendar(self) -> bool:
+        return self.kind in ("day", "clock", "moment") or (self.kind != "text" and self.middle > _UNIX_TIME)
+
+    @property
+    def middle(self) -> float:
+        return float(np.nanmedian(self.numbers))
+
+    @property
+    def is_sorted(self) -> bool:
+        steps = np.diff(self.numbers[np.isfinite(self.numbers)])
+        return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
+
+
+def _counts_rows(column: _Column) -> bool:
+    return column.kind == "whole" and column.numbers[0] in (0, 1) and bool(np.all(np.diff(column.numbers) == 1))
+
+
+def _readings(free: list[int], known: Roles, columns: list[_Column]) -> list[Roles]:
+    """The layouts that the values allow, narrowed by one kind of evidence after another."""
+    if "i" in known or "group" in known:
+        readings = [known | {"t": k} for k in free]
+    elif known:
+        readings = [known | {"i": i, "j": j} for i, j in zip(free, free[1:], strict=False)]
+    else:
+        layouts = [layout.split() for layout in _LAYOUTS if len(layout.split()) <= len(free)]
+        readings = [{role: k for role, k in zip(roles, free, strict=False) if role != "_"} for roles in layouts]
+    readings = [reading for reading in readings if _possible(reading, known, columns)]
+    if not readings:
+        others = free if known else free[2:]
+        timeless = set(known) <= {"i", "j"} and all(columns[k].kind == "text" for k in others)
+        return [known or {"i": free[0], "j": free[1]}] if timeless and (known or len(free) > 1) else []
+    if "group" in known:
+        return readings
+
+    def time(reading: Roles) -> _Column:
+        return columns[reading.get("t", reading.get("start", 0))]
+
+    def pair(reading: Roles) -> tuple[_Column, _Column]:
+        return columns[reading["i"]], columns[reading["j"]]
+
+    def keep(cost: Callable[[Roles], float], factor: float = 1, margin: float = 0) -> None:
+        costs = [cost(reading) for reading in readings]
+        readings[:] = [r for r, c in zip(readings, costs, strict=True) if c <= factor * min(costs) + margin]
+
+    keep(lambda r: not time(r).is_calendar or pair(r)[0].is_calendar)
+    keep(lambda r: np.mean(pair(r)[0].cells == pair(r)[1].cells) > 0.25)  # such as the classes of the two nodes
+    keep(lambda r: _unlikeness(*pair(r)), factor=3)
+    keep(lambda r: np.sum(pair(r)[0].cells == pair(r)[1].cells), margin=2)
+    keep(lambda r: _spread(*pair(r)), factor=5)
+    keep(lambda r: len(np.unique(time(r).cells)) == 1)
+    keep(lambda r: "t" in r and any("start" in other and other["i"] == r["i"] for other in readings))
+    keep(lambda r: not time(r).is_sorted)
+    keep(lambda r: np.sum(pair(r)[0].cells == pair(r)[1].cells))
+    return readings
+
+
+def _possible(reading: Roles, known: Roles, columns: list[_Column]) -> bool:
+    guessed = {role: columns[k] for role, k in reading.items() if role not in known}
+    if any(column.kind not in ("text", "whole") for role, column in guessed.items() if role in ("i", "j")):
+        return False
+    if any(column.kind == "text" for role, column in guessed.items() if role not in ("i", "j")):
+        return False
+    if "start" not in guessed:
+        return True
+    start, end = guessed["start"], guessed["end"]
+    if {start.kind, end.kind} - {"whole", "fraction"}:
+        return start.kind == end.kind
+    backward = np.mean(end.numbers < start.numbers) > 0.05
+    return not backward and (start.is_calendar == end.is_calendar) and np.nanmin(end.numbers) <= 2 * start.middle + 1e3
+
+
+def _unlikeness(one: _Column, other: _Column) -> float:
+    """The two columns of nodes draw on the same labels."""
+    return (len(np.union1d(one.cells, other.cells)) + 1) / (len(np.intersect1d(one.cells, other.cells)) + 1)
+
+
+def _spread(one: _Column, other: _Column) -> float:
+    if "text" in (one.kind, other.kind):
+        return 0 if one.kind == other.kind else np.inf
+    return float(np.nanmax([one.numbers, other.numbers]) - np.nanmin([one.numbers, other.numbers]))
+
+
+def _may_be_weights(reading: Roles, known: Roles, columns: list[_Column]) -> bool:
+    """A weighted edge list has each pair once, and then an unsorted number."""
+    if "t" in known or reading.get("t", -1) < reading.get("i", 0):
+        return False
+    time, pairs = columns[reading["t"]], np.column_stack([columns[reading[role]].cells for role in "ij"])
+    return not (time.is_calendar or time.is_sorted) and len(np.unique(pairs, axis=0)) == len(pairs)
+
+
+def _ask(table: Table, readings: list[Roles]) -> NoReturn:
+    choices = " or ".join(f"columns={spelt(reading)!r}" for reading in readings) or "columns='t,i,j'"
+    row = ", ".join(str(column[0])[:30] for column in table.sample[:8])
+    raise HypertempoError(
+        f"{table.name} does not settle which columns are the time and the two nodes (its first row is {row}). "
+        f"Give the role of each, with _ for one to skip, such as {choices}; or columns='i,j' if it has no times."
+    )
