@@ -1,0 +1,196 @@
+"""The connected components of a record as its groups pile up, from one union-find pass."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.checks import whole_number
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.groups import Groups
+from hypertempo.core.jit import inline, kernel
+from hypertempo.measure.streams import Record, as_groups, pieces
+
+if TYPE_CHECKING:
+    import polars as pl
+
+COLUMNS = ("t", "giant_component", "mean_component_size", "component_variance")
+GROUPS_PER_CALL = 2**21
+# A maximum of the component variance is a peak once the variance has fallen to this share of it.
+FALLEN = 0.5
+
+
+def percolation_curve(record: Record, *, t: ArrayLike | None = None, order: int | None = None) -> pl.DataFrame:
+    """The components of the network that holds all groups up to each time.
+
+    Parameters
+    ----------
+    record : Groups, Contacts or a stream
+    t : float or array, optional
+        Times since the start of the window. On a grid, a step counts once it is over. By default there
+        is a row for the start, for each time at which components merge, and for the end.
+    order : int, optional
+        Use only groups of ``order + 1`` nodes.
+
+    Returns
+    -------
+    polars.DataFrame
+        `t`; `giant_component`, the share of all nodes in the largest component; and, over the sizes s of
+        the other components, the susceptibility `mean_component_size` = Σs²/Σs and the variance
+        `component_variance`. A silent node is a component. Both are 0 when one component is left.
+
+    Examples
+    --------
+    >>> run = sim.simulate(ht.Hoad({1: [1, 0, 0, 0]}, clock="discrete"), t_max=1, seed=0)
+    >>> measure.percolation_curve(run).rows()
+    [(0.0, 0.25, 1.0, 0.0), (1.0, 0.5, 1.0, 0.0)]
+    """
+    import polars as pl
+
+    return pl.DataFrame(
+        {name: np.ravel(column) for name, column in zip(COLUMNS, _curve(record, t, order), strict=True)}
+    )
+
+
+def giant_component(record: Record, *, t: ArrayLike | None = None, order: int | None = None) -> Any:
+    """The share of nodes in the largest component: at the record's end, or in the shape of `t`.
+
+    The parameters are those of `percolation_curve`.
+
+    Examples
+    --------
+    >>> measure.giant_component(sim.simulate(ht.Hoad({2: [1, 0, 0, 0]}, clock="discrete"), t_max=1, seed=0))
+    0.75
+    """
+    return _column("giant_component", record, t, order)
+
+
+def mean_component_size(record: Record, *, t: ArrayLike | None = None, order: int | None = None) -> Any:
+    """The susceptibility: the mean size of the component of a node outside the largest one.
+
+    It is taken at the record's end, or in the shape of `t`. The parameters are those of `percolation_curve`.
+
+    Examples
+    --------
+    >>> measure.mean_component_size(sim.simulate(ht.Hoad({2: [1, 0, 0, 0]}, clock="discrete"), t_max=1, seed=0))
+    1.0
+    """
+    return _column("mean_component_size", record, t, order)
+
+
+def percolation_time(record: Record, *, order: int | None = None) -> float:
+    """The time since the start of the window at which the sizes of the finite components vary most.
+
+    It is NaN if the record shows no peak: the variance has to fall to half of its maximum afterwards.
+    `sim.percolation_time` gives a model's, with an error.
+
+    Examples
+    --------
+    >>> run = sim.simulate(ht.Hoad({1: ht.laws.Constant(0.01)}, n=100_000), t_max=100, seed=0)
+    >>> round(measure.percolation_time(run), -1)
+    50.0
+    """
+    t, _, _, variance = _curve(record, None, order)
+    peak = np.argmax(variance)
+    return float(t[peak]) if variance[peak:].min() < FALLEN * variance[peak] else math.nan
+
+
+def _column(name: str, record: Record, t: ArrayLike | None, order: int | None) -> Any:
+    record = as_groups(record)
+    values = _curve(record, record.window[1] - record.window[0] if t is None else t, order)[COLUMNS.index(name)]
+    return values if values.ndim else float(values)
+
+
+def _curve(record: Record, t: ArrayLike | None, order: int | None) -> FloatArray:
+    """One row for each of `COLUMNS`."""
+    record = as_groups(record)
+    size = 0 if order is None else whole_number("order", order) + 1
+    n, (start, end), step = len(record.nodes), record.window, record.resolution or 0.0
+    rounding = 4 * np.spacing(max(abs(start), abs(end)))
+    times = None if t is None else _checked_times(t, end - start + rounding)
+    if not n:
+        raise HypertempoError("The record has no nodes, so it has no components.")
+
+    parent = np.full(n, -1, np.int32)
+    totals = np.array([n, n, 1, 0])
+    log = np.empty((len(COLUMNS), 2 + min(n, len(record) if isinstance(record, Groups) else n)))
+    log[:, 0] = 0, 1 / n, n > 1, 0
+    for piece in pieces(record):
+        for first in range(0, len(piece), GROUPS_PER_CALL):
+            time = piece.time[first : first + GROUPS_PER_CALL]
+            _merge(piece.offsets[first:], piece.members, time, start - step, size, parent, totals, log)
+        if totals[0] == 1 or (times is not None and piece.window[1] - start > times.max(initial=0)):
+            break
+    rows = totals[3] + 1
+    if times is not None:
+        picked = log[:, np.searchsorted(log[0, :rows], times + rounding, side="right") - 1]
+        picked[0] = times
+        return picked
+    if log[0, rows - 1] < end - start - rounding:
+        log[:, rows] = end - start, *log[1:, rows - 1]
+        rows += 1
+    return log[:, :rows]
+
+
+def _checked_times(t: ArrayLike, span: float) -> FloatArray:
+    times = np.asarray(t)
+    if times.dtype.kind not in "iuf" or not np.all((times >= 0) & (times <= span)):
+        raise HypertempoError(f"t is the time since the record began: choose numbers from 0 to {span:.12g}, not {t!r}.")
+    return times.astype(float)
+
+
+@inline
+def _root(parent: IntArray, node: int) -> int:
+    """A root holds minus the size of its component. Paths are halved on the way up."""
+    while parent[node] >= 0:
+        above = parent[node]
+        if parent[above] < 0:
+            return above
+        parent[node] = parent[above]
+        node = parent[above]
+    return node
+
+
+@kernel
+def _merge(
+    offsets: IntArray,
+    members: IntArray,
+    time: FloatArray,
+    time_zero: float,
+    size: int,
+    parent: IntArray,
+    totals: IntArray,
+    log: FloatArray,
+) -> None:
+    """Join the groups of `size` nodes (0 for any), and log the state at each time that changes it."""
+    n = len(parent)
+    components, squares, largest, row = totals[0], totals[1], totals[2], totals[3]
+    for group in range(len(time)):
+        first, last = offsets[group], offsets[group + 1]
+        if last - first < 2 or (size and last - first != size):
+            continue
+        before = components
+        root = _root(parent, members[first])
+        for position in range(first + 1, last):
+            other = _root(parent, members[position])
+            if other != root:
+                one, two = -np.int64(parent[root]), -np.int64(parent[other])
+                if one < two:
+                    root, other = other, root
+                parent[root], parent[other] = -(one + two), root
+                components -= 1
+                squares += 2 * one * two
+                largest = max(largest, one + two)
+        if components < before:
+            t = time[group] - time_zero
+            row += t > log[0, row]
+            rest, count, rest_squares = n - largest, max(components - 1, 1), squares - largest * largest
+            log[0, row] = t
+            log[1, row] = largest / n
+            log[2, row] = rest_squares / max(rest, 1)
+            log[3, row] = rest_squares / count - (rest / count) ** 2
+    totals[0], totals[1], totals[2], totals[3] = components, squares, largest, row

@@ -1,0 +1,45 @@
+"""Groups that arrive piece by piece, and one view of every kind of record."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from hypertempo import measure
+from hypertempo.core.contacts import Contacts
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.groups import Groups
+from hypertempo.core.records import Origin, Window, describe_window
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupStream:
+    """A record that is never held whole. Each loop over it yields the same `Groups`, in order of time."""
+
+    nodes: Sequence[Hashable]
+    window: Window
+    resolution: float | None
+    origin: Origin
+    pieces: Callable[[], Iterator[Groups]]
+
+    def __iter__(self) -> Iterator[Groups]:
+        return self.pieces()
+
+    def __repr__(self) -> str:
+        return f"<GroupStream on {len(self.nodes):,} nodes, {describe_window(self.window, self.resolution)}>"
+
+
+Record = Groups | Contacts | GroupStream
+
+
+def as_groups(record: Record) -> Groups | GroupStream:
+    """The groups of any record: those of contacts are their maximal cliques."""
+    if isinstance(record, Contacts):
+        return measure.groups(record)
+    if not isinstance(record, Groups | GroupStream):
+        raise HypertempoError(
+            f"This needs a record, not a {type(record).__name__}. Get one from sim.simulate or readwrite.read."
+        )
+    return record
+
+
+def pieces(record: Groups | GroupStream) -> Iterator[Groups]:
+    return iter([record] if isinstance(record, Groups) else record)

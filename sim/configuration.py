@@ -1,0 +1,139 @@
+"""Random hypergraphs with given hyper-degrees."""
+
+import itertools
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hypertempo.core.arrays import IntArray
+from hypertempo.core.checks import is_finite, whole_number
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.groups import Groups
+from hypertempo.core.memory import check_memory
+from hypertempo.core.records import Origin
+from hypertempo.core.seeds import Seed, fix_seed, random_stream
+from hypertempo.sim.hidden import static_record
+
+MAX_COMPOSITIONS = 20_000
+# How far the joint law of two members' degrees may be from the one asked for, in its largest entry.
+JOINT_TOLERANCE = 0.01
+
+Conditional = Mapping[int, Mapping[int, float]]
+
+
+def configuration_model(
+    degrees: ArrayLike, order: int, *, conditional: Conditional | None = None, seed: Seed = None
+) -> Groups:
+    """A random hypergraph in which node i is in exactly ``degrees[i]`` hyperlinks of the given order.
+
+    Stubs are matched at random. A node that lands in a hyperlink twice swaps a stub with another
+    hyperlink, which becomes rare as the hypergraph grows. The same set of nodes may occur more than once.
+
+    Parameters
+    ----------
+    degrees : array of int
+        Their sum must be a multiple of ``order + 1``.
+    conditional : mapping, optional
+        P(k'|k) as ``{k: {k': probability}}``: the degree k' of another member, seen from a member of degree
+        k. It must obey ``k P(k) P(k'|k) = k' P(k') P(k|k')``. By default degrees are uncorrelated.
+
+    Examples
+    --------
+    >>> measure.degrees(sim.configuration_model([3, 2, 2, 1, 1, 0], 2, seed=0))
+    array([3, 2, 2, 1, 1, 0])
+    """
+    size, seed = whole_number("order", order) + 1, fix_seed(seed)
+    degree = _checked_degrees(degrees, size)
+    rng = random_stream(seed, 0)
+    stubs = rng.permutation(np.repeat(np.arange(len(degree), dtype=np.int32), degree))
+    if conditional is not None and len(stubs):
+        stubs = _correlated(stubs, degree, size, conditional)
+    rows = stubs.reshape(-1, size)
+    _part_repeated_members(rows, degree if conditional is not None else np.zeros_like(degree), rng)
+    return static_record(rows, len(degree), Origin(None, seed, "configuration model"))
+
+
+def _checked_degrees(degrees: ArrayLike, size: int) -> IntArray:
+    given = np.asarray(degrees)
+    if given.ndim != 1 or not len(given) or given.dtype.kind not in "iuf" or not np.all(np.floor(abs(given)) == given):
+        raise HypertempoError("degrees must hold a whole number of at least 0 for each node.")
+    total = given.sum(dtype=float)
+    check_memory(40 * total, f"A hypergraph with {total:.3g} stubs", "Use smaller degrees.")
+    if total % size:
+        raise HypertempoError(
+            f"The degrees add up to {total:,.0f}, which does not fill groups of {size}. Add {-total % size:.0f} in all."
+        )
+    if given.max() > total / size:
+        raise HypertempoError(
+            f"A node cannot be in {given.max():,.0f} of {total / size:,.0f} hyperlinks. Lower it, or raise the others."
+        )
+    return given.astype(np.int64)
+
+
+def _correlated(stubs: IntArray, degree: IntArray, size: int, conditional: Conditional) -> IntArray:
+    """Order shuffled stubs into hyperlinks. Those that rounding leaves over are matched at random."""
+    classes, stub_class, supply = np.unique(degree[stubs], return_inverse=True, return_counts=True)
+    compositions, shares = _compositions(classes.tolist(), supply / len(stubs), size, conditional)
+    used = np.bincount(compositions.ravel(), np.repeat(shares, size), len(classes))
+    with np.errstate(divide="ignore"):
+        counts = np.floor(shares * np.min(supply / used) + 1e-9).astype(np.int64)
+    wanted = np.repeat(compositions, counts, axis=0).ravel()
+    spare = np.repeat(np.arange(len(classes)), supply - np.bincount(wanted, minlength=len(classes)))
+    # Dealing the spare stubs out in turn mixes their degrees.
+    wanted = np.concatenate((wanted, spare.reshape(size, -1).T.ravel()))
+    ordered = np.empty_like(stubs)
+    ordered[np.argsort(wanted, kind="stable")] = stubs[np.argsort(stub_class, kind="stable")]
+    return ordered
+
+
+def _compositions(classes: list[int], stub_share: np.ndarray, size: int, conditional: Conditional) -> tuple:
+    """The degrees that a hyperlink's members can have, and shares of these whose pairs follow P(k'|k)."""
+    from scipy.optimize import nnls
+
+    try:
+        given = [[conditional[k].get(other, 0) for other in classes] for k in classes]
+    except (KeyError, IndexError, AttributeError, TypeError):
+        raise HypertempoError(f"conditional needs a row {{k': probability}} for each k in {classes}.") from None
+    if not all(is_finite(p) and p >= 0 for row in given for p in row) or not np.allclose(np.sum(given, 1, float), 1):
+        raise HypertempoError(f"Each row of conditional must be probabilities of the degrees {classes} that sum to 1.")
+    if (count := math.comb(len(classes) + size - 1, size)) > MAX_COMPOSITIONS and size > 2:
+        raise LimitError(
+            f"{len(classes)} different degrees make {count:,} kinds of hyperlink, and the limit is "
+            f"{MAX_COMPOSITIONS:,}. Use fewer different degrees."
+        )
+    joint = stub_share[:, None] * np.array(given, float)
+    upper = np.triu_indices(len(classes))
+    target = (joint + joint.T - np.diag(np.diag(joint)))[upper]
+    compositions = np.array(list(itertools.combinations_with_replacement(range(len(classes)), size)))
+    shares, gap = target, 0.0
+    if size > 2:
+        members = (compositions[..., None] == np.arange(len(classes))).sum(axis=1)
+        pairs = members[:, upper[0]] * np.where(
+            upper[0] == upper[1], members[:, upper[0]] - 1, 2 * members[:, upper[1]]
+        )
+        shares, gap = nnls(pairs.T / (size * (size - 1)), target)
+    if np.abs(joint - joint.T).max() > JOINT_TOLERANCE:
+        raise HypertempoError("conditional does not fit these degrees: k P(k) P(k'|k) must equal k' P(k') P(k|k').")
+    if gap > JOINT_TOLERANCE:
+        raise HypertempoError(f"No groups of {size} have pairs that follow this P(k'|k). Make it less disassortative.")
+    return compositions, shares
+
+
+def _part_repeated_members(rows: IntArray, kind: IntArray, rng: np.random.Generator) -> None:
+    """Swap each repeated member into a hyperlink that lacks it, for a node of its own kind if one can be found."""
+    ordered = np.sort(rows)
+    for row in np.flatnonzero(np.any(ordered[:, 1:] == ordered[:, :-1], axis=1)):
+        for position in range(1, rows.shape[1]):
+            tries = 16
+            while (node := rows[row, position]) in rows[row, :position]:
+                other, place = np.divmod(rng.integers(rows.size, size=min(tries, rows.size)), rows.shape[1])
+                offered = rows[other, place]
+                fits = ~np.any(rows[other] == node, axis=1)
+                if tries <= 64 * rows.size:  # failing that, the repeat moves on to the node that comes in
+                    fits &= ~np.isin(offered, rows[row]) & ((kind[offered] == kind[node]) | (tries > 4 * rows.size))
+                if fits.any():
+                    pick = np.argmax(fits)
+                    rows[row, position], rows[other[pick], place[pick]] = offered[pick], node
+                tries *= 2

@@ -1,0 +1,202 @@
+"""An exact sampler for hidden-variable hypergraphs that does not visit every set of nodes.
+
+With the nodes sorted by hidden variable, a *box* gives each member a range of nodes; two ranges of a box
+are equal or apart. Interval arithmetic bounds the kernel over a box by some q. Every set in the box is
+then proposed with probability q, and a proposal is kept with probability p / q. A box that would waste
+many proposals is split first. How boxes are split affects only the speed.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.groups import Groups
+from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.memory import check_memory
+from hypertempo.core.progress import progress
+from hypertempo.core.records import Origin
+from hypertempo.core.seeds import random_stream
+from hypertempo.measure.hyperdegrees import first_occurrences
+from hypertempo.sim.intervals import bounds, numeric
+
+# Boxes and proposals examined, beyond WORK_PER_ITEM for each node and each hyperlink found.
+MAX_WASTED_WORK = 10**8
+WORK_PER_ITEM = 2000
+# A box with fewer proposals costs more to split than to sample; one with more than MANY is split for memory.
+FEW, MANY = 100, 2**18
+BOXES_AT_ONCE = 4096
+PROBES, GOOD_SHARE = 8, 0.15
+# Above this bound, listing all sets of a box is cheaper than drawing them and discarding repeats.
+DENSE = 0.9
+ROUNDING = 1e-9
+
+Boxes = IntArray  # [box, member] holds the first node of a range and the one past its last
+
+
+def sample_hidden(model: HiddenVariables, seed: int) -> Groups:
+    """One hypergraph of the model, as a record of a single step, with the drawn model as its origin."""
+    if not isinstance(model, HiddenVariables):
+        raise HypertempoError(f"This needs a model, such as ht.Pithon or ht.Hoad, not a {type(model).__name__}.")
+    drawn = model.draw(seed)
+    sampler = _Sampler(drawn, random_stream(seed, 0))
+    found, links = [np.zeros((0, sampler.size), np.int32)], 0
+    with np.errstate(all="ignore"), progress("sampling", None) as bar:
+        sampler.check_size(sampler.fewest_links())
+        for rows in sampler.hyperlinks():
+            found.append(sampler.node[rows])
+            links += len(rows)
+            sampler.check_size(links)
+            if sampler.work > MAX_WASTED_WORK + WORK_PER_ITEM * (links + len(sampler.node)):
+                raise LimitError(
+                    f"The kernel {drawn.kernel} has no useful upper bound, and the limit of {MAX_WASTED_WORK:,} "
+                    "wasted proposals is reached. Wrap it in sp.Min(its largest value, ...), or use fewer nodes."
+                )
+            bar.update(len(rows))
+    return static_record(np.concatenate(found), len(sampler.node), Origin(drawn, seed, "thinning in boxes"))
+
+
+def static_record(rows: IntArray, n: int, origin: Origin) -> Groups:
+    """The hyperlinks in `rows`, all in the one step from time 0 to 1."""
+    offsets = np.arange(0, rows.size + 1, rows.shape[1])
+    members = rows.astype(np.int32, copy=False).ravel()
+    return Groups(range(n), offsets, members, np.zeros(len(rows)), (0.0, 1.0), 1.0, origin=origin)
+
+
+class _Sampler:
+    def __init__(self, drawn: HiddenVariables, rng: np.random.Generator) -> None:
+        self.model, self.rng, self.size, self.work = drawn, rng, int(drawn.order) + 1, 0
+        self.node = np.argsort(drawn.values, kind="stable").astype(np.int32)
+        self.value = drawn.values[self.node]
+        self.root = np.array([[[0, len(self.node)]] * self.size])
+
+    def check_size(self, links: float) -> None:
+        remedy = "Use a smaller kernel or fewer nodes: in a sparse hypergraph the kernel falls as N**-order."
+        check_memory(links * (16 + 8 * self.size), f"A hypergraph of {links:.3g} hyperlinks or more", remedy)
+
+    def fewest_links(self) -> float:
+        """A cautious estimate of the number of hyperlinks, from random sets."""
+        rows = self.random_rows(self.root, np.zeros(1024, np.int64))
+        p = self.probability(rows[_distinct(rows)])
+        share = np.mean(np.sort(p)[:-4]) if len(p) > 4 else 0.0
+        return float(np.exp(np.log(share) + math.log(math.comb(len(self.node), self.size))))
+
+    def hyperlinks(self) -> Iterator[IntArray]:
+        stack = [self.root]
+        while stack:
+            boxes = stack.pop()
+            if len(boxes) > BOXES_AT_ONCE:
+                stack += np.array_split(boxes, 2)
+                continue
+            self.work += FEW * len(boxes)
+            bound, proposals = self.weigh(boxes)
+            settled = (proposals <= FEW) | np.all(boxes[..., 1] - boxes[..., 0] == 1, axis=1)
+            unsure = np.flatnonzero(~settled & (proposals <= MANY))
+            settled[unsure] = self.yield_of(boxes[unsure], bound[unsure]) >= GOOD_SHARE
+            if not settled.all():
+                stack.append(self.split(boxes[~settled], proposals[~settled]))
+            ready = np.flatnonzero(settled & (proposals > 0))
+            for part in np.split(ready, np.flatnonzero(np.diff(np.cumsum(proposals[ready]) // MANY)) + 1):
+                yield self.sample(boxes[part], bound[part], proposals[part])
+
+    def probability(self, rows: IntArray) -> FloatArray:
+        values = self.value[rows]
+        try:
+            p = np.broadcast_to(numeric(self.model.kernel, self.model.variables)(*values.T), len(rows))
+        except (NameError, TypeError, NotImplementedError) as error:
+            raise HypertempoError(
+                f"The kernel {self.model.kernel} cannot be evaluated on arrays. Use functions that SciPy has."
+            ) from error
+        if len(bad := np.flatnonzero(~((p.real >= -ROUNDING) & (p.real <= 1 + ROUNDING) & (p.imag == 0)))):
+            raise HypertempoError(
+                f"The kernel is a probability, but it is {p[bad[0]]:.4g} at the hidden values "
+                f"{values[bad[0]].round(6).tolist()}. Rescale it, or cap it with sp.Min(1, ...)."
+            )
+        return p.real
+
+    def weigh(self, boxes: Boxes) -> tuple[FloatArray, FloatArray]:
+        """The kernel's upper bound in each box, and the expected number of proposals."""
+        low, high = self.value[boxes[..., 0].T], self.value[boxes[..., 1].T - 1]
+        _, most = bounds(self.model.kernel, dict(zip(self.model.variables, zip(low, high, strict=True), strict=True)))
+        bound = np.broadcast_to(np.clip(most * (1 + ROUNDING), 0, 1), len(boxes))
+        self.probability(_corners(boxes[np.broadcast_to(most < -ROUNDING, len(boxes))]))
+        log_tuples = np.log(boxes[..., 1] - boxes[..., 0]).sum(axis=1)
+        # c members of one range meet in c! orders, so a set needs that many times fewer draws.
+        log_draws = log_tuples - np.log(_ranks(boxes) + 1).sum(axis=1) + np.log(-np.log1p(-bound))
+        return bound, np.exp(np.where(bound > DENSE, log_tuples, log_draws))
+
+    def yield_of(self, boxes: Boxes, bound: FloatArray) -> FloatArray:
+        """About what share of its proposals each box would keep."""
+        rows = self.random_rows(boxes, np.repeat(np.arange(len(boxes)), PROBES))
+        p, valid = np.zeros(len(rows)), _distinct(rows)
+        p[valid] = self.probability(rows[valid])
+        in_order = np.where(bound > DENSE, 1 / (_ranks(boxes) + 1.0).prod(axis=1), 1)
+        return p.reshape(-1, PROBES).mean(axis=1) / bound * in_order
+
+    def split(self, boxes: Boxes, proposals: FloatArray) -> Boxes:
+        """Halve the range that saves the most proposals, or the longest where none saves many."""
+        lengths = boxes[..., 1] - boxes[..., 0]
+        which, member = np.nonzero((_ranks(boxes) == 0) & (lengths > 1))
+        children, parent = _halved(boxes[which], member)
+        left = np.full(lengths.shape, np.inf)
+        left[which, member] = np.bincount(parent, self.weigh(children)[1], len(which))
+        best = np.where(left.min(axis=1) < 0.9 * proposals, left.argmin(axis=1), lengths.argmax(axis=1))
+        return children[(member == best[which])[parent]]
+
+    def random_rows(self, boxes: Boxes, box: IntArray) -> IntArray:
+        first, lengths = boxes[box, :, 0], (boxes[..., 1] - boxes[..., 0])[box]
+        return np.sort(first + (self.rng.random(first.shape) * lengths).astype(np.int64))
+
+    def sample(self, boxes: Boxes, bound: FloatArray, proposals: FloatArray) -> IntArray:
+        dense = bound > DENSE
+        box = np.repeat(np.arange(len(boxes)), self.rng.poisson(np.where(dense, 0, proposals)))
+        rows = self.random_rows(boxes, box)
+        fresh = first_occurrences(rows)  # a set drawn at least once, at rate -ln(1 - q), has probability q
+        fresh = fresh[_distinct(rows[fresh])]
+        listed = _all_rows(boxes[dense])
+        rows, proposed = (
+            np.concatenate((rows[fresh], listed)),
+            np.concatenate((bound[box[fresh]], np.ones(len(listed)))),
+        )
+        self.work += int(proposals.sum())
+        return rows[self.rng.random(len(rows)) * proposed < self.probability(rows)]
+
+
+def _distinct(rows: IntArray) -> BoolArray:
+    return np.all(rows[:, 1:] > rows[:, :-1], axis=1)
+
+
+def _ranks(boxes: Boxes) -> IntArray:
+    """How many earlier members of its box have the same range as each member."""
+    first, position = boxes[..., 0], np.arange(boxes.shape[1])
+    return position - np.maximum.accumulate(np.where(np.diff(first, prepend=-1) > 0, position, 0), axis=1)
+
+
+def _corners(boxes: Boxes) -> IntArray:
+    """The first set of each box."""
+    return boxes[..., 0] + _ranks(boxes)
+
+
+def _halved(boxes: Boxes, member: IntArray) -> tuple[Boxes, IntArray]:
+    """Every way to share out the members of one range between its halves, and the box that each came from."""
+    first, last = boxes[np.arange(len(boxes)), member].T
+    middle, inside = (first + last) // 2, boxes[..., 0] == first[:, None]
+    count, below = inside.sum(axis=1)[:, None], np.arange(boxes.shape[1] + 1)
+    fits = (below <= np.minimum(count, (middle - first)[:, None])) & (count - below <= (last - middle)[:, None])
+    parent, below = np.nonzero(fits)
+    children, inside, middle = boxes[parent], inside[parent], middle[parent, None]
+    lower = np.arange(boxes.shape[1]) < (member[parent] + below)[:, None]
+    children[..., 1] = np.where(inside & lower, middle, children[..., 1])
+    children[..., 0] = np.where(inside & ~lower, middle, children[..., 0])
+    return children, parent
+
+
+def _all_rows(boxes: Boxes) -> IntArray:
+    lengths = boxes[..., 1] - boxes[..., 0]
+    counts = lengths.prod(axis=1)
+    box = np.repeat(np.arange(len(boxes)), counts)
+    number = np.arange(len(box)) - (np.cumsum(counts) - counts)[box]
+    rows = boxes[box, :, 0] + number[:, None] // (np.cumprod(lengths, axis=1) // lengths)[box] % lengths[box]
+    return rows[_distinct(rows)]

@@ -1,0 +1,228 @@
+"""The HOAD generator. Its cost follows the number of events, not nodes times steps.
+
+All pairs of an order and a node are the *sources* of one Poisson stream, and an alias table names the
+source of each event. On the discrete clock a source of activity a runs at rate -ln(1 - a), and only its
+first event in a step is kept, which happens with probability a.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
+from hypertempo.core.checks import positive_number, whole_number
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.groups import Groups
+from hypertempo.core.hoad import Hoad
+from hypertempo.core.jit import kernel
+from hypertempo.core.memory import check_memory
+from hypertempo.core.progress import progress
+from hypertempo.core.records import Origin, Window
+from hypertempo.core.seeds import Seed, fix_seed, random_stream
+from hypertempo.measure.streams import GroupStream
+
+MAX_SOURCES = 2**31 - 1
+MAX_STEPS = 2**53
+MEMBERS_PER_PIECE = 2**19
+# Above this probability of firing, a coin for each step is cheaper than discarding repeats.
+BUSY = 0.5
+# Above this order, marking the nodes already picked is cheaper than searching them.
+SEARCHED_ORDER = 32
+
+Firings = tuple[FloatArray, IntArray]
+
+
+def simulate_hoad(model: Hoad, t_max: float | None, seed: int) -> Groups:
+    """The events of a HOAD model from time 0 to `t_max`, with their initiators and the drawn model."""
+    run = _Run(model, t_max, seed)
+    events = run.event_rate * run.t_max
+    check_memory(
+        36 * events + 4 * run.member_rate * run.t_max,
+        f"A record of {events:.3g} groups",
+        "Pass sim.stream(model, t_max, seed=...) to a measure in its place, which stores no groups.",
+    )
+    time, source = map(np.concatenate, zip(*(firings for _, firings in run.firings()), strict=True))
+    return run.groups((0.0, run.t_max), (time, source), run.member_stream())
+
+
+def stream(model: Hoad, t_max: float, *, seed: Seed = None) -> GroupStream:
+    """The run of ``sim.simulate(model, t_max, seed=seed)``, made piece by piece and never stored.
+
+    The degree and component measures take it in place of a record, in memory that depends on the number
+    of nodes alone. A loop over it yields `Groups` for consecutive windows.
+
+    Examples
+    --------
+    >>> model = ht.Hoad({2: ht.laws.Exponential(0.01)}, n=1000)
+    >>> int(measure.degrees(sim.stream(model, 50, seed=0)).sum()) == 3 * len(sim.simulate(model, 50, seed=0))
+    True
+    """
+    run = _Run(model, t_max, fix_seed(seed))
+    return GroupStream(range(run.n), (0.0, run.t_max), run.resolution, run.origin, run.pieces)
+
+
+def require_hoad(model: object) -> None:
+    if not isinstance(model, Hoad):
+        raise HypertempoError(f"This needs an ht.Hoad model, not a {type(model).__name__}.")
+
+
+class _Run:
+    def __init__(self, model: Hoad, t_max: float | None, seed: int) -> None:
+        require_hoad(model)
+        self.t_max, self.resolution = positive_number("t_max", t_max), None if model.clock == "continuous" else 1.0
+        if self.resolution and whole_number("On the discrete clock, t_max", t_max) > MAX_STEPS:
+            raise LimitError(f"{t_max:g} steps are past the limit of {MAX_STEPS:.3g}. Use clock='continuous'.")
+        sources = (model.n or 0) * len(model.orders)
+        if sources > MAX_SOURCES:
+            raise LimitError(f"Nodes times orders make {sources:,}, and the limit is {MAX_SOURCES:,}. Use fewer.")
+        check_memory(48 * sources, f"A model of {sources:,} activities", "Use fewer nodes.")
+        drawn = model.draw(seed)
+        self.origin, self.orders = Origin(drawn, seed, "alias table"), np.array(drawn.orders, np.int64)
+        rates = np.concatenate([drawn.activities(order) for order in drawn.orders])
+        self.n = len(rates) // len(self.orders)
+        totals = rates.reshape(-1, self.n).sum(axis=1)
+        self.event_rate, self.member_rate = float(totals.sum()), float(totals @ (self.orders + 1))
+        if not math.isfinite(self.member_rate * self.t_max):
+            raise LimitError("The number of events overflows. Use smaller activities or a shorter t_max.")
+
+        self.busy = np.flatnonzero(rates > BUSY if self.resolution else []).astype(np.int32)
+        self.busy_activity = rates[self.busy]
+        if self.resolution:
+            rates[self.busy] = 0
+            np.negative(np.log1p(np.negative(rates, out=rates), out=rates), out=rates)
+        self.rate = float(rates.sum())
+        rates /= self.rate or 1
+        self.keep, self.alias = rates, _alias_table(rates)
+
+    def member_stream(self) -> np.random.Generator:
+        return random_stream(self.origin.seed, 0)
+
+    def pieces(self) -> Iterator[Groups]:
+        rng = self.member_stream()
+        return (self.groups(window, firings, rng) for window, firings in self.firings())
+
+    def firings(self) -> Iterator[tuple[Window, Firings]]:
+        """Consecutive windows, each with the time and source of its events."""
+        rng = random_stream(self.origin.seed, 1)
+        last_step = np.zeros(len(self.keep) if self.resolution else 0)
+        length = min(MEMBERS_PER_PIECE / self.member_rate, self.t_max) if self.member_rate else self.t_max
+        length = float(math.ceil(length)) if self.resolution else length
+        start = 0.0
+        with progress("simulating", self.t_max) as bar:
+            while start < self.t_max:
+                end = min(start + length, self.t_max)
+                time = rng.standard_exponential(rng.poisson(self.rate * (end - start)) + 1)
+                source = np.empty(len(time), np.int32)
+                count = _fire(rng.random(len(time)), start, end, self.keep, self.alias, last_step, time, source)
+                time, source = time[:count], source[:count]
+                if len(self.busy):
+                    steps, fired = np.nonzero(rng.random((int(end - start), len(self.busy))) < self.busy_activity)
+                    time, source = np.concatenate((time, start + steps)), np.concatenate((source, self.busy[fired]))
+                    by_time = np.argsort(time, kind="stable")
+                    time, source = time[by_time], source[by_time]
+                yield (start, end), (time, source)
+                bar.update(end - start)
+                start = end
+
+    def groups(self, window: Window, firings: Firings, rng: np.random.Generator) -> Groups:
+        """Give each event its members. The array of sources becomes that of initiators."""
+        time, source = firings
+        if len(self.orders) == 1:
+            size = self.orders[0] + 1
+            offsets = np.arange(0, size * len(source) + 1, size)
+        else:
+            offsets = np.zeros(len(source) + 1, np.int64)
+            np.cumsum((self.orders + 1)[source // self.n], out=offsets[1:])
+            source %= self.n
+        members = np.empty(offsets[-1], np.int32)
+        picked = np.zeros(self.n if self.orders.max() > SEARCHED_ORDER else 0, np.bool_)
+        batch = MEMBERS_PER_PIECE // (self.orders.max() + 1) + 1
+        for first in range(0, len(source), batch):
+            last = min(first + batch, len(source))
+            uniforms = rng.random(offsets[last] - offsets[first] - (last - first))
+            _pick_members(uniforms, self.n, source[first:last], offsets[first:], members, picked)
+        return Groups(range(self.n), offsets, members, time, window, self.resolution, source, self.origin)
+
+
+@kernel
+def _alias_table(keep: FloatArray) -> IntArray:
+    """Turn probabilities into Walker's table in place: slot i gives i with chance keep[i], or else its alias."""
+    n = len(keep)
+    alias, waiting = np.empty(n, np.int32), np.empty(n, np.int32)
+    light, heavy, likeliest = 0, n, np.argmax(keep)
+    for i in range(n):  # `waiting` holds the slots below 1 from its front, and the others from its back
+        keep[i] *= n
+        alias[i] = likeliest
+        waiting[light] = waiting[heavy - 1] = i
+        light += keep[i] < 1
+        heavy -= keep[i] >= 1
+    for position in range(n):
+        if position == heavy or heavy == n:
+            break
+        slot, donor = waiting[position], waiting[heavy]
+        alias[slot] = donor
+        keep[donor] -= 1 - keep[slot]
+        heavy += keep[donor] < 1
+    return alias
+
+
+@kernel
+def _fire(
+    uniforms: FloatArray,
+    start: float,
+    end: float,
+    keep: FloatArray,
+    alias: IntArray,
+    last_step: FloatArray,
+    time: FloatArray,
+    source: IntArray,
+) -> int:
+    """Turn the exponential gaps in `time` into sorted uniform times, draw their sources, and count those kept."""
+    scale, latest = (end - start) / time.sum(), np.nextafter(end, start)
+    elapsed, count = 0.0, 0
+    for i in range(len(time) - 1):
+        elapsed += time[i]
+        t = min(start + scale * elapsed, latest)
+        spot = uniforms[i] * len(keep)
+        slot = int(spot)
+        other = np.int64(alias[slot])
+        fired = other + (slot - other) * (spot - slot < keep[slot])  # a branch here would be mispredicted
+        time[count], source[count] = t, fired
+        if len(last_step):
+            step = time[count] = np.floor(t)
+            count += last_step[fired] <= step
+            last_step[fired] = step + 1
+        else:
+            count += 1
+    return count
+
+
+@kernel
+def _pick_members(
+    uniforms: FloatArray, n: int, initiator: IntArray, offsets: IntArray, members: IntArray, picked: BoolArray
+) -> None:
+    """Floyd's sample of the other nodes: one draw a member, even when the group takes in all of them."""
+    used = 0
+    for event in range(len(initiator)):
+        node, first, last = initiator[event], offsets[event], offsets[event + 1]
+        members[first] = node
+        for position in range(first + 1, last):
+            choices = n - (last - position)
+            other = int(uniforms[used] * choices)
+            used += 1
+            other += other >= node
+            repeated = False
+            if len(picked):
+                repeated = picked[other]
+            else:
+                for earlier in range(first + 1, position):
+                    repeated |= members[earlier] == other
+            if repeated:
+                other = choices - 1 + (choices - 1 >= node)
+            members[position] = other
+            if len(picked):
+                picked[other] = True
+        if len(picked):
+            for position in range(first + 1, last):
+                picked[members[position]] = False

@@ -1,0 +1,130 @@
+"""The percolation time of a HOAD model, from ensembles of runs."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hypertempo.core.checks import one_of, whole_number
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.estimate import Estimate
+from hypertempo.core.groups import Groups
+from hypertempo.core.hoad import Hoad
+from hypertempo.core.seeds import Seed, child_seed, fix_seed
+from hypertempo.measure import components, scaling
+from hypertempo.sim.ensembles import ensemble
+from hypertempo.sim.hoad import require_hoad, simulate_hoad
+
+METHODS = ("components", "giant")
+PILOT_DRAWS = 5
+# The largest component is recorded at this many times, evenly in the logarithm, over this many decades.
+GRID_POINTS, GRID_DECADES = 3000, 4
+
+
+def percolation_time(
+    model: Hoad,
+    *,
+    order: int | None = None,
+    method: str = "components",
+    runs: int = 100,
+    seed: Seed = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> Estimate:
+    """The percolation time of a model with its own, finite number of nodes.
+
+    Parameters
+    ----------
+    model : Hoad
+        A law is drawn anew for each run. Pass ``model.draw(seed)`` to keep one set of activities.
+    order : int, optional
+        Use this order alone. By default all of them act together.
+    method : {"components", "giant"}
+        The mean over runs of the time at which the sizes of the finite components vary most
+        (`measure.percolation_time`), or the time at which the largest component varies most between runs
+        (`measure.variance_peak`). They differ at finite size and have the same limit. The first needs fewer runs.
+    runs, seed, workers, executor
+        As in `ensemble`.
+
+    Returns
+    -------
+    Estimate
+        NaN if the components of some run show no peak, as with a handful of nodes. On the discrete clock
+        the error includes the rounding to whole steps.
+
+    Examples
+    --------
+    >>> round(sim.percolation_time(ht.Hoad({1: 0.01}, n=30_000), runs=10, seed=0).value, -1)
+    50.0
+    """
+    require_hoad(model)
+    model, seed = model.of_order(order), fix_seed(seed)
+    repeat = partial(ensemble, model, runs=whole_number("runs", runs, 3), seed=seed, workers=workers, executor=executor)
+    if one_of("method", method, METHODS) == "components":
+        found = repeat(components.percolation_time, simulate=_past_percolation).mean()
+        found = replace(found, method="peak variance of component sizes")
+    else:
+        end = max(_horizon(model.draw(child_seed(seed, draw))) for draw in range(PILOT_DRAWS))
+        times = np.geomspace(end / 10**GRID_DECADES, end, GRID_POINTS)
+        times = np.unique(np.floor(times)) if model.clock == "discrete" else times
+        found = scaling.variance_peak(times, repeat(partial(components.giant_component, t=times), t_max=end).values())
+    if model.clock == "discrete":
+        return replace(found, error=math.hypot(found.error, 1 / math.sqrt(12)))
+    return found
+
+
+def finite_size_scaling(
+    model: Hoad,
+    sizes: Sequence[int],
+    *,
+    order: int | None = None,
+    method: str = "components",
+    runs: int = 200,
+    seed: Seed = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> scaling.Scaling:
+    """Simulate the percolation time at each number of nodes in `sizes`, and fit ``T(N) = T_c + b N**-nu``.
+
+    The model needs laws, not per-node arrays. The options are those of `percolation_time`, and the fit is
+    `measure.finite_size_scaling`.
+
+    Examples
+    --------
+    >>> fit = sim.finite_size_scaling(ht.Hoad({1: 0.01}), [100, 400, 1600, 6400], runs=50, seed=0)
+    >>> low, high = fit.percolation_time.interval(0.99)
+    >>> low < 50 < high
+    True
+    """
+    require_hoad(model)
+    seed = fix_seed(seed)
+    models = [model.at(n=whole_number("A size", n)) for n in scaling.checked_sizes(sizes).tolist()]
+    estimate = partial(percolation_time, order=order, method=method, runs=runs, workers=workers, executor=executor)
+    times = []
+    for index, each in enumerate(models):
+        times.append(estimate(each, seed=child_seed(seed, index)))
+        if math.isnan(times[-1].value):
+            raise HypertempoError(f"With {each.n} nodes some runs show no percolation peak. Start from a larger size.")
+    return scaling.finite_size_scaling(sizes, times)
+
+
+def _past_percolation(model: Hoad, t_max: None, *, seed: int) -> Groups:
+    drawn = model.draw(seed)
+    return simulate_hoad(drawn, _horizon(drawn), seed)
+
+
+def _horizon(drawn: Hoad) -> float:
+    """A time well past the peak.
+
+    Equal activities percolate last, when a node has one neighbour on average. The peak of a small system
+    lags by a share that falls as the cube root of its size.
+    """
+    neighbours_rate = sum(m * (m + 1) * float(drawn.activities(m).mean()) for m in drawn.orders)
+    if not neighbours_rate:
+        raise HypertempoError("Every activity is 0, so nothing ever percolates. Give some node a positive one.")
+    size = len(drawn.activities(drawn.orders[0])) / (max(drawn.orders) + 1)
+    end = (1.5 + 20 * size ** (-1 / 3)) / neighbours_rate
+    return math.ceil(end) + 2 if drawn.clock == "discrete" else end
