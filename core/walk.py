@@ -21,13 +21,15 @@ def walk_tables(network: Network) -> tuple[IntArray, IntArray]:
 @inline
 def link_degree(spans: IntArray, link: int) -> int:
     """|∂l|, the number of adjacent links."""
-    return spans[link, 1] + spans[link, 3]
+    return spans[np.uint32(link), 1] + spans[np.uint32(link), 3]
 
 
 @inline
 def adjacent_link(spans: IntArray, incident: IntArray, link: int, rank: int) -> int:
     """The adjacent link of the given rank, for ``0 <= rank < link_degree``."""
-    second = rank >= spans[link, 1]
-    position = spans[link, 2 * second] + rank - second * spans[link, 1]
+    # Unsigned indices skip numba's test for negative ones, and arithmetic spares a branch that is a coin toss.
+    row = np.uint32(link)
+    second = np.int64(rank >= spans[row, 1])
+    position = np.uint64(spans[row, np.uint64(2 * second)] + rank - (spans[row, 1] & -second))
     # Each node's links are sorted, so those from `link` on sit one place further.
-    return incident[position + (incident[position] >= link)]
+    return incident[position + np.uint64(incident[position] >= link)]
