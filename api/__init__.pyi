@@ -10,6 +10,8 @@ from .core.errors import HypertempoError as HypertempoError
 from .core.errors import LimitError as LimitError
 from .core.estimate import Estimate as Estimate
 from .core.groups import Groups as Groups
+from .core.hidden_variables import HiddenVariables as HiddenVariables
+from .core.hoad import Hoad as Hoad
 from .core.link_models import LinkModel as LinkModel
 from .core.pithon import Pithon as Pithon
 from .verification.models import verify as verify

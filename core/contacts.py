@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.checks import positive_number
-from hypertempo.core.errors import HypertempoError
 from hypertempo.core.jit import kernel
 from hypertempo.core.network import Network
-from hypertempo.core.records import Origin, Window, describe_window, grid_position, narrowed
+from hypertempo.core.records import Origin, Window, describe_window, grid_position, narrowed, whole_steps
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -98,10 +96,8 @@ class Contacts:
 
         A last step that was not observed in full is dropped, because it would lower every activity.
         """
-        resolution, origin = positive_number("resolution", resolution), self.window[0]
-        steps = np.floor(grid_position(self.window[1], origin, resolution))
-        if not steps:
-            raise HypertempoError(f"resolution={resolution:g} is longer than the record. Choose at most {self.span:g}.")
+        steps = whole_steps(self.window, resolution)
+        resolution, origin = float(resolution), self.window[0]
         first = np.floor(grid_position(self.start, origin, resolution))
         last = np.clip(np.ceil(grid_position(self.end, origin, resolution)), first + 1, steps)
         seen = first < steps

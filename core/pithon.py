@@ -153,7 +153,7 @@ class Pithon(LinkProcess):
         own = {name: getattr(self, name) for name in ("alpha", "tau", "sigma", "tau0", "tau1")}
         return substitute(self._given["coupling"], own)
 
-    @property
+    @cached_property
     def _intrinsic_rate(self) -> sp.Expr:
         return 1 / (self.tau1 * (1 - exact(self.alpha)))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray
-from hypertempo.core.checks import is_finite
+from hypertempo.core.checks import is_finite, positive_number
 from hypertempo.core.errors import HypertempoError
 
 Window = tuple[float, float]
@@ -34,6 +34,15 @@ def grid_position(times: Any, origin: float, resolution: float) -> FloatArray:
     nearest = np.rint(steps)
     rounding = 4 * np.finfo(float).eps * (np.abs(steps) + abs(origin) / resolution)
     return np.where(np.abs(steps - nearest) <= rounding, nearest, steps)
+
+
+def whole_steps(window: Window, resolution: float) -> float:
+    """How many steps of width `resolution` fit in `window`."""
+    steps = float(np.floor(grid_position(window[1], window[0], positive_number("resolution", resolution))))
+    if not steps:
+        span = window[1] - window[0]
+        raise HypertempoError(f"resolution={resolution:g} is longer than the record. Choose at most {span:g}.")
+    return steps
 
 
 def narrowed(window: Window, resolution: float | None, start: float | None, end: float | None) -> Window:

@@ -1,0 +1,17 @@
+from .components import giant_component as giant_component
+from .components import mean_component_size as mean_component_size
+from .components import percolation_curve as percolation_curve
+from .components import percolation_time as percolation_time
+from .hyperdegrees import degree_distribution as degree_distribution
+from .hyperdegrees import degrees as degrees
+from .hyperdegrees import neighbour_degree as neighbour_degree
+from .listing import intervals as intervals
+from .rates import activity as activity
+from .rates import deactivation_rate as deactivation_rate
+from .rates import dissolution_rate as dissolution_rate
+from .rates import duration as duration
+from .rates import formation_rate as formation_rate
+from .scaling import Scaling as Scaling
+from .scaling import finite_size_scaling as finite_size_scaling
+from .scaling import variance_peak as variance_peak
+from .selection import contacts as contacts

@@ -1,1 +1,9 @@
+from .configuration import configuration_model as configuration_model
+from .ensembles import Ensemble as Ensemble
+from .ensembles import ensemble as ensemble
+from .hoad import stream as stream
+from .long_runs import Statistics as Statistics
+from .long_runs import statistics as statistics
+from .percolation import finite_size_scaling as finite_size_scaling
+from .percolation import percolation_time as percolation_time
 from .simulation import simulate as simulate

@@ -25,7 +25,7 @@ class Run:
     def __init__(self, network: Network, state: np.ndarray, advance: Advance, now: float, intervals_rate: float):
         self.now = self._reached = now
         self._network, self._active, self._advance = network, state.astype(bool), advance
-        self._intervals_rate = intervals_rate
+        self.intervals_rate = intervals_rate
         self._buffers = np.empty(BLOCK, np.int32), np.empty(BLOCK)
         self._links, self._times = (buffer[:0] for buffer in self._buffers)
 
@@ -37,7 +37,7 @@ class Run:
     def record(self, until: float, passed: Callable[[float], object]) -> Contacts:
         """Run to `until` and return the intervals, cut at both ends."""
         began, already = self.now, np.flatnonzero(self._active)
-        capacity = len(already) + int(1.05 * self._intervals_rate * (until - began))
+        capacity = len(already) + int(1.05 * self.intervals_rate * (until - began))
         check_record_size(capacity)
         columns = np.empty(capacity, np.int32), np.empty(capacity), np.empty(capacity)
         row_of = np.full(len(self._active), -1)

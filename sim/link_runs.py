@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from hypertempo.core.checks import one_of, positive_number
-from hypertempo.core.errors import HypertempoError
+from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.parameters import require_numbers
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import random_stream
@@ -19,14 +18,15 @@ from hypertempo.sim.voter import voter_updates
 
 METHODS = {"voter": voter_updates, "active": active_link_events, "gillespie": gillespie_events}
 FORGETTING_TIMES = 20
+MAX_UPDATES_OF_A_LINK = 1e13
 
 
 def begin_run(
     model: LinkProcess, t_max: float, seed: int, method: str, start: Start | None, burn_in: float | None
 ) -> tuple[Run, str]:
     """A run that stands at time 0, and how it was set up, in words."""
-    require_numbers(model.unset)
-    costs = _costs(model)
+    rate = intervals_rate(model)
+    costs = _costs(model, rate)
     if one_of("method", method, ["auto", *METHODS]) == "auto":
         method = min(costs, key=costs.__getitem__)
     elif method not in costs:
@@ -35,9 +35,15 @@ def begin_run(
         start, burn_in = "independent", _default_burn_in(model, t_max) if burn_in is None else burn_in
     start = "stationary" if start is None else start
     burn_in = positive_number("burn_in", burn_in) if burn_in else 0.0
+    fastest = max(model.voter_floats.rate, model.voter_floats.lone_rate) if isinstance(model, Pithon) else None
+    if max(t_max, burn_in) * (fastest or model.rate_table.rates.max()) > MAX_UPDATES_OF_A_LINK:
+        raise LimitError(
+            f"Past {MAX_UPDATES_OF_A_LINK:.0e} updates of one link, a floating-point clock cannot tell its flips "
+            "apart. Shorten the run or its burn-in."
+        )
     state = starting_state(model, start, random_stream(seed, 0))
     advance = METHODS[method](model, state, random_stream(seed, 1))
-    run = Run(model.network, state, advance, 0.0 - burn_in, intervals_rate(model))
+    run = Run(model.network, state, advance, 0.0 - burn_in, rate)
     if burn_in:
         with progress("burn-in", burn_in) as bar:
             run.skip(0.0, bar.update)
@@ -57,7 +63,7 @@ def intervals_rate(model: LinkProcess) -> float:
     return form.on * form.off * float(np.where(sizes == 1, form.lone_rate, form.rate * flipping).sum())
 
 
-def _costs(model: LinkProcess) -> dict[str, float]:
+def _costs(model: LinkProcess, rate: float) -> dict[str, float]:
     """The methods that apply, with their rough cost in nanoseconds for a unit of simulated time."""
     if not isinstance(model, Pithon):
         return {"gillespie": 0}
@@ -66,10 +72,10 @@ def _costs(model: LinkProcess) -> dict[str, float]:
     flip = 50 + (6 + math.log2(network.n_links)) * float(network.link_degree.mean())
     costs = {
         "active": 30 * updates * min(form.on, form.off) * (2 + form.copy / 2),
-        "gillespie": 2 * flip * intervals_rate(model),
+        "gillespie": 2 * flip * rate,
     }
-    if form.rate == form.lone_rate or network.link_degree.all():
-        costs["voter"] = 4 * updates
+    if network.link_degree.all():
+        costs["voter"] = (8 if network.n_links < 50_000 else 12) * updates
     return costs
 
 

@@ -1,0 +1,65 @@
+"""hypertempo simulate"""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hypertempo.cli import options
+
+
+def simulate(
+    graph: options.Graph,
+    alpha: options.Alpha,
+    tau: options.Tau,
+    sigma: options.Sigma,
+    time: Annotated[float, typer.Option(help="How long to run.")],
+    seed: Annotated[int | None, typer.Option(help="Without one, a fresh seed is drawn and printed.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="Write the record: .parquet, .csv or .json (HIF).")
+    ] = None,
+    order: Annotated[list[int] | None, typer.Option(help="An order to measure; repeatable. [default: 1 to 3]")] = None,
+    resolution: Annotated[float | None, typer.Option(help="Cut the run into windows of this width.")] = None,
+    method: Annotated[str, typer.Option(help="auto, voter, active or gillespie.")] = "auto",
+    start: Annotated[str, typer.Option(help="stationary, or independent as in the paper.")] = "stationary",
+    burn_in: Annotated[float, typer.Option(help="Time to run before recording.")] = 0,
+    columns: options.Columns = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.Json = False,
+) -> None:
+    """Simulate PITHON and print its statistics. Without -o nothing is stored, so any length fits in memory."""
+    import hypertempo as ht
+    from hypertempo.cli.graphs import read_graph
+    from hypertempo.core.seeds import fix_seed
+    from hypertempo.export.tables import text_table
+    from hypertempo.sim.long_runs import usual_orders
+
+    seed = fix_seed(seed)
+    if output is not None:
+        ht.readwrite.check_output(output)
+    model = ht.Pithon(
+        read_graph(graph, seed=seed, columns=columns, encoding=encoding), alpha=alpha, tau=tau, sigma=sigma
+    )
+    orders = order or usual_orders(model.network)
+    how: dict[str, Any] = {"seed": seed, "method": method, "start": start, "burn_in": burn_in, "resolution": resolution}
+    activity: Any
+    duration: Any
+    if output is None:
+        kept = ht.sim.statistics(model, time, orders=orders, **how)
+        activity, duration, footer = kept.activity, kept.duration, ""
+    else:
+        run = ht.sim.simulate(model, time, **how)
+        ht.readwrite.write(run, output)
+        activity, duration = partial(ht.measure.activity, run), partial(ht.measure.duration, run)
+        footer = f"Wrote {len(run):,} intervals to {output}."
+    found = [(k, activity(order=k), duration(order=k)) for k in orders]
+    table = [["order", "activity", "duration"], *([str(k), a.rounded(), d.rounded()] for k, a, d in found)]
+    document = {
+        "model": repr(model),
+        "time": time,
+        "seed": seed,
+        "output": output and str(output),
+        "orders": [{"order": k, "activity": a.to_dict(), "duration": d.to_dict()} for k, a, d in found],
+    }
+    options.show(text_table(table, f"{model}, time {time:g}, seed {seed}", footer), document, as_json=as_json)
