@@ -23,8 +23,8 @@ from hypertempo.measure.hyperdegrees import first_occurrences
 from hypertempo.sim.intervals import bounds, numeric
 
 # Boxes and proposals examined, beyond WORK_PER_ITEM for each node and each hyperlink found.
-MAX_WASTED_WORK = 10**8
-WORK_PER_ITEM = 2000
+MAX_WASTED_WORK = 5 * 10**7
+WORK_PER_ITEM = 500
 # A box with fewer proposals costs more to split than to sample; one with more than MANY is split for memory.
 FEW, MANY = 100, 2**18
 BOXES_AT_ONCE = 4096

@@ -44,12 +44,11 @@ def bounds(expression: sp.Basic, ranges: Mapping[sp.Symbol, Interval]) -> Interv
 @cache
 def numeric(expression: sp.Basic, variables: tuple[sp.Symbol, ...]) -> Callable[..., Any]:
     """`expression` as a function of arrays."""
-    delta = {"KroneckerDelta": lambda x, y: np.equal(x, y) * 1.0}
-    # NumPy cannot mix its floats with the huge integers of a kernel such as 1 / C(N, m).
-    floats = expression.xreplace(
-        {x: sp.Float(x, 17) for x in expression.atoms(sp.Rational) if max(abs(x.p), x.q) > 2**53}
-    )
-    return sp.lambdify(variables, floats, [delta, "scipy", "numpy"])
+    # SymPy prints steps and deltas as code for scalars, and NumPy cannot hold the integers of 1 / C(N, m).
+    expression = expression.replace(sp.Heaviside, sp.Function("heaviside"))
+    expression = expression.replace(sp.KroneckerDelta, lambda x, y: sp.Piecewise((1, sp.Eq(x, y)), (0, True)))
+    huge = {x: sp.Float(x, 17) for x in expression.atoms(sp.Rational) if max(abs(x.p), x.q) > 2**53}
+    return sp.lambdify(variables, expression.xreplace(huge), ["scipy", "numpy"])
 
 
 def _apply(expression: sp.Basic, parts: list[Interval]) -> Interval:

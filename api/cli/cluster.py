@@ -23,7 +23,7 @@ def executor_at(address: str | None) -> Iterator[Executor | None]:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise HypertempoError(
-            f"No Dask scheduler answers at {address!r} ({error}). Give the tcp://HOST:PORT that `dask scheduler` prints."
+            f"No Dask scheduler answers at {address!r} ({error}). Give the address that `dask scheduler` prints."
         ) from None
     with client:
         yield client.get_executor(pure=False)
