@@ -42,7 +42,7 @@ def build_network(
     """The network of the pairs, the link of each row that is kept, and which rows those are."""
     kept = u != v
     request.count("Self-contacts dropped", len(kept) - np.count_nonzero(kept))
-    if not kept.any():
+    if len(kept) and not kept.any():
         raise HypertempoError("No row joins two different nodes. If the wrong columns were read, give columns=.")
     u, v = u[kept], v[kept]
     network, link = Network.from_pairs(nodes, u, v)
@@ -108,7 +108,7 @@ def place_in_time(
         window = (float(start.min()), float(end.max())) if len(start) else (0.0, 0.0)
         if window[0] == window[1] and request.window is None:
             raise HypertempoError("The times span no length, so they show no time step. Give resolution= or window=.")
-        return start, end, window, request.resolution
+        return start, end, window if len(start) or not request.window else request.window, request.resolution
     position = grid.position(start)
     first = np.floor(position)
     off_grid = first != position
@@ -149,13 +149,13 @@ def _grid(start: FloatArray, end: FloatArray | None, request: Request) -> Grid |
     return None
 
 
-def regridded(record: Contacts | Groups, request: Request) -> Contacts | Groups:
+def regridded(record: Contacts | Groups, resolution: float | None) -> Contacts | Groups:
     """A record that came with its own window and resolution, at the resolution that was asked for."""
-    if request.resolution in (None, record.resolution):
+    if resolution is None or resolution == record.resolution:
         return record
     if isinstance(record, Contacts):
-        return record.windowed(request.resolution)
-    grid = Grid(record.window[0], request.resolution)
+        return record.windowed(resolution)
+    grid = Grid(record.window[0], resolution)
     time = grid.time(np.floor(grid.position(record.time)))
     end = max(grid.time(np.ceil(grid.position(np.array(record.window[1])))), time.max(initial=-np.inf) + grid.step)
     return replace(record, time=time, window=(grid.origin, float(end)), resolution=grid.step)

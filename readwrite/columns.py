@@ -1,6 +1,7 @@
 """Which column is the time and which are the nodes: from `columns=`, the header or the values."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -29,9 +30,11 @@ def column_roles(table: Table, columns: Columns, *, need_time: bool = True) -> R
     """The position of each role. A plain edge list has only i and j."""
     if columns is not None:
         return _given(table, columns)
+    roles = named_roles(table.header or ())
+    if len(roles) == table.width and set(roles) in _COMPLETE:
+        return roles
     if table.width < 2 or not len(table.sample[0]):
         raise HypertempoError(f"{table.name} holds no contacts. Each row needs two nodes, as in '20 Ann Bob'.")
-    roles = named_roles(table.header or ())
     if "i" in roles and not need_time:
         return {"i": roles["i"], "j": roles["j"]}
     kinds = [_Column.of(values) for values in table.sample]
@@ -139,7 +142,7 @@ def _readings(free: list[int], known: Roles, columns: list[_Column]) -> list[Rol
     if "i" in known or "group" in known:
         readings = [known | {"t": k} for k in free]
     elif known:
-        readings = [known | {"i": i, "j": j} for i, j in zip(free, free[1:], strict=False)]
+        readings = [known | {"i": i, "j": j} for i, j in pairwise(free)]
     else:
         layouts = [layout.split() for layout in _LAYOUTS if len(layout.split()) <= len(free)]
         readings = [{role: k for role, k in zip(roles, free, strict=False) if role != "_"} for roles in layouts]

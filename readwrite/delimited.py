@@ -11,13 +11,13 @@ import polars as pl
 
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.readwrite.headers import named_roles
+from hypertempo.readwrite.preamble import MARKER, Preamble
 from hypertempo.readwrite.sources import File
 from hypertempo.readwrite.tables import Table
 
 MAX_COLUMNS = 1000
 SAMPLE_LINES = 200
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
-MARKER = "# hypertempo"
 
 # A number, date or time of day: what a header does not hold.
 _VALUE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/' TZeE]*([AP]M|UTC)?|.*\d:\d\d.*|\d+[- ][A-Za-z]{3}[- ]\d+")
@@ -28,7 +28,8 @@ def text_table(file: File, encoding: str, notes: list[str]) -> Table:
     """Split a text file into cells. The file's bytes are released, since the table holds its own."""
     text, file.data = file.text(encoding).encode(), b""
     text, comments = _without_comments(text)
-    separator = _separator([line for _, line in _first_lines(text)])
+    written = re.match(f"{MARKER}([,;\t])", comments[0]) if comments else None
+    separator = written[1] if written else _separator([line for _, line in _first_lines(text)])
     if separator == " ":
         text = _single_spaced(text)
     lines = {number: _cells(line, separator) for number, line in _first_lines(text)}
@@ -38,22 +39,24 @@ def text_table(file: File, encoding: str, notes: list[str]) -> Table:
     width = _usual([len(cells) for cells in lines.values()])
     if width > MAX_COLUMNS:
         raise LimitError(f"{file.name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Give a contact a row.")
-    first = _first_data_line(lines, width, file.name)
-    above = [cells for number, cells in lines.items() if number < first]
-    remarks = [_cells(line, separator) for line in comments]
-    header = _header(above, remarks, width, counted=lines[first][0] in ("0", "1"))
+    remarks, preamble = [_cells(line, separator) for line in comments], None
+    if remarks and remarks[0][0] == MARKER:
+        preamble, first, header = Preamble.parse(remarks, file.name), min(lines) + 1, lines[min(lines)]
+    else:
+        first = _first_data_line(lines, width, file.name)
+        above = [cells for number, cells in lines.items() if number < first]
+        header = _header(above, remarks, width, counted=lines[first][0] in ("0", "1"))
+        if skipped := len(above) - bool(header and above) + len(comments):
+            notes.append(f"Title and comment lines skipped: {skipped:,}.")
     width = max(width, len(header or ()))
     notes.append(f"Cells are separated by {SEPARATORS[separator]}, {'under a' if header else 'with no'} header.")
-    declared = remarks if remarks and remarks[0][0] == MARKER else []
-    if skipped := len(above) - bool(header and above) + len(comments) - len(declared):
-        notes.append(f"Title and comment lines skipped: {skipped:,}.")
 
     def locate(row: int) -> str:
         return f"{file.name}, line {next(islice(_row_lines(text, separator, first), row, None))}"
 
     if b'"' in text:
         _check_quotes(text, separator, first, file.name)
-    return Table(file.name, _rows(text, separator, first, width, header), width, header, locate, separator, declared)
+    return Table(file.name, _rows(text, separator, first, width, header), width, header, locate, separator, preamble)
 
 
 def _rows(text: bytes, separator: str, first: int, width: int, header: list[str] | None) -> pl.LazyFrame:
@@ -134,9 +137,9 @@ def _first_data_line(lines: dict[int, list[str]], width: int, name: str) -> int:
             continue
         if 2 * sum(values) > filled:
             return number
-        if len(cells) == width and filled > 1 and (any(values[k] for k in numeric) or not numeric):
-            if numeric or not {"i", "node"} & set(named_roles(cells)):
-                return number
+        like_body = any(values[k] for k in numeric if k < len(cells)) if numeric else "i" not in named_roles(cells)
+        if len(cells) == width and filled > 1 and like_body:
+            return number
     if not numeric and len(body[-1]) > 1:
         raise HypertempoError(f"{name} has a header but no rows.")
     raise HypertempoError(f"{name} is not a table of contacts. Each row needs two nodes, as in '20 Ann Bob'.")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from itertools import permutations
 
-_PAIRS = [
-    pair.split("/")
-    for pair in "i/j u/v source/target src/dst src/dest src/tgt source/destination from/to sender/receiver "
-    "sender/recipient tail/head ego/alter actor/recipient actor/partner caller/callee 1/2 a/b 0/1 start/end".split()
-]
+_PAIRS = re.findall(
+    r"(\w+)/(\w+)",
+    "i/j u/v source/target src/dst src/dest src/tgt source/destination from/to sender/receiver sender/recipient "
+    "tail/head ego/alter actor/recipient actor/partner caller/callee 1/2 a/b 0/1 start/end",
+)
 _NODE_WORDS = {"id", "node", "vertex", "person", "user", "individual", "participant", "tag", "agent", "name"}
 _TIME_WORDS = ("t", "timestamp", "time", "ts", "datetime", "unixtime", "epoch", "timestep", "step", "date", "year")
 _SINGLE = {

@@ -1,6 +1,7 @@
 """From columns of labels to node numbers."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.labels import sorted_labels
+from hypertempo.readwrite.tables import series_of
 
 Numbered = tuple[Sequence[Hashable], list[IntArray]]
 
@@ -48,3 +50,17 @@ def _plain(column: pl.Series) -> pl.Series:
         whole = column.cast(pl.Int64, strict=False)
         return whole if whole.eq_missing(column).all() else column
     return column
+
+
+def label_series(nodes: Sequence[Hashable]) -> pl.Series:
+    """The labels as a column, of objects if they are not all of one plain type."""
+    if isinstance(nodes, range):
+        return pl.int_range(nodes.start, nodes.stop, nodes.step, eager=True)
+    return series_of(plain_labels(nodes))
+
+
+def plain_labels(nodes: Iterable[Hashable]) -> list[Any]:
+    """The labels with NumPy's scalars made Python's, which compare equal and print the same everywhere."""
+    return [
+        x.item() if isinstance(x, np.generic) else tuple(plain_labels(x)) if isinstance(x, tuple) else x for x in nodes
+    ]

@@ -1,6 +1,7 @@
 """A table of contact rows, intervals or group members as a record."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import NoReturn
 
 import numpy as np
@@ -11,9 +12,11 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
-from hypertempo.readwrite.assembly import Request, build_contacts, build_groups, build_network
+from hypertempo.readwrite.assembly import Request, build_contacts, build_groups, build_network, regridded
 from hypertempo.readwrite.columns import Roles, column_roles, spelt
-from hypertempo.readwrite.labels import number_labels
+from hypertempo.readwrite.convert import network_of
+from hypertempo.readwrite.labels import Numbered, number_labels
+from hypertempo.readwrite.scope import in_window
 from hypertempo.readwrite.tables import Table
 from hypertempo.readwrite.times import parse_times
 
@@ -22,6 +25,22 @@ DAY = 86_400
 
 def table_record(table: Table, request: Request) -> Contacts | Groups:
     """The record in a table's rows."""
+    if (stated := table.preamble) is None:
+        return _record(table, request)
+    as_written = replace(request, window=stated.window, resolution=stated.resolution, continuous=True)
+    return regridded(in_window(_record(table, as_written), stated.window, request), request.resolution)
+
+
+def table_network(table: Table, request: Request) -> Network:
+    """The network of the pairs in a table, whatever its times."""
+    roles = column_roles(table, request.columns, need_time=False)
+    if table.preamble or "group" in roles:
+        return network_of(table_record(table, request))
+    nodes, (u, v) = _Cells(table, {role: roles[role] for role in "ij"}, request).nodes("i", "j")
+    return build_network(nodes, u, v, request)[0]
+
+
+def _record(table: Table, request: Request) -> Contacts | Groups:
     roles = column_roles(table, request.columns)
     request.notes.append(f"The columns are {spelt(roles)}.")
     request.count("Other columns ignored", table.width - len(roles))
@@ -34,17 +53,13 @@ def table_record(table: Table, request: Request) -> Contacts | Groups:
         request = replace(request, resolution=request.resolution or 1.0)
     else:
         start, end = _spells(cells)
-    nodes, (u, v) = number_labels([cells.labels("i"), cells.labels("j")], from_text=table.separator is not None)
-    del cells
-    return build_contacts(nodes, u, v, start, end, request)
-
-
-def table_network(table: Table, request: Request) -> Network:
-    """The network of the pairs in a table, whatever its times."""
-    roles = column_roles(table, request.columns, need_time=False)
-    cells = _Cells(table, {role: roles[role] for role in "ij"}, request)
-    nodes, (u, v) = number_labels([cells.labels("i"), cells.labels("j")], from_text=table.separator is not None)
-    return build_network(nodes, u, v, request)[0]
+    nodes, (u, v, *stated) = cells.nodes("i", "j")
+    record = build_contacts(nodes, u, v, start, end, request)
+    if not stated:
+        return record
+    idle = stated[0].reshape(-1, 2)
+    network, link = Network.from_pairs(nodes, *np.concatenate((record.network.ends, idle[idle[:, 0] != idle[:, 1]])).T)
+    return replace(record, network=network, link=link[record.link])
 
 
 class _Cells:
@@ -56,7 +71,7 @@ class _Cells:
         wanted = [pl.col(str(k)).alias(role) for role, k in roles.items()]
         self.columns = table.collect(table.rows.select("row", *wanted, *["ragged"] * checked)).to_dict()
         self.row = self.columns.pop("row")
-        if not len(self.row) and not table.declared:
+        if not len(self.row) and not table.preamble:
             raise HypertempoError(f"{table.name} has no rows.")
         if checked and (ragged := self.columns.pop("ragged")).any():
             self.refuse(
@@ -78,13 +93,21 @@ class _Cells:
             )
         return column
 
+    def nodes(self, *roles: str) -> Numbered:
+        """The labels, and as numbers each of `roles`, then any never-active links and silent nodes."""
+        columns = list(map(self.labels, roles))
+        if stated := self.table.preamble:
+            columns += [pl.Series(x, dtype=pl.String) for x in (list(chain(*stated.links)), stated.nodes)]
+            columns = [column.str.strip_prefix("'") for column in columns]
+        return number_labels(columns, from_text=self.table.separator is not None)
+
     def times(self, role: str) -> FloatArray:
         column, spelling = self.columns.pop(role), self.request.spelling
         if role == "duration":
             spelling = spelling._replace(date_format=None)
         elif "date" in self.columns:
             column = self.columns["date"].cast(pl.String) + " " + column.cast(pl.String)
-        spelling = spelling._replace(continental=self.table.separator == ";")
+        spelling = spelling._replace(continental=self.table.separator == ";" and not self.table.preamble)
         return parse_times(column, spelling, self.refuse, self.request.notes)
 
 
@@ -109,7 +132,7 @@ def _spells(cells: _Cells) -> tuple[FloatArray, FloatArray | None]:
 
 def _groups(cells: _Cells, request: Request) -> Groups:
     times = cells.times("t")
-    nodes, (member,) = number_labels([cells.labels("node")], from_text=cells.table.separator is not None)
+    nodes, (member, *_) = cells.nodes("node")
     _, (name,) = number_labels([cells.labels("group")], from_text=True)
     # A name that returns at another time, as a team does, is another meeting.
     order = np.lexsort((name, times))

@@ -14,7 +14,7 @@ from hypertempo.core.network import Network
 from hypertempo.core.records import Window, describe_window
 from hypertempo.readwrite.assembly import Request
 from hypertempo.readwrite.grids import Grid
-from hypertempo.readwrite.labels import number_objects
+from hypertempo.readwrite.labels import number_objects, plain_labels
 
 Record = TypeVar("Record", Contacts, Groups)
 
@@ -54,7 +54,7 @@ def on_nodes(record: Record, nodes: Iterable[Hashable], request: Request) -> Rec
     """The record among `nodes`: others are dropped with their contacts, and new ones are silent."""
     if isinstance(nodes, str | bytes) or not isinstance(nodes, Iterable):
         raise HypertempoError(f"nodes must be a collection of labels, such as range(100), not {nodes!r}.")
-    labels, _ = number_objects([[x.item() if isinstance(x, np.generic) else x for x in nodes]])
+    labels, _ = number_objects([plain_labels(nodes)])
     number = _renumbering(record.nodes, labels)
     if not np.any(number >= 0):
         examples = ", ".join(map(repr, record.nodes[:3]))

@@ -1,13 +1,14 @@
 """Rows and columns, from a text file or a data frame, before any column has a meaning."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
 import polars as pl
 
 from hypertempo.core.errors import HypertempoError
+from hypertempo.readwrite.preamble import Preamble
 
 SAMPLE_ROWS = 50_000
 
@@ -25,7 +26,7 @@ class Table:
     header: list[str] | None
     locate: Callable[[int], str]
     separator: str | None = None  # None for a frame, whose values already have types
-    declared: list[list[str]] = field(default_factory=list)  # the comment rows of a file that `write` made
+    preamble: Preamble | None = None
     file_starts: Sequence[int] = (0,)
 
     @cached_property
@@ -87,7 +88,7 @@ def joined(tables: list[Table], name: str) -> Table:
     stride, parts = 2**40, []
     for number, table in enumerate(tables):
         titles = [title.lower() for title in table.header or wanted]
-        if table.width != model.width or sorted(titles) != sorted(wanted) or table.declared:
+        if table.width != model.width or sorted(titles) != sorted(wanted) or table.preamble:
             raise HypertempoError(
                 f"{name} holds files that are not parts of one table, such as {model.name} and {table.name}. "
                 "Give the path of the file that you want."

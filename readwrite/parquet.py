@@ -1,0 +1,82 @@
+"""Parquet: a row for each interval or group, and the rest of the record in the file's metadata."""
+
+import io
+import json
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from hypertempo.core.arrays import IntArray
+from hypertempo.core.contacts import Contacts
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.groups import Groups
+from hypertempo.readwrite.convert import numbered_frame
+from hypertempo.readwrite.labels import label_series, plain_labels
+from hypertempo.readwrite.sources import File, unpacking_allowance
+from hypertempo.readwrite.stored import KEY, header_of, restoring, stored_contacts, stored_groups, stored_nodes
+from hypertempo.readwrite.tables import Table, frame_table
+
+MAGIC = b"PAR1"
+
+
+def write_parquet(record: Contacts | Groups, path: Path) -> None:
+    header, names = json.dumps(header_of(record), allow_nan=False), _names(record.nodes)
+    if isinstance(record, Contacts):
+        frame = numbered_frame(record, names)
+    else:
+        frame = pl.DataFrame(
+            {"group": np.repeat(np.arange(len(record)), record.sizes), "members": names.gather(record.members)}
+        )
+        frame = frame.set_sorted("group").group_by("group", maintain_order=True).agg("members")
+        frame = frame.select(t=pl.Series(record.time), members="members")
+        if record.initiator is not None:
+            frame = frame.with_columns(initiator=names.gather(record.initiator))
+    frame.write_parquet(path, metadata={KEY: header})
+
+
+def read_parquet(file: File) -> Contacts | Groups | Table:
+    """The record that `write_parquet` stored, or the table of any other Parquet file."""
+    try:
+        metadata = pl.read_parquet_metadata(io.BytesIO(file.data))
+        rows = pl.scan_parquet(file.data)
+        count, limit = rows.select(pl.len()).collect().item(), unpacking_allowance(len(file.data)) // 6
+        if count > limit:
+            raise LimitError(
+                f"{file.name} unpacks to {count:,} rows, and the limit for a file of its size is {limit:,}."
+            )
+        frame = rows.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise HypertempoError(f"{file.name} is a damaged or truncated Parquet file. Copy or write it again.") from error
+    if KEY not in metadata:
+        return frame_table(frame, file.name)
+    with restoring(file.name):
+        header = json.loads(metadata[KEY])
+        nodes = stored_nodes(header, file.name)
+        if header["record"] == "contacts":
+            u, v = (_numbers(frame[end], nodes) for end in "ij")
+            return stored_contacts(header, nodes, u, v, frame["start"].to_numpy(), frame["end"].to_numpy())
+        sizes, members = (
+            frame["members"].list.len().to_numpy(),
+            _numbers(frame["members"].explode().drop_nulls(), nodes),
+        )
+        initiator = _numbers(frame["initiator"], nodes) if header["initiators"] else None
+        return stored_groups(header, nodes, sizes, members, frame["t"].to_numpy(writable=True), initiator)
+
+
+def _names(nodes: Sequence[Hashable]) -> pl.Series:
+    """A column has one type. Labels of other or mixed types go in as Python spells them: 2 and '2'."""
+    labels = label_series(nodes)
+    return labels if labels.dtype != pl.Object else pl.Series(list(map(repr, plain_labels(nodes))))
+
+
+def _numbers(column: pl.Series, nodes: Sequence[Hashable]) -> IntArray:
+    if isinstance(nodes, range) and nodes == range(len(nodes)):
+        if not column.is_between(0, len(nodes) - 1).all(ignore_nulls=False):
+            raise ValueError("a row has an unknown node")
+        return column.cast(pl.Int32).to_numpy(writable=True)
+    numbers = column.replace_strict(_names(nodes), np.arange(len(nodes))).cast(pl.Int32)
+    if numbers.has_nulls():
+        raise ValueError("a row has no node")
+    return numbers.to_numpy(writable=True)

@@ -1,0 +1,122 @@
+"""Records to files, in the format that the name ends in."""
+
+import csv
+import gzip
+import io
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from hypertempo.core.contacts import Contacts
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.groups import Groups
+from hypertempo.readwrite.atomic import PathLike, atomic_write, check_writable
+from hypertempo.readwrite.convert import checked_record, numbered_frame, step_frame
+from hypertempo.readwrite.grids import natural_step
+from hypertempo.readwrite.hif import write_hif
+from hypertempo.readwrite.labels import label_series, plain_labels
+from hypertempo.readwrite.parquet import write_parquet
+from hypertempo.readwrite.preamble import FORMULA, Preamble
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
+_WRITERS = {".parquet": write_parquet, ".json": write_hif, ".hif": write_hif}
+SUFFIXES = (*_WRITERS, *_SEPARATORS, *(f"{suffix}.gz" for suffix in _SEPARATORS))
+
+
+def write(record: Contacts | Groups, path: PathLike) -> None:
+    """Write a record. If that fails or is interrupted, a file that was at `path` stays as it was.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+    path : str or path
+        Its ending gives the format. ``.parquet``, and ``.json`` or ``.hif`` for HIF, keep the whole record,
+        with the types of its labels and the model and seed that made it. ``.csv``, and ``.tsv``, ``.txt`` or
+        ``.dat`` for tabs, each with or without ``.gz``, hold contact rows (t, i, j), intervals in continuous
+        time (start, end, i, j) or the members of groups (t, group, node). Where those rows do not show the
+        window, resolution, silent nodes or never-active links, ``#`` lines above them do.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> record = readwrite.read(pl.DataFrame({"t": [0, 20], "i": ["a", "a"], "j": ["b", "c"]}))
+    >>> readwrite.write(record, "contacts.parquet")
+    >>> readwrite.read("contacts.parquet") == record
+    True
+    """
+    record, path = checked_record(record), check_output(path)
+    name = path.name.lower()
+    suffix = "." + name.removesuffix(".gz").rpartition(".")[2]
+    with atomic_write(path) as temporary:
+        try:
+            if suffix in _WRITERS:
+                _WRITERS[suffix](record, temporary)
+                return
+            with temporary.open("wb") as file:
+                # Without a name and a time inside, one record always gives the same bytes.
+                stream: Any = gzip.GzipFile("", "wb", 6, file, mtime=0) if name.endswith(".gz") else file
+                with stream:
+                    _write_rows(record, stream, _SEPARATORS[suffix])
+        except pl.exceptions.PolarsError as error:  # how Polars reports a full disk
+            raise OSError(str(error)) from error
+
+
+def check_output(path: PathLike) -> Path:
+    """Refuse a path that `write` would refuse, before a long job makes the record.
+
+    Examples
+    --------
+    >>> readwrite.check_output("run.xlsx")
+    Traceback (most recent call last):
+    hypertempo.core.errors.HypertempoError: The name 'run.xlsx' gives no format. End it in one of .parquet, ...
+    """
+    return check_writable(path, SUFFIXES)
+
+
+def _write_rows(record: Contacts | Groups, file: IO[bytes], separator: str) -> None:
+    names, escaped = _names(record.nodes)
+    stepped = isinstance(record, Contacts) and record.resolution is not None
+    frame = step_frame(record, names) if isinstance(record, Contacts) and stepped else numbered_frame(record, names)
+    times = np.concatenate([frame[name].to_numpy() for name in ("t", "start", "end") if name in frame.columns])
+    preamble = _preamble(record, names)
+    shown = (times.min(), times.max() + (record.resolution or 0)) if len(times) else None
+    if (
+        escaped
+        or preamble.nodes
+        or preamble.links
+        or record.window != shown
+        or natural_step(times) != record.resolution
+    ):
+        text = io.StringIO()
+        csv.writer(text, delimiter=separator, lineterminator="\n").writerows(preamble.rows())
+        file.write(text.getvalue().encode())
+    if not np.any(times % 1) and np.all(np.abs(times) < 2**63):
+        frame = frame.with_columns(pl.col(pl.Float64).cast(pl.Int64))
+    for first in range(0, max(len(frame), 1), 2**20):
+        file.write(frame.slice(first, 2**20).write_csv(separator=separator, include_header=not first).encode())
+
+
+def _preamble(record: Contacts | Groups, names: pl.Series) -> Preamble:
+    if isinstance(record, Contacts):
+        silent = record.network.degree == 0
+        idle = record.network.ends[np.bincount(record.link, minlength=record.network.n_links) == 0]
+    else:
+        silent, idle = np.bincount(record.members, minlength=len(names)) == 0, np.empty((0, 2), int)
+    links = list(zip(names.gather(idle[:, 0]).to_list(), names.gather(idle[:, 1]).to_list(), strict=True))
+    return Preamble(record.window, record.resolution, names.filter(silent).to_list(), links)
+
+
+def _names(nodes: Sequence[Hashable]) -> tuple[pl.Series, bool]:
+    """The labels as cells, and whether any had to be marked as text."""
+    if (labels := label_series(nodes)).dtype == pl.Int64:
+        return labels, False
+    text = pl.Series(list(map(str, plain_labels(nodes))), dtype=pl.String)
+    if (lost := text.is_duplicated() | text.str.contains(r"^$|^\s|\s$|[\n\r\x00]")).any():
+        raise HypertempoError(
+            f"A text file cannot keep the label {nodes[lost.arg_true()[0]]!r}: it is blank, has outer spaces or a line "
+            "break, or is spelt like another. Write .parquet or .json."
+        )
+    return text.str.replace(FORMULA, "'$1"), bool(text.str.contains(FORMULA).any())
