@@ -1,0 +1,96 @@
+"""Entries of a matrix exponential as sums of exponentials, through the Laplace transform."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import flint
+import mpmath
+import sympy as sp
+
+from hypertempo.core.errors import LimitError
+from hypertempo.theory.pithon.linear import Rows, solve_shifted
+from hypertempo.theory.pithon.ratios import Polynomial, Ratio, by_power, over_common_denominator
+from hypertempo.theory.pithon.readable import readable
+
+# The most states whose decay is written out, with and without symbols in their rates.
+MAX_MODES_SYMBOLIC = 16
+MAX_MODES_RATIONAL = 100
+MAX_BITS = 10_000
+
+
+class RootSum(sp.RootSum):
+    """A real sum over the roots of a polynomial. SymPy's own evaluation loses its digits as the degree grows."""
+
+    def _eval_evalf(self, prec: int) -> sp.Expr:
+        if self.free_symbols:
+            return self
+        term = sp.lambdify(self.fun.variables, self.fun.expr, "mpmath")
+
+        def total(bits: int) -> Any:
+            coefficients = (sp.Rational(c if c.is_Rational else c.evalf(bits)) for c in self.poly.all_coeffs())
+            polynomial = flint.fmpq_poly([flint.fmpq(c.p, c.q) for c in coefficients][::-1])
+            with flint.ctx.workprec(bits), mpmath.workprec(bits):
+                roots = [(mpmath.mpc(x.real.mid(), x.imag.mid()), count) for x, count in polynomial.complex_roots()]
+                return mpmath.fsum(count * term(root) for root, count in roots).real
+
+        bits, rough = 2 * prec, total(2 * prec)
+        while abs((fine := total(bits := 2 * bits)) - rough) > abs(fine) / 2**prec and bits < MAX_BITS:
+            rough = fine
+        return sp.Float(fine, precision=prec)
+
+
+def check_modes(rows: Rows) -> None:
+    symbolic = not all(entry.is_constant() for row in rows for entry in row.values())
+    if len(rows) > (limit := MAX_MODES_SYMBOLIC if symbolic else MAX_MODES_RATIONAL):
+        remedy = "Give the parameters values, or use" if symbolic else "Use"
+        raise LimitError(
+            f"This is a sum of up to {len(rows):,} exponentials, and the limit is {limit}. {remedy} a smaller network."
+        )
+
+
+def laplace_transform(weights: Sequence[Ratio], rows: Rows, vector: Sequence[Ratio]) -> Ratio:
+    """``weights @ inv(z - rows) @ vector``, where z is the last variable."""
+    check_modes(rows)
+    (left, below), (right, under) = over_common_denominator(weights), over_common_denominator(vector)
+    *others, z = below.context().gens()
+    numerators, denominator = solve_shifted(rows, z, right)
+    series = Ratio(sum(w * x for w, x in zip(left, numerators, strict=True)), denominator * below * under)
+    return series.replace(len(others), 1 / Ratio(z)) / z
+
+
+def exponential_sum(transform: Ratio, scale: Ratio, shift: Ratio, t: sp.Expr, symbols: Sequence[sp.Expr]) -> sp.Expr:
+    """``exp(shift * t) * f(scale * t)``, where `transform` is the Laplace transform of f.
+
+    Each factor of the denominator gives its residues: in radicals up to degree 2, and as a `RootSum` beyond.
+    """
+    last, z = len(symbols) - 1, symbols[-1]
+    variable = transform.numerator.context().gens()[last]
+    terms = []
+    for factor, multiplicity in transform.denominator.factor()[1]:
+        if (degree := factor.degrees()[last]) < 1:
+            continue
+        exponent = scale * variable + shift
+        residues = _residues(transform * factor**multiplicity, factor.derivative(last), multiplicity, scale)
+        if degree == 1:
+            root = Ratio(variable) - Ratio(factor, by_power(factor, last)[1])
+            exponent, *residues = (x.replace(last, root) for x in (exponent, *residues))
+        amplitude = sp.Add(*(readable(residue, symbols) * t**power for power, residue in enumerate(residues)))
+        term = amplitude * sp.exp(readable(exponent, symbols) * t)
+        if degree == 2:
+            a, b, c = (by_power(factor, last).get(power, factor * 0) for power in (2, 1, 0))
+            centre, spread = readable(Ratio(-b, 2 * a), symbols), readable(Ratio(b**2 - 4 * a * c, 4 * a**2), symbols)
+            term = sp.Add(*(term.xreplace({z: centre + sign * sp.sqrt(spread)}) for sign in (1, -1)))
+        elif degree > 2:
+            term = RootSum(readable(Ratio(factor), symbols).as_numer_denom()[0], sp.Lambda(z, term), z, auto=False)
+        terms.append(term)
+    return sp.Add(*terms)
+
+
+def _residues(rest: Ratio, slope: Polynomial, multiplicity: int, scale: Ratio) -> list[Ratio]:
+    """The coefficients of the powers of t in the residue at a root, by repeated integration by parts."""
+    last = len(slope.degrees()) - 1
+    found = [rest / slope]
+    for step in range(1, multiplicity):
+        derived = [x.derivative(last) for x in found] + [rest * 0]
+        found = [(x + y * scale) / (slope * step) for x, y in zip(derived, [rest * 0, *found], strict=True)]
+    return found

@@ -1,0 +1,101 @@
+"""Exact linear systems whose entries are polynomials.
+
+A matrix is a list of sparse rows. A solution is a list of numerators and their common denominator.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from flint import fmpq_mat
+
+from hypertempo.core.errors import LimitError
+from hypertempo.theory.pithon.ratios import Polynomial, constant
+
+MAX_TERM_PRODUCTS = 200_000_000
+
+Rows = Sequence[dict[int, Polynomial]]
+Solution = tuple[list[Polynomial], Polynomial]
+
+
+def solve(rows: Rows, right: Sequence[Polynomial]) -> Solution:
+    """Solve ``rows @ u = right``."""
+    if not _is_constant(rows):
+        return _eliminate(rows, right)
+    ring = right[0].context()
+    monomials = list({powers: None for polynomial in right for powers in polynomial.monoms()})
+    columns = fmpq_mat(len(rows), len(monomials), [p[powers] for p in right for powers in monomials])
+    numerators, denominator = _dense(rows).solve(columns).numer_denom()
+    found = [ring.from_dict(dict(zip(monomials, row, strict=True))) for row in numerators.tolist()]
+    return found, ring.constant(denominator)
+
+
+def solve_shifted(rows: Rows, x: Polynomial, right: Sequence[Polynomial]) -> Solution:
+    """Solve ``(1 - x * rows) @ u = right``, where `x` is a number or a variable."""
+    if x.is_constant() or not _is_constant(rows):
+        shifted = [{j: -x * entry for j, entry in row.items()} for row in rows]
+        return solve([row | {i: row.get(i, x * 0) + 1} for i, row in enumerate(shifted)], right)
+    # Times the reversed minimal polynomial of the matrix, the geometric series of the inverse ends.
+    matrix, at = _dense(rows), x.degrees().index(1)
+    coefficients = matrix.minpoly().coeffs()[::-1]
+    denominator = sum(c * x**power for power, c in enumerate(coefficients))
+    column: dict[tuple[int, ...], int] = {}
+    sources = defaultdict(list)
+    for i, polynomial in enumerate(right):
+        for powers, c in (polynomial * denominator).terms():
+            sources[powers[at]].append((i, column.setdefault(powers[:at] + powers[at + 1 :], len(column)), c))
+    terms: list[dict[tuple[int, ...], object]] = [{} for _ in rows]
+    current = fmpq_mat(len(rows), len(column))
+    for power in range(len(coefficients) - 1 + max(p.degrees()[at] for p in right)):
+        current = matrix * current
+        for i, j, c in sources.pop(power, ()):
+            current[i, j] += c
+        monomials = [(*others[:at], power, *others[at:]) for others in column]
+        for found, row in zip(terms, current.tolist(), strict=True):
+            found.update(zip(monomials, row, strict=True))
+    return [x.context().from_dict(found) for found in terms], denominator
+
+
+def _is_constant(rows: Rows) -> bool:
+    return all(entry.is_constant() for row in rows for entry in row.values())
+
+
+def _dense(rows: Rows) -> fmpq_mat:
+    matrix = fmpq_mat(len(rows), len(rows))
+    for i, row in enumerate(rows):
+        for j, entry in row.items():
+            matrix[i, j] = constant(entry)
+    return matrix
+
+
+def _eliminate(rows: Rows, right: Sequence[Polynomial]) -> Solution:
+    """Bareiss's elimination, in which every division is exact."""
+    size, zero, work = len(rows), right[0] * 0, 0
+
+    def times(a: Polynomial, b: Polynomial) -> Polynomial:
+        nonlocal work
+        work += (len(a) + 10) * (len(b) + 10)
+        if work > MAX_TERM_PRODUCTS:
+            raise LimitError(
+                f"Solving these {size:,} equations in symbols takes more than the limit of {MAX_TERM_PRODUCTS:,} "
+                "products of terms. Give some parameters a value, or use hypertempo.numerics."
+            )
+        return a * b
+
+    left = [{j: entry for j, entry in (row | {size: b}).items() if entry} for row, b in zip(rows, right, strict=True)]
+    pivots, previous = [], zero + 1
+    while left:
+        # The pivot with the least fill keeps the polynomials short.
+        _, i, j = min((len(row) * len(e), i, j) for i, row in enumerate(left) for j, e in row.items() if j < size)
+        top = left.pop(i)
+        pivot = top.pop(j)
+        for i, row in enumerate(left):
+            lead = row.pop(j, zero)
+            changed = sorted(row.keys() | top.keys() if lead else row)
+            entries = {k: times(pivot, row.get(k, zero)) - times(lead, top.get(k, zero)) for k in changed}
+            left[i] = {k: entry / previous for k, entry in entries.items() if entry}
+        pivots.append((j, pivot, top))
+        previous = pivot
+    found = {size: -previous}
+    for j, pivot, row in reversed(pivots):
+        found[j] = -sum((times(entry, found[k]) for k, entry in row.items()), zero) / pivot
+    return [found[j] for j in range(size)], previous
