@@ -7,7 +7,7 @@ weights that the waves allow gives the error, and the doubt that is left gives i
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from hypertempo.core.records import Window, grid_position
 BATCHES = 256
 WAVES = 64
 METHOD = "time batches"
-# A record can hide a relaxation this many times slower than both itself and one interaction.
-HIDDEN_SLOWNESS = 20
+HIDDEN_SLOWNESS = 100  # a short record can hide a relaxation that takes as long as this many interactions
+WHITE_OVER_FIRST_WAVE = np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 1000])
+TINY = np.finfo(float).tiny
 
 
 class Statistic(NamedTuple):
@@ -38,46 +39,62 @@ def batch_edges(window: Window, resolution: float | None) -> FloatArray:
 
 
 def ratio(
-    top: FloatArray, bottom: FloatArray, events: int, *, quantum: float, turnover: float, ceiling: float = np.inf
+    top: FloatArray, bottom: FloatArray, events: Any, *, quantum: Any, turnover: float, ceiling: float = np.inf
 ) -> Statistic:
     """``top.sum() / bottom.sum()`` for totals that cannot be negative. `top` may have a row for each of many.
 
     Parameters
     ----------
-    events : int
+    events : int or array
         How many events the totals rest on.
-    quantum : float
+    quantum : float or array
         What one more event would add to `top`. It keeps the error of a rare or unseen event above zero.
     turnover : float
         The length of the record in units of one event's duration.
     ceiling : float
         The largest value possible, such as 1 for a share of time.
     """
-    value = top.sum(axis=-1) / bottom.sum()
-    influence = (top - np.multiply.outer(value, bottom)) / bottom.sum()
-    variance, dof = variance_of_sum(influence, turnover)
-    variance = variance + (quantum / bottom.sum()) ** 2
+    total = bottom.sum()
+    value = top.sum(axis=-1) / total
+    influence = (top - np.multiply.outer(value, bottom)) / total
+    variance, doubt = variance_of_sum(influence, turnover)
+    variance += (quantum / total) ** 2
     # A value within a few errors of its bound rests on few independent bursts, and its law is skewed.
-    bursts = np.minimum(value, ceiling - value) ** 2 / variance
-    dof = np.min(np.maximum(1 / (1 / dof + 1 / (1 + bursts)), 1))
-    plain = float if top.ndim == 1 else np.asarray
-    return Statistic(Estimate(plain(value), plain(np.sqrt(variance)), METHOD, events, float(dof)), influence)
+    doubt += 2 / (1 + np.minimum(value, ceiling - value) ** 2 / variance)
+    return Statistic(estimate(value, variance, doubt, events), influence)
+
+
+def estimate(value: Any, variance: Any, doubt: Any, events: Any) -> Estimate:
+    """`doubt` is the variance of ln(variance). For a chi-square law it is close to 2/dof + 2/dof²."""
+    dof = np.maximum((1 + np.sqrt(1 + 2 * doubt)) / doubt, 1)
+    value, error, events, dof = (
+        x if np.ndim(x) else np.asarray(x).item() for x in (value, np.sqrt(variance), events, dof)
+    )
+    return Estimate(value, error, METHOD, events, dof)
+
+
+def undefined(reason: str) -> Estimate:
+    """The estimate of something that the record does not show."""
+    return Estimate(np.nan, np.nan, f"undefined: {reason}", 0)
 
 
 def variance_of_sum(terms: FloatArray, turnover: float) -> tuple[FloatArray, FloatArray]:
-    """The variance of the sum of a stationary series along the last axis, and its degrees of freedom."""
+    """The variance of the sum of a stationary series along the last axis, and the variance of its logarithm."""
     power = _waves(terms) ** 2
     waves = power.shape[-1]
     if not waves:
-        return np.full(terms.shape[:-1], np.inf), np.ones(terms.shape[:-1])
+        return np.full(terms.shape[:-1], np.inf), np.full(terms.shape[:-1], 4.0)
     spectra, prior = _spectra(waves, turnover)
-    log_variance = np.log(np.maximum(power @ (1 / spectra.T) / waves, np.finfo(float).tiny))
-    fit = prior - (np.log(spectra).sum(axis=1) + waves * log_variance) / 2
+    log_variance = np.log(np.maximum(power @ (1 / spectra.T) / waves, TINY))
+    fit = np.log(prior) - (np.log(spectra).sum(axis=1) + waves * log_variance) / 2
     weight = np.exp(fit - fit.max(axis=-1, keepdims=True))
     weight /= weight.sum(axis=-1, keepdims=True)
     mean = (weight * log_variance).sum(axis=-1)
-    doubt = (weight * (log_variance - mean[..., None]) ** 2).sum(axis=-1)
-    return np.exp(mean), 2 / (2 / waves + doubt)  # the logarithm of a chi-square has variance 2 / dof
+    spread = (weight * (log_variance - mean[..., None]) ** 2).sum(axis=-1)
+    # A few batches that outweigh the rest, more than in Gaussian noise, hint at larger ones that were missed.
+    share = terms**2 / np.maximum((terms**2).sum(axis=-1, keepdims=True), TINY)
+    heavy_tail = np.maximum((share**2).sum(axis=-1) - 3 / terms.shape[-1], 0)
+    return np.exp(mean), 2 / waves + spread + 2 * heavy_tail
 
 
 def covariance_matrix(statistics: Sequence[Statistic]) -> FloatArray:
@@ -100,13 +117,13 @@ def _waves(terms: FloatArray) -> FloatArray:
 
 
 def _spectra(waves: int, turnover: float) -> tuple[FloatArray, FloatArray]:
-    """Candidate spectra, in units of the variance of the sum, and the logarithm of their prior weights."""
-    slowest = min(turnover, 1) / HIDDEN_SLOWNESS
-    decay = np.geomspace(slowest, 4 * np.pi * waves, 32)[:, None, None]  # record length over relaxation time
+    """Candidate spectra, in units of the variance of the sum, and their prior weights."""
+    turnover = min(max(turnover, 1e-9), 1e9)
+    fastest = min(turnover, 10 * np.pi * waves)  # anything faster looks white
+    decay = np.geomspace(min(turnover / HIDDEN_SLOWNESS, 1), fastest, 32)[:, None, None]  # record over relaxation time
     frequency = np.pi * np.arange(1, waves + 1)
     relaxation = decay**3 / (decay + np.expm1(-decay)) / (decay**2 + frequency**2)
-    # The white part is set against the first wave, which is the slowest that the record shows.
-    white = np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1])[:, None] * relaxation[..., :1]
-    spectra = ((relaxation + white) / (1 + white)).reshape(-1, waves)
-    prior = np.log(np.minimum(decay / min(turnover / 3, 100), 1)) + 0 * white
-    return spectra, prior.ravel()
+    white = WHITE_OVER_FIRST_WAVE[:, None] * relaxation[..., :1]
+    # The slower a relaxation, the less likely. In a short record it also cannot far outweigh the noise of counting.
+    prior = np.minimum(10 * decay / fastest, 1) * np.where(white > 0, np.minimum(turnover * white, 1), 1)
+    return ((relaxation + white) / (1 + white)).reshape(-1, waves), prior.ravel()

@@ -18,6 +18,14 @@ def intervals(record: Record, simplex: Labels | None = None, *, order: int | Non
     polars.DataFrame
         Columns ``node_0`` to ``node_k``, ``start`` and ``end``, sorted by start. An interaction that
         reaches an edge of ``record.window`` was cut off there.
+
+    Examples
+    --------
+    >>> triangle = ht.Contacts.from_intervals(
+    ...     ht.Pithon(nx.complete_graph(3)).network, np.arange(3), np.array([0, 1, 2]), np.array([9, 5, 7]), (0, 10)
+    ... )
+    >>> measure.intervals(triangle, order=2).rows()
+    [(0, 1, 2, 2.0, 5.0)]
     """
     record, order = select(contacts(record), simplex, order)
     members, start, end = all_interactions(record, order)
@@ -30,3 +38,15 @@ def node_columns(nodes: Sequence[Hashable], members: IntArray) -> dict[str, pl.S
     dtype = pl.Int64 if whole else pl.String if all(isinstance(label, str) for label in nodes) else pl.Object
     labels = pl.Series(list(nodes), dtype=dtype)
     return {f"node_{i}": labels.gather(column) for i, column in enumerate(members.T)}
+
+
+def number_rows(members: IntArray, n_nodes: int) -> IntArray:
+    """Numbers from 0 up, equal for equal rows and in the order of the sorted rows."""
+    key, bound = np.zeros(len(members), np.int64), 1
+    for column in members.T:
+        if bound * n_nodes >= 2**63:
+            key, bound = np.unique(key, return_inverse=True)[1], len(key)
+        key, bound = key * n_nodes + column, bound * n_nodes
+    if bound > 4 * len(key):
+        return np.unique(key, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(key) > 0) - 1)[key]

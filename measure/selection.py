@@ -5,15 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from hypertempo.core.arrays import IntArray
+from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import whole_number
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import MAX_LINKS, Network, check_simplex_or_order
+from hypertempo.core.records import grid_position
 
 Record = Contacts | Groups
 Labels = Iterable[Hashable]
+Orders = int | Iterable[int]
 
 
 def contacts(record: Record) -> Contacts:
@@ -32,7 +34,7 @@ def contacts(record: Record) -> Contacts:
         return record
     if not isinstance(record, Groups):
         raise HypertempoError(
-            f"Expected a record, not {type(record).__name__}. Make one with readwrite.read(path) or sim.simulate(model)."
+            f"Expected a record, not {type(record).__name__}. Use readwrite.read(path) or sim.simulate(model)."
         )
     position = np.arange(len(record.members))
     later = np.repeat(record.offsets[1:], record.sizes) - position - 1
@@ -70,6 +72,32 @@ def lasting(record: Record) -> Contacts:
     return record
 
 
+def stepped(record: Record, purpose: str) -> tuple[Contacts, float]:
+    """The record as link intervals and its resolution, for a measure that needs time steps."""
+    record = contacts(record)
+    if record.resolution is None:
+        raise HypertempoError(
+            f"{purpose} needs time steps, and this record has none. Read the file with resolution= (--resolution), "
+            "or cut link intervals into steps with record.windowed(resolution)."
+        )
+    return record, record.resolution
+
+
+def elapsed(record: Contacts, times: FloatArray) -> FloatArray:
+    """The time since observation began. On a grid it is counted in steps, so that equal lengths compare equal."""
+    if record.resolution is None:
+        return times - record.window[0]
+    return grid_position(times, record.window[0], record.resolution)
+
+
+def list_orders(order: Orders) -> list[int]:
+    """One order or several, as a list."""
+    orders = order if isinstance(order, Iterable) and not isinstance(order, str) else [order]
+    if not (listed := sorted({whole_number("order", k) for k in orders})):
+        raise HypertempoError("order is empty. Give one order, such as 2, or several, such as (1, 2, 3).")
+    return listed
+
+
 def select(record: Contacts, simplex: Labels | None, order: int | None) -> tuple[Contacts, int]:
     """A record and an order whose simplices are exactly the ones asked for."""
     check_simplex_or_order(simplex, order)
@@ -84,12 +112,6 @@ def select(record: Contacts, simplex: Labels | None, order: int | None) -> tuple
     return replace(record, network=clique, link=link, start=start, end=end), len(members) - 1
 
 
-def count_simplices(network: Network, order: int) -> int:
-    """The number of simplices that a mean over `order` runs over."""
-    count = network.count_simplices(order)
-    if not count:
-        raise HypertempoError(
-            f"The underlying network has no simplex of order {order} ({order + 1} nodes, all linked). "
-            "Ask for a lower order."
-        )
-    return count
+def no_simplices(order: int | None) -> HypertempoError:
+    """The error for a mean over an order that the network lacks."""
+    return HypertempoError(f"The underlying network has no simplex of order {order}. Ask for a lower order.")

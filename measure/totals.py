@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
-from hypertempo.core.estimate import Estimate
 from hypertempo.core.jit import kernel
 from hypertempo.core.network import Network, check_simplex_or_order
 from hypertempo.core.records import Window
-from hypertempo.measure.batches import Statistic, batch_edges, ratio
-from hypertempo.measure.selection import Labels, Record, count_simplices, lasting, select
+from hypertempo.measure.batches import Statistic, batch_edges, ratio, undefined
+from hypertempo.measure.selection import Labels, Record, lasting, no_simplices, select
 from hypertempo.measure.sweep import Interactions, sweep
 
 
@@ -63,7 +63,7 @@ class Totals:
         low, high = piece.window
         carried, arriving, self._open, self.unfinished = self._open, [], [], 0
         for found in sweep(*select(piece, self._simplex, self._order)):
-            cut = self.count(found, piece.window)
+            cut = self._tally(found, piece)
             if low > self.edges[0]:
                 arriving.append(found.members[: np.searchsorted(found.start, low, "right")])
             if cut and high < self.edges[-1]:
@@ -73,20 +73,17 @@ class Totals:
             distinct = len(np.unique(rows.view(f"V{rows.itemsize * rows.shape[1]}")))
             self.ended[np.searchsorted(self.edges, low) - 1] += distinct - sum(map(len, arriving))
             self.begun[np.searchsorted(self.edges, low, "right") - 1] += distinct - sum(map(len, carried))
-        if not self.interactions:
-            self._link_time += float((piece.end - piece.start).sum())
-            self._link_ends += int(np.count_nonzero(piece.end < high))
+        self._note_contacts(piece)
 
-    def count(self, found: Interactions, window: Window) -> int:
-        """Add interactions that were observed during `window`. Returns how many its end cuts off."""
-        cut = tally(found.start, found.end, *window, self.edges, self.active, self.begun, self.ended)
-        self.unfinished += cut
-        return cut
+    def count(self, found: Interactions, record: Contacts) -> None:
+        """Count a whole record whose interactions are already at hand."""
+        self._tally(found, record)
+        self._note_contacts(record)
 
     @cached_property
     def simplices(self) -> int:
         """How many simplices the totals run over, the never active ones too."""
-        return 1 if self._order is None else count_simplices(self._network, self._order)
+        return 1 if self._order is None else self._network.count_simplices(self._order)
 
     @property
     def interactions(self) -> int:
@@ -98,8 +95,8 @@ class Totals:
         span, time = self.edges[-1] - self.edges[0], self.active.sum()
         # Where no interaction was seen, one could have lasted about as long as a contact does.
         typical = time / self.interactions if time else min(self._link_time / max(self._link_ends, 1), span) or span
-        exposure = np.diff(self.edges) * float(self.simplices)
-        return ratio(self.active, exposure, self.interactions, quantum=typical, turnover=self._turnover, ceiling=1)
+        exposure, turnover = self._exposure(), self._turnover
+        return ratio(self.active, exposure, self.interactions, quantum=typical, turnover=turnover, ceiling=1)
 
     def duration(self, *, count_unfinished: bool = False) -> Statistic:
         """Active time over the number of interactions that end, or over all of them."""
@@ -125,12 +122,29 @@ class Totals:
         """The interactions that end, for each simplex and unit of time."""
         return self._rate(self.ended, blind=-1)
 
+    def _tally(self, found: Interactions, piece: Contacts) -> int:
+        low, high = map(float, piece.window)
+        cut = _add_intervals(found.start, found.end, low, high, self.edges, self.active, self.begun, self.ended)
+        self.unfinished += cut
+        return cut
+
+    def _note_contacts(self, piece: Contacts) -> None:
+        if not self.interactions:
+            self._link_time += float((piece.end - piece.start).sum())
+            self._link_ends += int(np.count_nonzero(piece.end < piece.window[1]))
+
+    def _exposure(self) -> FloatArray:
+        """The time that each batch offers, summed over the simplices."""
+        if not self.simplices:
+            raise no_simplices(self._order)
+        return np.diff(self.edges) * float(self.simplices)
+
     def _rate(self, counts: FloatArray, blind: int) -> Statistic:
-        exposure = np.diff(self.edges)
-        exposure[blind] -= self._step  # nothing is seen to begin in the first step or to end in the last
-        if exposure.sum() <= 0:
+        if len(counts) == 1:
             return self._undefined("a single time step shows no change")
-        return ratio(counts, exposure * float(self.simplices), int(counts.sum()), quantum=1, turnover=self._turnover)
+        exposure = self._exposure()
+        exposure[blind] -= self._step * self.simplices  # nothing begins in the first step or ends in the last
+        return ratio(counts, exposure, int(counts.sum()), quantum=1, turnover=self._turnover)
 
     @property
     def _turnover(self) -> float:
@@ -141,17 +155,16 @@ class Totals:
         """The last step of a grid adds active time but can show no end. The error takes in that bias."""
         old = statistic.estimate
         bias = old.value * self._step * self.unfinished / (self.active.sum() or 1)
-        error = math.hypot(old.error, bias)
-        return statistic._replace(estimate=Estimate(old.value, error, old.method, old.events, old.dof))
+        return statistic._replace(estimate=replace(old, error=math.hypot(old.error, bias)))
 
     def _undefined(self, reason: str) -> Statistic:
-        if not self.interactions:
-            _ = self.simplices  # an order that the network lacks is an error, not a missing value
-        return Statistic(Estimate(math.nan, math.nan, f"undefined: {reason}", 0), np.zeros_like(self.active))
+        if not (self.interactions or self.simplices):
+            raise no_simplices(self._order)
+        return Statistic(undefined(reason), np.zeros_like(self.active))
 
 
 @kernel
-def tally(
+def _add_intervals(
     start: FloatArray,
     end: FloatArray,
     low: float,

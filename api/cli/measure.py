@@ -1,0 +1,141 @@
+"""hypertempo measure"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hypertempo.cli import options
+from hypertempo.core.errors import LimitError
+
+MAX_PRINTED_ROWS = 1_000_000
+
+
+class Table(StrEnum):
+    simplices = "simplices"
+    durations = "durations"
+    gaps = "gaps"
+    transitions = "transitions"
+    correlation = "correlation"
+    groups = "groups"
+
+
+TITLES = {
+    "orders": "Activity and duration, with standard errors and the spread (sd) across simplices",
+    "simplices": "Each simplex that is ever active",
+    "durations": "Durations of interactions",
+    "gaps": "Gaps between the interactions of a simplex",
+    "transitions": "The highest order among a group's members in the steps before and after it",
+    "correlation": "Temporal-topological correlation",
+    "groups": "Maximal groups, counted once for each step",
+}
+
+
+def measure(
+    file: Annotated[Path, typer.Argument(help="Contacts or timestamped groups, in any form that can be read.")],
+    order: Annotated[list[int] | None, typer.Option(help="An order to measure; repeatable. [default: 1 to 3]")] = None,
+    table: Annotated[list[Table] | None, typer.Option(help="A further table; repeatable.")] = None,
+    start: Annotated[float | None, typer.Option(help="When observation began. [default: the first row]")] = None,
+    end: Annotated[float | None, typer.Option(help="When it ended. [default: the end of the last row]")] = None,
+    count_unfinished: Annotated[
+        bool, typer.Option("--count-unfinished", help="Count interactions cut off by the end as whole (Eq. 6).")
+    ] = False,
+    threshold: Annotated[list[float] | None, typer.Option(help="A time apart, for correlation; repeatable.")] = None,
+    segments: Annotated[int, typer.Option(help="Average the correlation over this many parts of the time.")] = 1,
+    exclude_shared_links: Annotated[
+        bool, typer.Option("--exclude-shared-links", help="Leave pairs that share a link out of the correlation.")
+    ] = False,
+    shuffle: Annotated[bool, typer.Option("--shuffle", help="Measure the time-shuffled null model.")] = False,
+    seed: options.Seed = 0,
+    columns: options.Columns = None,
+    resolution: options.Resolution = None,
+    encoding: options.Encoding = "utf-8",
+    date_format: options.DateFormat = None,
+    decimal: options.Decimal = None,
+    as_json: options.Json = False,
+) -> None:
+    """Read a file and print the activity, duration and burstiness of each order."""
+    from functools import partial
+
+    import polars as pl
+
+    from hypertempo import measure, readwrite
+
+    read = partial(readwrite.read, file, columns=columns, resolution=resolution, encoding=encoding)
+    read = partial(read, date_format=date_format, decimal=decimal)
+    if (start is None) != (end is None):
+        low, high = read().window
+        start, end = low if start is None else start, high if end is None else end
+    record: Any = read(window=None if start is None or end is None else (start, end))
+    if shuffle:
+        record = measure.shuffled(record, seed=seed)
+    links, orders = measure.contacts(record), sorted(set(order or (1, 2, 3)))
+    pairs: dict[str, Any] = {"thresholds": threshold, "segments": segments}
+    makers = {
+        "orders": lambda: measure.summary(links, order=orders, count_unfinished=count_unfinished),
+        "simplices": lambda: pl.concat(_simplex_rows(links, k, count_unfinished) for k in orders),
+        "durations": lambda: measure.duration_distribution(links, order=orders),
+        "gaps": lambda: measure.gap_distribution(links, order=orders),
+        "transitions": lambda: measure.transitions(links, order=order or (2, 3)),
+        "correlation": lambda: measure.topological_correlation(
+            links, order=order or (1, 2), exclude_shared_links=exclude_shared_links, **pairs
+        ),
+        "groups": lambda: pl.Series("size", measure.groups(links).sizes).value_counts(name="groups").sort("size"),
+    }
+    names = ["orders", *(name.value for name in table or ())]
+    if threshold or segments != 1 or exclude_shared_links:
+        names.append("correlation")
+    _print(record, {name: makers[name]() for name in dict.fromkeys(names)}, as_json)
+
+
+def _simplex_rows(record: Any, order: int, count_unfinished: bool) -> Any:
+    """The table of one order with its node columns as one, so that orders can be stacked."""
+    import polars as pl
+
+    from hypertempo.measure import per_simplex
+
+    frame = per_simplex(record, order=order, count_unfinished=count_unfinished)
+    nodes = frame.columns[: order + 1]
+    labels = pl.Series("nodes", [list(map(str, row)) for row in frame[nodes].iter_rows()], pl.List(pl.String))
+    return frame.drop(nodes).insert_column(0, labels).insert_column(0, pl.Series("order", [order] * len(frame), int))
+
+
+def _print(record: Any, frames: dict[str, Any], as_json: bool) -> None:
+    import polars as pl
+
+    from hypertempo.export.tables import printable, text_table
+
+    if (rows := sum(map(len, frames.values()))) > MAX_PRINTED_ROWS:
+        raise LimitError(
+            f"These tables have {rows:,} rows, and at most {MAX_PRINTED_ROWS:,} are printed. "
+            "Give --resolution, which groups equal times, or use hypertempo.measure from Python."
+        )
+    document = {"nodes": len(record.nodes), "window": record.window, "resolution": record.resolution}
+    document["notes"] = record.notes
+    parts = ["\n".join(map(printable, (repr(record)[1:-1], *record.notes)))]
+    for name, frame in frames.items():
+        if as_json:
+            floats = pl.col(pl.Float64)
+            document[name] = frame.with_columns(pl.when(floats.is_finite()).then(floats)).to_dicts()
+        else:
+            parts.append(text_table(_cells(frame), TITLES[name]))
+    options.show("\n\n".join(parts), document, as_json=as_json)
+
+
+def _cells(frame: Any) -> list[list[str]]:
+    """The header and the rows as text, with each standard error beside its value."""
+    from hypertempo.core.estimate import Estimate
+
+    def cell(row: dict[str, Any], name: str) -> str:
+        value, error = row[name], row.get(f"{name}_error")
+        if value is None:
+            return "undefined"
+        if error is not None:
+            return Estimate(value, error, "").rounded()
+        if isinstance(value, float):
+            return f"{value:.0f}" if 1e4 <= value < 1e12 else f"{value:.4g}"
+        return " ".join(value) if isinstance(value, list) else str(value)
+
+    names = [name for name in frame.columns if not name.endswith("_error")]
+    return [names, *([cell(row, name) for name in names] for row in frame.iter_rows(named=True))]

@@ -1,0 +1,139 @@
+"""The share of time that a set of links spends in each joint state."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.contacts import Contacts
+from hypertempo.core.errors import LimitError
+from hypertempo.core.estimate import Estimate
+from hypertempo.core.jit import kernel
+from hypertempo.measure.batches import BATCHES, batch_edges, ratio
+from hypertempo.measure.selection import Labels, Record, lasting, no_simplices, select
+
+MAX_STATE_LINKS = 15
+MAX_MERGE_STEPS = 20_000_000_000
+CHUNK_STEPS = 200_000_000
+
+
+class Occupancy(NamedTuple):
+    """The time in each state (row) and batch (column), each state's visits, and the links' turnover."""
+
+    time: FloatArray
+    visits: IntArray
+    turnover: float
+
+    def shares(self) -> Estimate:
+        exposure = self.time.sum(axis=0)
+        mean_stay = exposure.sum() / self.visits.sum()
+        stay = np.where(self.visits, self.time.sum(axis=1) / np.maximum(self.visits, 1), mean_stay)
+        return ratio(self.time, exposure, self.visits, quantum=stay, turnover=self.turnover, ceiling=1).estimate
+
+
+def stationary(record: Record) -> Estimate:
+    """The share of time in each of the 2^L joint states of all links.
+
+    A state's number is its bit string in the order of ``record.network.links``, as in `numerics.stationary`.
+    `value`, `error`, `dof` and `events` (the visits) are arrays. An unvisited state has an error above 0.
+
+    Examples
+    --------
+    >>> run = sim.simulate(ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5), t_max=1e7, seed=0)
+    >>> print(f"{measure.stationary(run).value[0b111]:.2f}")
+    0.10
+    """
+    record = lasting(record)
+    if (size := record.network.n_links) > MAX_STATE_LINKS:
+        raise LimitError(
+            f"The network has {size:,} links, so 2^{size} states, and the limit is {MAX_STATE_LINKS} links. "
+            "Use measure.active_links for the links of a simplex."
+        )
+    return occupancy(record, np.arange(size, dtype=np.int32)[None], 1 << np.arange(size)[::-1]).shares()
+
+
+def active_links(record: Record, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
+    """The share of time during which exactly j of a simplex's links are active, for j from 0 to all of them.
+
+    The arguments are those of `activity`, which is the last entry. The fields are arrays, as in `stationary`.
+
+    Examples
+    --------
+    >>> run = sim.simulate(ht.Pithon(nx.complete_graph(3), alpha=0.5, tau=60, sigma=0), t_max=1e7, seed=0)
+    >>> (8 * measure.active_links(run, (0, 1, 2)).value).round()
+    array([1., 3., 3., 1.])
+    """
+    record, order = select(lasting(record), simplex, order)
+    if not len(simplices := record.network.simplices(order)):
+        raise no_simplices(order)
+    links = record.network.links_of(simplices)
+    return occupancy(record, links, np.ones(links.shape[1], np.int64)).shares()
+
+
+def occupancy(record: Contacts, links: IntArray, weights: IntArray) -> Occupancy:
+    """Summed over the rows of `links`, whose state is the sum of the `weights` of the active ones."""
+    intervals = np.bincount(record.link, minlength=record.network.n_links)
+    work = np.cumsum(2 * links.shape[1] * intervals[links].sum(axis=1) + BATCHES)
+    if work[-1] > MAX_MERGE_STEPS:
+        raise LimitError(
+            f"Following the links of {len(links):,} simplices takes {work[-1]:.1e} steps, and the limit is "
+            f"{MAX_MERGE_STEPS:.0e}. Ask for one simplex, or for a part with record.between(start, end)."
+        )
+    edges = batch_edges(record.window, record.resolution)
+    time, visits = np.zeros((weights.sum() + 1, len(edges) - 1)), np.zeros(weights.sum() + 1, np.int64)
+    chains = _chain_intervals(record.link, record.network.n_links)
+    for rows in np.split(links, np.flatnonzero(np.diff(work // CHUNK_STEPS)) + 1):
+        _merge(rows, weights, *chains, record.start, record.end, edges, time, visits)
+    active = (record.end - record.start).sum()
+    ended = max(np.count_nonzero(record.end < record.window[1]), 1)
+    return Occupancy(time, visits, record.span * ended / active if active else np.inf)
+
+
+@kernel
+def _chain_intervals(link: IntArray, n_links: int) -> tuple[IntArray, IntArray]:
+    """The first interval of each link, and the next one of the same link after each interval, or -1."""
+    first, following = np.full(n_links, -1), np.empty(len(link), np.int64)
+    for i in range(len(link) - 1, -1, -1):
+        following[i], first[link[i]] = first[link[i]], i
+    return first, following
+
+
+@kernel
+def _merge(
+    rows: IntArray,
+    weights: IntArray,
+    first: IntArray,
+    following: IntArray,
+    start: FloatArray,
+    end: FloatArray,
+    edges: FloatArray,
+    time: FloatArray,
+    visits: IntArray,
+) -> None:
+    size = len(weights)
+    interval, flip, change = np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64)
+    for links in rows:
+        for m in range(size):
+            interval[m], change[m] = first[links[m]], weights[m]
+            flip[m] = start[interval[m]] if interval[m] >= 0 else np.inf
+        state, batch, now = 0, 0, edges[0]
+        while True:
+            soonest, until = -1, edges[-1]
+            for m in range(size):
+                if flip[m] < until:
+                    soonest, until = m, flip[m]
+            visits[state] += until > now
+            while edges[batch + 1] < until:
+                time[state, batch] += edges[batch + 1] - now
+                batch += 1
+                now = edges[batch]
+            time[state, batch] += until - now
+            if soonest < 0:
+                break
+            now, state = until, state + change[soonest]
+            change[soonest] = -change[soonest]
+            if change[soonest] < 0:
+                flip[soonest] = end[interval[soonest]]
+            else:
+                interval[soonest] = following[interval[soonest]]
+                flip[soonest] = start[interval[soonest]] if interval[soonest] >= 0 else np.inf
