@@ -170,6 +170,10 @@ class PerNode(AtomicLaw):
 class MomentSymbol(sp.Symbol):
     """A symbol such as ``mean_a2``, which is typeset in angle brackets."""
 
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        return sp.Symbol.class_key()  # printed in order among plain symbols
+
     def _latex(self, printer: Any) -> str:
         name = self.name.removeprefix("mean_")
         base = name.rstrip("0123456789")
@@ -206,10 +210,6 @@ class Moments(Law):
     @property
     def support(self) -> tuple[sp.Expr, sp.Expr]:
         return sp.S.Zero, sp.oo
-
-    def density(self, x: sp.Expr) -> sp.Expr:
-        """An undefined function, rho."""
-        return sp.Function("rho")(x)
 
     def _moment(self, k: int) -> sp.Expr:
         if k <= len(self.known):

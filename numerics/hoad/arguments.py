@@ -1,0 +1,41 @@
+"""Checks that a model and its arguments are numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.estimate import Estimate
+from hypertempo.core.hoad import Hoad
+from hypertempo.core.law import frozen_array
+from hypertempo.core.parameters import require_numbers, symbol_names
+from hypertempo.theory.hoad.arguments import Model, hoad, static, time
+
+
+def numeric_hoad(model: Any, order: int | None) -> Hoad:
+    model = hoad(model, order)
+    require_numbers(model.unset)
+    return model
+
+
+def numeric_model(model: Any, t: Any, order: int | None, *, one_order: bool = True) -> Model:
+    """A static model, or the part of a HOAD model that `order` picks, once `t` is checked."""
+    if not isinstance(model, Hoad):
+        require_numbers(static(model, t, order).unset)
+        return model
+    if symbol_names(time(model, t)):
+        raise HypertempoError("A HOAD model needs an integration time. Give a number, as in t=100.")
+    return numeric_hoad(model, model.only_order(order) if one_order else order)
+
+
+def numbers(name: str, values: Any) -> FloatArray:
+    """One finite number or a list of them, as an array."""
+    return frozen_array(name, [values] if np.ndim(values) == 0 else values)
+
+
+def shaped(like: Any, value: Any, error: Any, method: str) -> Estimate:
+    """An estimate that holds one number if `like` is one, and an array otherwise."""
+    if np.ndim(like) == 0 and like is not None:
+        return Estimate(np.asarray(value).item(), np.asarray(error).item(), method)
+    return Estimate(value, error, method)

@@ -1,0 +1,137 @@
+"""Percolation times and branching ratios, as numbers."""
+
+import math
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hypertempo.core.checks import whole_number
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.estimate import Estimate
+from hypertempo.core.hoad import Hoad
+from hypertempo.core.parameters import require_numbers, symbol_names
+from hypertempo.numerics.hoad.arguments import numeric_hoad, numeric_model
+from hypertempo.numerics.hoad.kernel_sums import KernelSums
+from hypertempo.numerics.hoad.quadrature import closed_form
+from hypertempo.theory.hoad import percolation, thresholds
+from hypertempo.theory.hoad.arguments import Model
+from hypertempo.theory.hoad.kernels import operator_matrix
+
+MAX_DEGREE_CLASSES = 3000
+
+
+def percolation_time(model: Hoad, *, order: int | None = None, correlated: bool = True) -> Estimate:
+    """T_c, the integration time at which a giant component appears: `theory.percolation_time` as a number.
+
+    Exact for large N, or Approximate with ``correlated=False``. By default all orders percolate together.
+    An infinite second moment gives 0, and the result's method says why.
+
+    Examples
+    --------
+    >>> law = ht.laws.Discrete([0.002, 0.2], [0.98, 0.02])
+    >>> [f"{numerics.percolation_time(ht.Hoad({4: law}, clock=c)):.3f}" for c in ("continuous", "discrete")]
+    ['5.391', '5.677']
+    """
+    model = numeric_hoad(model, order)
+    if percolation.has_infinite_moment(model):
+        return Estimate(0.0, 0.0, percolation.INFINITE_MOMENT)
+    if correlated or len(model.orders) == 1:
+        return closed_form(percolation.percolation_time(model, correlated=correlated))
+    one, two = (np.array(thresholds.branching_matrix(model, t=t, correlated=False), float) for t in (1, 2))
+    slope = two - one  # the matrix is linear in t
+    ratio = _spectral_radius(np.linalg.solve(np.eye(len(one)) + slope - one, slope)).value
+    return Estimate(1 / ratio, 1e-13 / ratio, "eigenvalue") if ratio else Estimate(math.inf, 0.0, "eigenvalue")
+
+
+def first_order_ratio(model: Hoad, *, order: int | None = None) -> Estimate:
+    """T(1) / T(m), as `theory.first_order_ratio` defines it. Exact for large N.
+
+    Examples
+    --------
+    >>> f"{numerics.first_order_ratio(ht.Hoad({5: ht.laws.PowerLaw(2.25, 1e-3, 1)})):.3f}"
+    '0.518'
+    """
+    return closed_form(percolation.first_order_ratio(numeric_hoad(model, order)))
+
+
+def branching_ratio(
+    model: Model, *, t: float | None = None, order: int | None = None, correlated: bool = True
+) -> Estimate:
+    """`theory.branching_ratio` for any kernel and any number of orders. Above 1 there is a giant component.
+
+    Exact for large N if the hypergraph stays sparse, or Approximate with ``correlated=False``.
+
+    Examples
+    --------
+    >>> model = ht.HiddenVariables(1, ht.laws.Uniform(), lambda x, y: sp.Min(x, y) / 100, n=1001)
+    >>> f"{numerics.branching_ratio(model):.4f}"  # 40 / pi**2
+    '4.0528'
+    """
+    model = numeric_model(model, t, order, one_order=False)
+    if isinstance(model, Hoad):
+        if correlated or percolation.has_infinite_moment(model):
+            return closed_form(thresholds.branching_ratio(model, t=t))
+        return _spectral_radius(np.array(thresholds.branching_matrix(model, t=t, correlated=False), float))
+    sums = KernelSums(model)
+    if sums.polynomial and (not correlated or operator_matrix(model) is not None):
+        return closed_form(thresholds.branching_ratio(model, correlated=correlated))
+
+    def ratio(level: int) -> float:
+        weights, kernel = sums.operator(level)
+        if correlated:
+            return model.order * _perron_root(np.sqrt(weights)[:, None] * kernel * np.sqrt(weights))
+        means = kernel @ weights
+        return model.order * (weights @ means**2) / (weights @ means or 1)
+
+    return sums.estimate(ratio)
+
+
+def _perron_root(symmetric: np.ndarray) -> float:
+    from scipy.sparse.linalg import eigsh
+
+    if len(symmetric) < 100 or not symmetric.any():
+        return np.linalg.eigvalsh(symmetric)[-1] if symmetric.any() else 0.0
+    return eigsh(symmetric, k=1, which="LA", v0=np.ones(len(symmetric)), return_eigenvectors=False)[0]
+
+
+def _spectral_radius(matrix: np.ndarray) -> Estimate:
+    value = float(np.abs(np.linalg.eigvals(matrix)).max(initial=0))
+    return Estimate(value, 1e-13 * float(np.linalg.norm(matrix)), "eigenvalue")
+
+
+def degree_branching_ratio(degrees: Any, order: int) -> Estimate:
+    """``m * (<k**2> - <k>) / <k>``, from the `degrees` that `theory.degree_branching_ratio` takes.
+
+    Exact for large N in an uncorrelated hypergraph.
+
+    Examples
+    --------
+    >>> float(numerics.degree_branching_ratio([1, 1, 2, 4], order=2))
+    3.5
+    """
+    ratio = thresholds.degree_branching_ratio(degrees, order)
+    if ratio.has(sp.Sum) or symbol_names(ratio):
+        raise HypertempoError("This needs numbers for the order and for P(k). Give P(k) as {k: probability}.")
+    return closed_form(ratio)
+
+
+def conditional_branching_ratio(conditional: thresholds.Conditional, order: int) -> Estimate:
+    """The leading eigenvalue of ``m * (k' - 1) * P(k' | k)``, given as ``{k: {k': probability}}``.
+
+    Exact for large N in a hypergraph that is correlated through degrees alone.
+
+    Examples
+    --------
+    >>> float(numerics.conditional_branching_ratio({1: {3: 1}, 3: {1: 0.75, 3: 0.25}}, order=2))
+    1.0
+    """
+    order = whole_number("order", order)
+    degrees, entries = thresholds.conditional_entries(conditional)
+    if len(degrees) > MAX_DEGREE_CLASSES:
+        raise LimitError(f"P(k'|k) has {len(degrees):,} degrees, and the limit is {MAX_DEGREE_CLASSES:,}.")
+    rows, columns, chances = zip(*entries, strict=True)
+    require_numbers(symbol_names(*chances))
+    matrix = np.zeros((len(degrees), len(degrees)))
+    matrix[rows, columns] = np.array(chances, float)
+    return _spectral_radius(order * matrix * (np.array(degrees) - 1))

@@ -1,0 +1,178 @@
+"""When a HOAD network percolates, and its components before and after."""
+
+import warnings
+from typing import NamedTuple
+
+import sympy as sp
+
+from hypertempo.core import symbols
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.hoad import Hoad
+from hypertempo.core.laws import PerNode
+from hypertempo.core.parameters import Parameter, exact
+from hypertempo.theory.hoad.arguments import hoad, require_finite_means, time
+from hypertempo.theory.hoad.averages import average, mixture
+
+INFINITE_MOMENT = "the second moment of the activity is infinite, so hubs join a giant component at once"
+
+
+class Coefficients(NamedTuple):
+    """The branching matrix has trace ``scale * drift * T`` and, on its two effective types, determinant
+    ``scale * spent * T - scale**2 * variance * T**2``. `scale` is m for one order, which keeps formulas short."""
+
+    scale: sp.Expr
+    drift: sp.Expr
+    spent: sp.Expr
+    variance: sp.Expr
+
+
+def coefficients(model: Hoad) -> Coefficients:
+    laws = model.laws
+    scale = exact(model.orders[0]) if len(laws) == 1 else sp.S.One
+    mean = {m: law.moment(1) for m, law in laws.items()}
+    drift = sum(m / scale * (m + 1) * mean[m] for m in laws)
+    spent = sum(m / scale * m * laws[m].moment(2) for m in laws) if model.clock == "discrete" else sp.S.Zero
+    variance = sum(i / scale * j / scale * (model.joint_moment(i, j) - mean[i] * mean[j]) for i in laws for j in laws)
+    return Coefficients(scale, drift, spent, variance)
+
+
+def has_infinite_moment(model: Hoad) -> bool:
+    return any(law.moment(2) == sp.oo for law in model.laws.values())
+
+
+def _unless_infinite(formula: sp.Expr, otherwise: sp.Expr) -> sp.Expr:
+    """`formula` where moments that depend on a symbolic exponent are finite, so that no value gives NaN."""
+    moments = [x for x in formula.atoms(sp.Piecewise) if x.args[-1].expr == sp.oo]
+    finite = formula.xreplace({x: x.args[0].expr for x in moments})
+    return sp.Piecewise((finite, sp.And(*(x.args[0].cond for x in moments))), (otherwise, True))
+
+
+def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool = True) -> sp.Expr:
+    """T_c, the integration time at which a giant component appears.
+
+    Exact for large N: ``2 / (b + sqrt(b**2 + 4 * V))``. Summing over the orders, V is the variance of
+    ``sum(m * a)`` and b is ``sum(m * (m + 1) * <a>)``, less ``sum(m**2 * <a**2>)`` on the discrete clock,
+    where T_c interpolates between steps. An infinite second moment gives 0, with a warning that says so.
+    Nodes that never fire give infinity.
+
+    Parameters
+    ----------
+    model : Hoad
+    order : int or symbol, optional
+        Count only the links of this order. By default all orders percolate together.
+    correlated : bool
+        False gives the threshold of an uncorrelated hypergraph with the same degrees (Approximate).
+        Over several orders, only `numerics.percolation_time` has that.
+
+    Examples
+    --------
+    >>> theory.percolation_time(ht.Hoad({ht.symbols.m: ht.symbols.a}))
+    1/(a*m*(m + 1))
+    >>> theory.percolation_time(ht.Hoad({1: ht.laws.Exponential(1)}))
+    2/(2 + 2*sqrt(2))
+    """
+    model = hoad(model, order)
+    if has_infinite_moment(model):
+        warnings.warn(f"The percolation time is 0: {INFINITE_MOMENT}.", stacklevel=2)
+        return sp.S.Zero
+    scale, drift, spent, variance = coefficients(model)
+    if drift == 0:
+        return sp.oo
+    if correlated:
+        slope = drift - spent
+        return _unless_infinite(2 / (scale * (slope + sp.sqrt(slope**2 + 4 * variance))), sp.S.Zero)
+    if len(model.orders) > 1:
+        raise HypertempoError("The uncorrelated time of several orders has no formula. Choose order=, or use numerics.")
+    m, law = scale, model.laws[model.only_order()]
+    return _unless_infinite((drift + spent) / (m * (law.moment(2) + m * (m + 2) * law.moment(1) ** 2)), sp.S.Zero)
+
+
+def first_order_ratio(model: Hoad, *, order: Parameter = None) -> sp.Expr:
+    """T(1) / T(m): the percolation time of `Hoad.first_order` over that of the model itself.
+
+    Exact for large N. On the continuous clock it falls from 1, for equal activities, toward 2 / (m + 1),
+    which is what an infinite second moment gives. It compares two models: flattening a given hypergraph
+    leaves its components as they are.
+
+    Examples
+    --------
+    >>> theory.first_order_ratio(ht.Hoad({5: 0.1}))
+    1
+    """
+    model = hoad(model, order)
+    limit = 2 / (exact(model.orders[0]) + 1) if len(model.orders) == 1 else None
+    if has_infinite_moment(model) and limit is not None:
+        return limit
+    if has_infinite_moment(model) or (own := percolation_time(model)) == sp.oo:
+        raise HypertempoError("Both percolation times are 0 or both are infinite, so they have no ratio.")
+    first = percolation_time(model.first_order())
+    if isinstance(own, sp.Piecewise) and limit is not None:
+        return sp.Piecewise((first.args[0].expr / own.args[0].expr, own.args[0].cond), (limit, True))
+    return first / own
+
+
+def mean_component_size(model: Hoad, *, t: Parameter = None, order: Parameter = None) -> sp.Expr:
+    """The mean size of the component of a random node, before the percolation time.
+
+    Exact for large N: ``1 / (1 - b * T - V * T**2)``, with the b and V of `percolation_time`. From T_c on
+    there is no closed form: a numeric time there is refused, and `numerics.mean_component_size` has the value.
+
+    Examples
+    --------
+    >>> theory.mean_component_size(ht.Hoad({2: ht.symbols.a}))
+    1/(-6*T*a + 1)
+    """
+    model = hoad(model, order)
+    if (span := time(model, t)) == 0:
+        return sp.S.One
+    scale, drift, spent, variance = coefficients(model)
+    margin = 1 - scale * (drift - spent) * span - scale**2 * variance * span**2
+    if has_infinite_moment(model) or margin.is_positive is False:
+        raise HypertempoError("This formula holds only before the percolation time. Use numerics.mean_component_size.")
+    return 1 / margin
+
+
+def giant_component_equations(model: Hoad, *, t: Parameter = None, order: Parameter = None) -> list[sp.Eq]:
+    """The equations whose least solution gives the giant component, S = 1 - u.
+
+    Exact for large N. A node reached as a plain member of a link leads to finitely many others with
+    probability u, and one reached as its initiator with probability v (``v_m`` where there are several
+    orders). Then ``u = H * <G>`` and ``v = H * <a * G'> / <a>``, with
+    ``H = exp(-m * <a> * T * (1 - v * u**(m - 1)))``. On the discrete clock G is ``(1 - a + a * u**m)**T`` and
+    G' has the power T - 1; on the continuous one both are ``exp(-a * T * (1 - u**m))``.
+    `numerics.giant_component` solves them.
+
+    Examples
+    --------
+    >>> theory.giant_component_equations(ht.Hoad({1: ht.laws.Exponential(1)}))[0]
+    Eq(u, exp(-T*(1 - v))/(T*(1 - u) + 1))
+    """
+    model = hoad(model, order)
+    require_finite_means(model)
+    span, u = time(model, t), sp.Symbol("u", positive=True)
+    laws = {m: law for m, law in model.laws.items() if law.moment(1) != 0}
+    names = {m: f"_{m}" if len(laws) > 1 else "" for m in laws}
+    v = {m: sp.Symbol(f"v{names[m]}", positive=True) for m in laws}
+    a = {m: sp.Symbol(f"a{names[m]}", nonnegative=True) if names[m] else symbols.a for m in laws}
+    exposure = {m: sp.Dummy(positive=True) for m in laws}  # SymPy integrates at once when it knows this sign
+    arrays = sum(isinstance(law, PerNode) for law in laws.values())
+    dependent = arrays > 1 or "covariances" in model.parameters
+
+    def own_links(m: Parameter, initiator: bool) -> sp.Expr:
+        bias = a[m] / laws[m].moment(1) if initiator else 1
+        if model.clock == "discrete":
+            return bias * (1 - a[m] + a[m] * u**m) ** (span - int(initiator))
+        return bias * sp.exp(-a[m] * exposure[m])
+
+    def finite(initiated: Parameter) -> sp.Expr:
+        factors = {m: own_links(m, m == initiated) for m in laws}
+        if dependent:
+            joint = sp.Function("rho")(*a.values()) * sp.Mul(*factors.values())
+            mean = sp.Integral(joint, *((a[m], *laws[m].support) for m in laws))
+        else:
+            over = mixture if model.clock == "discrete" else average
+            mean = sp.Mul(*(over(factors[m], laws[m], a[m]) for m in laws))
+        received = sum(m * laws[m].moment(1) * span * (1 - v[m] * u ** (m - 1)) for m in laws)
+        return sp.exp(-received) * mean.xreplace({exposure[m]: span * (1 - u**m) for m in laws})
+
+    return [sp.Eq(u, finite(None), evaluate=False), *(sp.Eq(v[m], finite(m), evaluate=False) for m in laws)]

@@ -1,0 +1,187 @@
+"""Percolation conditions. Each is a branching ratio: there is a giant component when it is above 1."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hypertempo.core import symbols
+from hypertempo.core.checks import whole_number
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.estimate import Estimate
+from hypertempo.core.hoad import Hoad
+from hypertempo.core.law import AtomicLaw, checked
+from hypertempo.core.laws import Discrete, as_law
+from hypertempo.core.parameters import Parameter, exact, symbol_names
+from hypertempo.core.populations import checked_order
+from hypertempo.theory.hoad.arguments import Model, hoad, require_finite_means, static, time
+from hypertempo.theory.hoad.averages import average, within_budget
+from hypertempo.theory.hoad.degrees import expected_degree
+from hypertempo.theory.hoad.kernels import operator_matrix, tidy
+from hypertempo.theory.hoad.percolation import coefficients, has_infinite_moment
+
+Conditional = Mapping[int, Mapping[int, Parameter]]
+
+
+def branching_matrix(
+    model: Hoad, *, t: Parameter = None, order: Parameter = None, correlated: bool = True
+) -> sp.Matrix:
+    """How many new nodes of each type (columns) a node of each type (rows) leads to, on average.
+
+    Exact for large N. The first type is a plain member of a link, and the others are the initiators of
+    each order that ever fires. With ``correlated=False`` the types are the orders by which a node was
+    reached, in an uncorrelated hypergraph with the same degrees (Approximate).
+
+    Examples
+    --------
+    >>> theory.branching_matrix(ht.Hoad({2: ht.laws.Exponential(1)}))
+    Matrix([
+    [4*T, 2*T],
+    [6*T, 2*T]])
+    """
+    model = hoad(model, order)
+    require_finite_means(model)
+    span, joint = time(model, t), model.joint_moment
+    mean = {m: value for m, law in model.laws.items() if (value := law.moment(1)) != 0}
+    if span == 0:
+        return sp.zeros(len(mean) + correlated)
+
+    def fired_together(i: Parameter, j: Parameter) -> sp.Expr:
+        """Further j-links that the initiator of an i-link starts, times <a> of order i."""
+        return (span - int(model.clock == "discrete" and i == j)) * joint(i, j)
+
+    if not correlated:
+        return sp.Matrix(
+            [
+                [j * (fired_together(i, j) / mean[i] + (i + j + i * j) * mean[j] * span) / (i + 1) for j in mean]
+                for i in mean
+            ]
+        )
+    initiators = [m * mean[m] * span for m in mean]
+    beside = sum(m * (m - 1) * mean[m] * span for m in mean)
+    picked = [sum(initiators), *(sum(j * fired_together(i, j) for j in mean) / mean[i] for i in mean)]
+    return sp.Matrix([[own + beside, *initiators] for own in picked])
+
+
+def branching_ratio(model: Model, *, t: Parameter = None, order: Parameter = None, correlated: bool = True) -> sp.Expr:
+    """The factor by which the number of nodes grows with each step away from a node. Above 1, they percolate.
+
+    Exact for large N if the hypergraph stays sparse: the leading eigenvalue of ``m * k(h) * p(h' | h)``, or
+    of `branching_matrix`. It has a formula when the kernel, averaged over all but two members, is a sum of
+    one or two products; `numerics.branching_ratio` takes any kernel. With ``correlated=False`` it is
+    ``m * (<k**2> - <k>) / <k>``, which ignores degree correlations (Approximate).
+
+    Examples
+    --------
+    >>> c, N = sp.Symbol("c", positive=True), ht.symbols.N
+    >>> theory.branching_ratio(ht.HiddenVariables.product(2, ht.laws.Moments(), 2 * c / N**2))
+    2*c*mean_a*mean_a2
+    """
+    if isinstance(model, Hoad):
+        model = hoad(model, order)
+        span = time(model, t)
+        if has_infinite_moment(model):
+            return sp.oo if span != 0 else sp.S.Zero
+        if not correlated:
+            return _required(leading_eigenvalue(branching_matrix(model, t=t, correlated=False)))
+        scale, drift, spent, variance = coefficients(model)
+        return scale * (drift * span + sp.sqrt((drift**2 + 4 * variance) * span**2 - 4 * spent * span / scale)) / 2
+    model = static(model, t, order)
+    mean = expected_degree(model)
+    if mean == 0 or mean.has(sp.oo):
+        return sp.S.Zero if mean == 0 else sp.oo
+    if correlated:
+        return _required(leading_eigenvalue(operator_matrix(model)))
+    first, second = (average(mean**power, model.law, model.variable) for power in (1, 2))
+    return sp.oo if second.has(sp.oo) and second.is_number else tidy(model.order * second / first)
+
+
+def leading_eigenvalue(matrix: sp.Matrix | None) -> sp.Expr | None:
+    """Of a matrix with at most two rows."""
+    if matrix is None or matrix.rows > 2:
+        return None
+    if any(entry.has(sp.oo) and not entry.has(sp.Integral, sp.Piecewise) for entry in matrix):
+        return sp.oo
+    if matrix.rows < 2:
+        return tidy(sp.Add(*matrix))
+    (a, b), (c, d) = matrix.tolist()
+    return tidy((a + d + sp.sqrt(tidy((a - d) ** 2 + 4 * b * c))) / 2)
+
+
+def _required(eigenvalue: sp.Expr | None) -> sp.Expr:
+    if eigenvalue is None:
+        raise HypertempoError("This eigenvalue has no short formula. The function of the same name in numerics has it.")
+    return eigenvalue
+
+
+def degree_branching_ratio(degrees: Any, order: Parameter) -> sp.Expr:
+    """``m * (<k**2> - <k>) / <k>``: an uncorrelated hypergraph of order m percolates when this is above 1.
+
+    Exact for large N.
+
+    Parameters
+    ----------
+    degrees : mapping, array, Estimate, law or SymPy expression
+        P(k) as ``{k: weight}``, as `degree_distribution` returns it over all k, or as an expression in the
+        symbol k, summed from 0. Or else each node's degree, or their law.
+    order : int or symbol
+
+    Examples
+    --------
+    >>> theory.degree_branching_ratio({1: 0.5, 2: 0.5}, order=2)
+    4/3
+    """
+    order = checked_order(order)
+    if "k" in symbol_names(degrees):
+        weight = exact(degrees).xreplace({s: symbols.k for s in degrees.free_symbols if s.name == "k"})
+        sums = [sp.Sum(weight * symbols.k**power, (symbols.k, 0, sp.oo)) for power in (1, 2)]
+        first, second = within_budget(lambda: [x.doit() for x in sums]) or sums
+    else:
+        if isinstance(degrees, Estimate):
+            degrees = dict(enumerate(np.atleast_1d(degrees.value)))
+        law = Discrete(list(degrees), list(degrees.values())) if isinstance(degrees, Mapping) else as_law(degrees)
+        fractional = isinstance(law, AtomicLaw) and not law.unset and (law.atoms[0] % 1).any()
+        if fractional or law.support[0].is_extended_negative:
+            raise HypertempoError("Degrees are whole numbers from 0 on. For a list p of P(k), pass dict(enumerate(p)).")
+        first, second = law.moment(1), law.moment(2)
+    if first == 0 or second == sp.oo:
+        return sp.S.Zero if first == 0 else sp.oo
+    return tidy(order * (second - first) / first)
+
+
+def conditional_entries(conditional: Conditional) -> tuple[list[int], list[tuple[int, int, Parameter]]]:
+    """The degrees, and each P(k' | k) with its row and column."""
+    rows = conditional.values() if isinstance(conditional, Mapping) else ()
+    if not rows or not all(isinstance(row, Mapping) for row in rows):
+        raise HypertempoError("Give P(k'|k) as {k: {k': probability}}, such as {1: {3: 1}, 3: {1: 0.5, 3: 0.5}}.")
+    position = {whole_number("A neighbour's degree", k): i for i, k in enumerate(conditional)}
+    for k, row in conditional.items():
+        if missing := [other for other in row if other not in position]:
+            raise HypertempoError(f"Degree {missing[0]} occurs in P(k'|{k}), but has no row of its own.")
+        total = sum(
+            p if isinstance(p, float) and p >= 0 else checked("A probability", p, least=0) for p in row.values()
+        )
+        if not symbol_names(total) and not abs(total - 1) < 1e-6:
+            raise HypertempoError(f"P(k'|{k}) must sum to 1, but sums to {total}.")
+    return list(position), [(position[k], position[j], p) for k, row in conditional.items() for j, p in row.items()]
+
+
+def conditional_branching_ratio(conditional: Conditional, order: Parameter) -> sp.Expr:
+    """The leading eigenvalue of ``m * (k' - 1) * P(k' | k)``, given as ``{k: {k': probability}}``.
+
+    Exact for large N in a hypergraph that is correlated through degrees alone. HOAD is not: its
+    activities say more than its degrees do. There is a formula for up to two degrees above 1, and
+    `numerics.conditional_branching_ratio` takes any number.
+
+    Examples
+    --------
+    >>> p = sp.Symbol("p")
+    >>> theory.conditional_branching_ratio({1: {3: 1}, 3: {1: 1 - p, 3: p}}, order=2)
+    4*p
+    """
+    degrees, entries = conditional_entries(conditional)
+    leading = [i for i, k in enumerate(degrees) if k > 1]
+    found = {(row, column): exact(checked("A probability", p)) * (degrees[column] - 1) for row, column, p in entries}
+    matrix = sp.Matrix([[found.get((i, j), 0) for j in leading] for i in leading]) if len(leading) < 3 else None
+    return checked_order(order) * _required(leading_eigenvalue(matrix))
