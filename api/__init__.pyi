@@ -14,5 +14,7 @@ from .core.hidden_variables import HiddenVariables as HiddenVariables
 from .core.hoad import Hoad as Hoad
 from .core.link_models import LinkModel as LinkModel
 from .core.pithon import Pithon as Pithon
+from .fitting.hoad import fit_hoad as fit_hoad
+from .fitting.hoad_percolation import percolation_table as percolation_table
 from .verification.models import verify as verify
 from .verification.report import Report as Report

@@ -2,10 +2,12 @@ from .components import giant_component as giant_component
 from .components import mean_component_size as mean_component_size
 from .components import percolation_curve as percolation_curve
 from .components import percolation_time as percolation_time
+from .cross_order import transitions as transitions
 from .hyperdegrees import degree_distribution as degree_distribution
 from .hyperdegrees import degrees as degrees
 from .hyperdegrees import neighbour_degree as neighbour_degree
 from .listing import intervals as intervals
+from .nulls import shuffled as shuffled
 from .rates import activity as activity
 from .rates import deactivation_rate as deactivation_rate
 from .rates import dissolution_rate as dissolution_rate
@@ -15,3 +17,13 @@ from .scaling import Scaling as Scaling
 from .scaling import finite_size_scaling as finite_size_scaling
 from .scaling import variance_peak as variance_peak
 from .selection import contacts as contacts
+from .snapshots import groups as groups
+from .spread import duration_distribution as duration_distribution
+from .spread import gap_distribution as gap_distribution
+from .spread import per_simplex as per_simplex
+from .spread import summary as summary
+from .states import active_links as active_links
+from .states import stationary as stationary
+from .times import covariance as covariance
+from .times import duration_survival as duration_survival
+from .topology import topological_correlation as topological_correlation

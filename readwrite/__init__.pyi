@@ -1,4 +1,15 @@
 from .atomic import atomic_write as atomic_write
+from .convert import to_contact_rows as to_contact_rows
+from .convert import to_frame as to_frame
+from .convert import to_hypergraphx as to_hypergraphx
+from .convert import to_networkx as to_networkx
+from .convert import to_pandas as to_pandas
+from .convert import to_xgi as to_xgi
+from .downloads import dataset as dataset
+from .downloads import dataset_path as dataset_path
+from .downloads import datasets as datasets
 from .reading import read as read
 from .reading import read_graph as read_graph
 from .reading import read_network as read_network
+from .writing import check_output as check_output
+from .writing import write as write

@@ -47,11 +47,12 @@ class Run:
                 capacity = count + count // 4 + len(links) + 1
                 check_record_size(capacity)
                 _resize(columns, capacity)
-            count = _append_flips(links, times, until, row_of, count, *columns)
+            count = _append_flips(links, times, row_of, count, *columns)
             if self.now >= until:
                 break
             links, times = self._next_flips(until, passed)
         self._active = row_of >= 0
+        columns[2][row_of[self._active]] = until
         _resize(columns, count)
         return Contacts(self._network, *columns, window=(began, until))
 
@@ -85,7 +86,6 @@ def _resize(columns: tuple[np.ndarray, ...], rows: int) -> None:
 def _append_flips(
     links: IntArray,
     times: FloatArray,
-    until: float,
     row_of: IntArray,
     count: int,
     link: IntArray,
@@ -99,7 +99,6 @@ def _append_flips(
         row = np.uint64(count)
         link[row], start[row] = flipped, times[i]
         end[np.uint64(row_of[flipped] ^ (closed & ~count))] = times[i]
-        end[row] = until
         row_of[flipped] = count | ~closed
         count -= closed
     return count

@@ -71,11 +71,11 @@ def _costs(model: LinkProcess, rate: float) -> dict[str, float]:
     updates = form.rate * network.n_links
     flip = 50 + (6 + math.log2(network.n_links)) * float(network.link_degree.mean())
     costs = {
-        "active": 30 * updates * min(form.on, form.off) * (2 + form.copy / 2),
+        "active": 43 * updates * min(form.on, form.off) * (2 + form.copy / 2),
         "gillespie": 2 * flip * rate,
     }
     if network.link_degree.all():
-        costs["voter"] = (8 if network.n_links < 50_000 else 12) * updates
+        costs["voter"] = (7 if network.n_links < 50_000 else 17) * updates
     return costs
 
 

@@ -17,6 +17,7 @@ from hypertempo.core.walk import adjacent_link, link_degree, walk_tables
 from hypertempo.sim.flips import TRIES, Advance
 
 ROUND = 256  # updates; the product of their uniforms stays near e^-256, far from underflow
+SQRT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 
 
 def voter_updates(model: Pithon, state: np.ndarray, rng: np.random.Generator) -> Advance:
@@ -44,18 +45,20 @@ def _update(
 ) -> tuple[int, float]:
     u, product = np.empty(2 * ROUND), np.empty(ROUND)
     link, source, constant = np.empty(ROUND, np.int32), np.empty(ROUND, np.int32), np.empty(ROUND, np.int32)
-    size, stretch, count = len(spans), 1 / max(copy, 1e-300), 0
+    size, stretch, bits, count = len(spans), 1 / max(copy, 1e-300), u.view(np.int64), 0
     for _ in range(TRIES // ROUND):
         draw_uniforms(streams, u)
         for i in range(ROUND):
-            link[i] = whole = np.floor(u[i] * size)
-            spare = u[i] * size - whole  # the digits that choosing the link left unused
+            link[i] = whole = np.floor((u[i] - 1) * size)
+            spare = (u[i] - 1) * size - whole  # the digits that choosing the link left unused
             constant[i] = (spare >= copy) * (size + (spare < turns_on))
-            u[i] = min(spare * stretch, 1 - 2.0**-53)
+            u[i] = 1 + min(spare * stretch, 1 - 2.0**-52)
+        for i in range(ROUND):  # the rank of the link to copy, from 38 bits of the fraction
+            source[i] = (bits[i] >> 14 & 2**38 - 1) * link_degree(spans, link[i]) >> 38
         for i in range(ROUND):
-            source[i] = u[i] * link_degree(spans, link[i])
+            source[i] = adjacent_link(spans, incident, link[i], source[i])
         for i in range(ROUND):
-            source[i] = max(constant[i], adjacent_link(spans, incident, link[i], source[i]))
+            source[i] = max(source[i], constant[i])
 
         # Updates come at a constant rate, so the n-th is at -log(u_1 ... u_n)/rate: one log for each flip.
         first, running = count, 1.0
@@ -66,29 +69,41 @@ def _update(
                 new = state[np.uint32(source[i])]
                 flipped |= np.int64(new ^ state[np.uint32(link[i])]) << bit
                 state[np.uint32(link[i])] = new
-                product[i] = running = running * (1 - u[ROUND + i])
+                product[i] = running = running * (2 - u[ROUND + i])
             while flipped:
                 i = 64 * word + trailing_zeros(flipped)
                 links[np.uint32(count)], times[np.uint32(count)] = link[np.uint32(i)], product[np.uint32(i)]
                 flipped &= flipped - 1
                 count += 1
-        for i in range(first, count):
-            times[np.uint32(i)] = now - math.log(times[np.uint32(i)]) * (1 / rate)
-        now -= math.log(running) * (1 / rate)
-        if now >= until or count + ROUND > len(links):
+        times[count] = running
+        products_to_times(times[first : count + 1], now, 1 / rate)
+        now = times[count]
+        if now >= until or count + ROUND >= len(links):
             break
     return count, now
 
 
 @kernel
+def products_to_times(x: FloatArray, now: float, mean_wait: float) -> None:
+    """``now - mean_wait * log(x)``, in place. The series vectorises, and the library's log does not."""
+    bits = x.view(np.int64)
+    for i in range(len(x)):
+        exponent = np.int32(np.int32((bits[i] - SQRT_HALF_BITS) >> 32) >> 20)
+        mantissa = np.int64(bits[i] - (np.int64(exponent) << 52)).view(np.float64)
+        s = (mantissa - 1) / (mantissa + 1)  # log(mantissa) = 2 artanh(s), with |s| < 0.172
+        series = 0.0
+        for k in range(19, 0, -2):
+            series = series * (s * s) + 2 / k
+        x[i] = now - mean_wait * (exponent * math.log(2) + s * series)
+
+
+@kernel
 def draw_uniforms(streams: np.ndarray, out: FloatArray) -> None:
-    """One step of NumPy's SFC64 for each column of `streams`. Side by side, the streams vectorise."""
+    """Floats in [1, 2): a step of NumPy's SFC64 for each column of `streams`, which vectorises across them."""
     a, b, c, counter, raw = streams[0], streams[1], streams[2], streams[3], out.view(np.uint64)
     for i in range(len(out)):
         bits = a[i] + b[i] + counter[i]
         a[i], b[i] = b[i] ^ (b[i] >> np.uint64(11)), c[i] + (c[i] << np.uint64(3))
         c[i] = ((c[i] << np.uint64(24)) | (c[i] >> np.uint64(40))) + bits
         counter[i] += np.uint64(1)
-        raw[i] = (bits >> np.uint64(12)) | np.uint64(0x3FF << 52)  # a float in [1, 2)
-    for i in range(len(out)):
-        out[i] -= 1
+        raw[i] = (bits >> np.uint64(12)) | np.uint64(0x3FF << 52)
