@@ -103,7 +103,7 @@ def _by_moments(model: Pithon, forms: list[VoterForm], request: Request, patienc
 
 
 def _by_orbits(model: Pithon, forms: list[VoterForm], request: Request, patience: float) -> Answer:
-    orbits = Orbits(model, max_work=int(min(patience, 10) * 50_000))
+    orbits = Orbits(model, max_work=int(min(patience, 10) * 120_000))
     found = [orbits.of_pairs(list(combinations(nodes, 2))) for nodes in map(np.ndarray.tolist, request.simplices)]
     targets, which = np.unique(found, return_inverse=True)
     answer = solve_moments(orbit_equations(orbits, targets.tolist(), request.endings), forms, request)

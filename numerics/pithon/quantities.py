@@ -145,7 +145,7 @@ def duration(
     return options.estimate(model, simplex, order, alpha, sigma, digits)
 
 
-def each_simplex(
+def per_simplex(
     model: LinkProcess,
     quantity: str = "activity",
     *,
@@ -167,7 +167,7 @@ def each_simplex(
     Examples
     --------
     >>> model = ht.Pithon(nx.lollipop_graph(3, 1), alpha=0.3, tau=60, sigma=0.5)
-    >>> numerics.each_simplex(model, "duration", order=1)["duration"].round(1).to_list()
+    >>> numerics.per_simplex(model, "duration", order=1)["duration"].round(1).to_list()
     [68.9, 68.1, 68.1, 68.1]
     """
     import polars as pl

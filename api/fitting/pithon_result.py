@@ -1,0 +1,141 @@
+"""A fitted PITHON model, and how it compares with its data."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hypertempo import sim
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.contacts import Contacts
+from hypertempo.core.estimate import Estimate, json_number
+from hypertempo.core.pithon import Pithon
+from hypertempo.core.seeds import Seed
+from hypertempo.export.tables import html_table, text_table
+
+
+class Comparison(NamedTuple):
+    """One statistic in the data and in the model. `quantity` is a column name of `measure.summary`."""
+
+    quantity: str
+    order: int
+    fitted: bool
+    data: Estimate
+    model: Estimate
+
+    @property
+    def residual(self) -> float:
+        """Model minus data, as a share of the data. NaN where the data's value is 0 or undefined."""
+        return (self.model.value - self.data.value) / abs(self.data.value) if self.data.value else math.nan
+
+    @property
+    def z(self) -> float:
+        """Model minus data, in their combined standard errors."""
+        error = math.hypot(self.data.error, self.model.error)
+        return (self.model.value - self.data.value) / error if error else math.nan
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PithonFit:
+    """The result of `fit_pithon`.
+
+    Attributes
+    ----------
+    model : Pithon
+    alpha, tau, sigma : Estimate
+        Each error holds the record's sampling noise and the noise of the search.
+    covariance : array
+        Of alpha, tau and sigma, in that order.
+    comparisons : tuple of Comparison
+        The three fitted statistics, then those that the fit did not use.
+    record : Contacts
+    seed : int
+    """
+
+    model: Pithon
+    alpha: Estimate
+    tau: Estimate
+    sigma: Estimate
+    covariance: FloatArray
+    comparisons: tuple[Comparison, ...]
+    record: Contacts
+    seed: int
+
+    def surrogate(self, *, seed: Seed = None) -> Contacts:
+        """A simulated record with the data's nodes, network, observation window and resolution."""
+        return simulate_like(self.model, self.record, seed)
+
+    def surfaces(self, *, points: int = 9, rtol: float = 0.02) -> Any:
+        """`error_surfaces` on a square grid around this fit."""
+        from hypertempo.core.checks import whole_number
+        from hypertempo.fitting.pithon_surfaces import error_surfaces
+
+        offsets, odds = np.linspace(-1, 1, whole_number("points", points, 2)), self.model.sigma / (1 - self.model.sigma)
+        sigma, tau = 1 - 1 / (1 + odds * 2**offsets), self.model.tau * 2**offsets
+        return error_surfaces(self.record, sigma=sigma, tau=tau, rtol=rtol, seed=self.seed)
+
+    @property
+    def parameters(self) -> dict[str, Estimate]:
+        return {"alpha": self.alpha, "tau": self.tau, "sigma": self.sigma}
+
+    def table(self) -> list[list[str]]:
+        """The header and the rows as text, for every kind of display."""
+        lines = [["quantity", "order", "role", "data", "model", "residual", "z"]]
+        lines += [[name, "", "parameter", "", value.rounded(), "", ""] for name, value in self.parameters.items()]
+        for row in self.comparisons:
+            values = [x.rounded() if math.isfinite(x.value) else "undefined" for x in (row.data, row.model)]
+            gaps = [
+                format(x, spec) if math.isfinite(x) else "" for x, spec in ((row.residual, "+.1%"), (row.z, "+.1f"))
+            ]
+            lines.append([row.quantity, str(row.order), "fitted" if row.fitted else "not fitted", *values, *gaps])
+        return lines
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for strict JSON."""
+        statistics = [
+            row._asdict()
+            | {"data": row.data.to_dict(), "model": row.model.to_dict()}
+            | {"residual": json_number(row.residual), "z": json_number(row.z)}
+            for row in self.comparisons
+        ]
+        return {
+            "nodes": len(self.record.nodes),
+            "links": self.record.network.n_links,
+            "window": list(self.record.window),
+            "resolution": self.record.resolution,
+            "notes": list(self.record.notes),
+            "seed": self.seed,
+            "parameters": {
+                name: value.to_dict() | {"interval_95": json_number(value.interval())}
+                for name, value in self.parameters.items()
+            },
+            "covariance": json_number(self.covariance),
+            "statistics": statistics,
+        }
+
+    @property
+    def title(self) -> str:
+        return f"PITHON fitted to {repr(self.record).partition(': ')[2][:-1]}"
+
+    @property
+    def summary(self) -> str:
+        return "Errors are standard errors. The residual and z are model minus data."
+
+    def __repr__(self) -> str:
+        return text_table(self.table(), self.title, self.summary)
+
+    def _repr_html_(self) -> str:
+        return html_table(self.table(), self.title, self.summary)
+
+
+def simulate_like(model: Pithon, record: Contacts, seed: Seed) -> Contacts:
+    """A run of `model` on the clock of `record`."""
+    step, (origin, end) = record.resolution, record.window
+    length = record.span if step is None else step * math.ceil(record.span / step - 1e-3)
+    run = sim.simulate(model, length, seed=seed, resolution=step)
+    # Adding a large origin rounds the times, which can make two intervals touch.
+    start, stop = (
+        np.where(times < run.window[1], np.minimum(origin + times, end), end) for times in (run.start, run.end)
+    )
+    return replace(Contacts.from_intervals(run.network, run.link, start, stop, record.window, step), origin=run.origin)

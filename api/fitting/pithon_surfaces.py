@@ -1,0 +1,158 @@
+"""The PITHON paper's own way to fit: the estimator of alpha, and a grid over sigma and tau (its Fig. 5)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from hypertempo import measure
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.checks import is_finite, positive_number
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.estimate import Estimate, json_number
+from hypertempo.core.pithon import Pithon
+from hypertempo.core.progress import progress
+from hypertempo.core.seeds import Seed, fix_seed
+from hypertempo.export.tables import html_table, text_table
+from hypertempo.fitting.pithon import fitted_statistics
+from hypertempo.fitting.pithon_search import Predictor
+from hypertempo.measure.selection import Record, lasting
+
+MAX_GRID_POINTS = 40_000
+
+
+def estimate_alpha(record: Record, tau: ArrayLike) -> Estimate:
+    """The paper's ``alpha*(tau) = a / (1 + resolution / tau)``, for the link activity a. Approximate.
+
+    It holds for small alpha at sigma = 0. Copying lengthens contacts, so at sigma > 0 it comes out too low.
+    `fit_pithon` does not use it.
+
+    Examples
+    --------
+    >>> run = sim.simulate(ht.Pithon(nx.path_graph(9), alpha=0.01, tau=20, sigma=0), 1e7, seed=0, resolution=20)
+    >>> print(f"{ht.estimate_alpha(run, 20):.3f}")
+    0.010
+    """
+    record, times = lasting(record), np.vectorize(positive_number, otypes=[float])("tau", np.array(tau, object))
+    activity, share = measure.activity(record, order=1), times / (times + (record.resolution or 0))
+    share = share if times.ndim else float(share)
+    return Estimate(activity.value * share, activity.error * share, "small alpha, sigma = 0", dof=activity.dof)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ErrorSurfaces:
+    """Model over data, minus 1, on a grid with a row for each `tau` and a column for each `sigma`.
+
+    Attributes
+    ----------
+    sigma, tau : array
+    alpha : array
+        ``estimate_alpha`` at each tau.
+    activity, duration : Estimate
+        The relative errors of the triangle activity and the link duration, with their numerical noise.
+    """
+
+    sigma: FloatArray
+    tau: FloatArray
+    alpha: FloatArray
+    activity: Estimate
+    duration: Estimate
+
+    @property
+    def sigma_of_tau(self) -> FloatArray:
+        """For each tau, the sigma that matches the triangle activity. NaN where it is off the grid."""
+        return -np.expm1([_zero(np.log1p(-self.sigma), np.log1p(row)) for row in self.activity.value])
+
+    @property
+    def tau_of_sigma(self) -> FloatArray:
+        """For each sigma, the tau that matches the link duration. NaN where it is off the grid."""
+        return np.array([_zero(self.tau, column) for column in self.duration.value.T])
+
+    @property
+    def crossing(self) -> tuple[float, float]:
+        """``(sigma, tau)`` where the two curves meet, which is the paper's fit. NaN if it is off the grid."""
+        sigma = self.sigma_of_tau
+        tau = _zero(self.tau, np.interp(sigma, self.sigma, self.tau_of_sigma) - self.tau)
+        return float(np.interp(tau, self.tau, sigma)), tau
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row for each point of the grid."""
+        columns = {"sigma": self.sigma, "tau": self.tau[:, None], "alpha": self.alpha[:, None]}
+        for name, surface in (("activity", self.activity), ("duration", self.duration)):
+            columns |= {f"{name}_residual": surface.value, f"{name}_residual_error": surface.error}
+        return pl.DataFrame(
+            {name: np.broadcast_to(x, self.activity.value.shape).ravel() for name, x in columns.items()}
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for strict JSON."""
+        arrays = ("sigma", "tau", "alpha", "sigma_of_tau", "tau_of_sigma", "crossing")
+        surfaces = {"activity": self.activity.to_dict(), "duration": self.duration.to_dict()}
+        return {name: json_number(getattr(self, name)) for name in arrays} | surfaces
+
+    def table(self) -> list[list[str]]:
+        """The header and the rows as text. Each cell is the activity's error, then the duration's."""
+        rows = zip(self.tau, self.activity.value, self.duration.value, strict=True)
+        cells = [[f"{tau:.4g}", *map("{:+.0%} {:+.0%}".format, first, second)] for tau, first, second in rows]
+        return [["tau \\ sigma", *(f"{sigma:.4g}" for sigma in self.sigma)], *cells]
+
+    def _display(self) -> tuple[Any, ...]:
+        met = (
+            "at sigma = {:.4g}, tau = {:.4g}".format(*self.crossing) if self.crossing[1] > 0 else "nowhere on this grid"
+        )
+        return self.table(), "Relative errors of the triangle activity and the link duration", f"Both vanish {met}."
+
+    def __repr__(self) -> str:
+        return text_table(*self._display())
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._display())
+
+
+def error_surfaces(
+    record: Record, *, sigma: ArrayLike, tau: ArrayLike, rtol: float = 0.02, seed: Seed = 0
+) -> ErrorSurfaces:
+    """How far the triangle activity and the link duration are from the record's, over a grid of sigma and tau.
+
+    As in the paper, alpha is `estimate_alpha` at each tau. `PithonFit.surfaces` chooses a grid around a fit.
+
+    Examples
+    --------
+    >>> run = sim.simulate(ht.Pithon(nx.complete_graph(4), alpha=0.1, tau=60, sigma=0.5), t_max=1e7, seed=0)
+    >>> surfaces = ht.error_surfaces(run, sigma=[0.3, 0.45, 0.6], tau=[40, 80])
+    >>> print(f"{surfaces.crossing[0]:.1f}")
+    0.5
+    """
+    record, sigmas, taus = lasting(record), _axis("sigma", sigma), _axis("tau", tau)
+    if (size := len(sigmas) * len(taus)) > MAX_GRID_POINTS:
+        raise LimitError(f"This grid has {size:,} points, and the limit is {MAX_GRID_POINTS:,}. Use a coarser one.")
+    _, duration, triangles = (statistic.estimate.value for statistic in fitted_statistics(record))
+    alphas, predictor = estimate_alpha(record, taus).value, Predictor(record.network, record.resolution, fix_seed(seed))
+    grid = list(np.ndindex(len(taus), len(sigmas)))
+    models = [Pithon(record.network, alpha=alphas[i], tau=taus[i], sigma=sigmas[j]) for i, j in grid]
+    surfaces = []
+    with progress("Error surfaces", 2 * size) as bar:
+        for quantity, order, observed in (("activity", 2, triangles), ("duration", 1, duration)):
+            numbers = np.empty((2, len(taus), len(sigmas)))
+            for (i, j), model in zip(grid, models, strict=True):
+                found = predictor.predict(model, quantity, order, rtol)
+                numbers[:, i, j] = found.value / observed - 1, found.error / observed
+                bar.update()
+            surfaces.append(Estimate(numbers[0], numbers[1], found.method))
+    return ErrorSurfaces(sigmas, taus, alphas, *surfaces)
+
+
+def _axis(name: str, values: ArrayLike) -> FloatArray:
+    listed = np.array(values, object)
+    if listed.ndim != 1 or not len(listed) or not all(map(is_finite, listed)):
+        raise HypertempoError(f"{name} must be a list of finite numbers, such as np.linspace(0.1, 0.9, 9).")
+    return np.unique(listed.astype(float))
+
+
+def _zero(x: FloatArray, y: FloatArray) -> float:
+    """Where the broken line through the points first meets 0, or NaN."""
+    for i in np.flatnonzero(y[:-1] * y[1:] <= 0):
+        return float(x[i] + (x[i + 1] - x[i]) * y[i] / (y[i] - y[i + 1] or 1))
+    return np.nan
