@@ -16,6 +16,7 @@ JACKKNIFE_BLOCKS = 20
 # The part of a peak above this share of its height locates it.
 PEAK_TOP = 0.7
 EXPONENTS = np.geomspace(0.05, 3, 2000)
+MEAN_FIELD_NU = 1 / 3
 MIN_SIZES = 4
 
 
@@ -97,9 +98,10 @@ class Scaling:
 def finite_size_scaling(sizes: Sequence[int], times: Sequence[Estimate]) -> Scaling:
     """Fit ``T(N) = T_c + b N**-nu`` to percolation times, by weighted least squares.
 
-    T_c depends on nu in a lopsided way, so a linearised error would be too small on one side. Each error
-    is a third of the distance to the farther end of the profile likelihood's three-sigma range, and is
-    scaled up where the points scatter by more than their own errors.
+    A statistical error is a third of the distance to the farther end of the profile likelihood's
+    three-sigma range, which is lopsided; it grows if the points scatter by more than their errors.
+    One power of N leaves out faster ones, so nu is the effective exponent over these sizes. The error of
+    T_c allows for that with its distance to the fit of the mean-field series ``T_c + b N**(-1/3) + c N**(-2/3)``.
 
     Parameters
     ----------
@@ -143,9 +145,11 @@ def finite_size_scaling(sizes: Sequence[int], times: Sequence[Estimate]) -> Scal
     inside = slack >= 0
     limit_error = np.max(np.abs(intercept - limit)[inside] + np.sqrt((slack * variance)[inside])) / 3
     nu_error = np.max(np.abs(trial[inside] - nu)) / 3
+
+    series_limit = np.polynomial.polynomial.polyfit((n / n.min()) ** -MEAN_FIELD_NU, y, 2, w=np.sqrt(weight))[0]
     return Scaling(
-        Estimate(limit, float(limit_error), "finite-size scaling"),
-        Estimate(nu, float(nu_error), "finite-size scaling"),
+        Estimate(limit, math.hypot(limit_error, series_limit - limit), "finite-size scaling"),
+        Estimate(nu, float(nu_error), "effective exponent over these sizes"),
         slope * float(n.min()) ** nu,
         best,
         tuple(map(int, n)),

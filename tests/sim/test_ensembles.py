@@ -1,0 +1,191 @@
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import hypertempo as ht
+from hypertempo import measure, sim
+from hypertempo.sim import scheduling
+
+MODEL = ht.Hoad({2: ht.laws.Exponential(ht.symbols.a)}, n=50)
+SWEEP = {"a": [0.01, 0.1], "n": [20, 30, 40]}
+
+
+def lengths(statistic=len, sweep=SWEEP, **options):
+    return sim.ensemble(MODEL, statistic, runs=5, t_max=20, sweep=sweep, seed=0, **options)
+
+
+def dying_once(marker):
+    """A statistic that takes down the first other process to run it, and waits here until that has happened."""
+    home = os.getpid()
+
+    def statistic(record):
+        if os.getpid() != home and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        deadline = time.monotonic() + 60
+        while not marker.exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return len(record)
+
+    return statistic
+
+
+def test_each_row_can_be_made_again_from_its_seed():
+    result = lengths(lambda run: {"groups": len(run), "p": measure.degree_distribution(run, k=[0, 1])}, workers=1)
+    assert result.values("p").shape == (2, 3, 5, 2)
+    assert result.table()["seed"].n_unique() == 30
+    for row in result.table().iter_rows(named=True):
+        assert row["groups"] == len(sim.simulate(MODEL.at(a=row["a"], n=row["n"]), 20, seed=row["seed"]))
+    by_point = result.table().group_by("a", "n", maintain_order=True).agg("groups")["groups"].to_list()
+    assert result.summary()["groups"].to_list() == pytest.approx(np.mean(by_point, axis=1))
+    assert result.summary()["groups_error"].to_list() == pytest.approx(np.std(by_point, axis=1, ddof=1) / 5**0.5)
+    assert "groups_error" in repr(result)
+    assert "groups_error" in result._repr_html_()
+
+
+def test_the_order_of_the_sweep_does_not_matter():
+    turned = lengths(sweep=dict(reversed(SWEEP.items())), workers=1).values()
+    assert np.array_equal(turned.swapaxes(0, 1), lengths(workers=1).values())
+
+
+def test_it_serves_every_model():
+    pithon = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=1)
+    options = {"runs": 20, "t_max": 500, "sweep": {"sigma": [0, 0.5]}, "seed": 0, "workers": 1}
+    stored = sim.ensemble(pithon, lambda run: measure.activity(run, order=2), **options).mean()
+    unstored = sim.ensemble(pithon, lambda run: run.activity(order=2), simulate=sim.statistics, **options).mean()
+    for found in (stored, unstored):
+        assert np.all(np.abs(found.value - [0.027, 0.104]) < 4 * found.error)
+    complete = [ht.HiddenVariables.uniform(1, 1, n) for n in (3, 4)]
+    assert sim.ensemble(complete, len, runs=1, seed=0).summary()["value"].to_list() == [3, 6]
+
+
+def test_no_record_outlives_its_run():
+    earlier = []
+
+    def statistic(record):
+        alive = sum(reference() is not None for reference in earlier)
+        earlier.append(weakref.ref(record.time))
+        return {"alive": alive, "view": record.time[:0]}
+
+    assert not lengths(statistic, workers=1).values("alive").any()
+
+
+def test_threads_give_the_same_result():
+    with ThreadPoolExecutor(3) as threads:
+        assert np.array_equal(lengths(executor=threads).values(), lengths(workers=1).values())
+
+
+def test_an_error_in_the_statistic_is_raised_as_it_is():
+    with ThreadPoolExecutor(2) as threads:
+        for executor in (None, threads):
+            with pytest.raises(ZeroDivisionError):
+                lengths(lambda run: 1 / (len(run) < 10), executor=executor)
+
+
+def test_progress_counts_every_run(monkeypatch, capsys):
+    from tqdm import tqdm
+
+    monkeypatch.setattr(scheduling, "progress", lambda description, total: tqdm(total=total))
+    lengths(workers=1)
+    assert "30/30" in capsys.readouterr().err
+
+
+def test_a_lost_local_worker_costs_no_result(tmp_path):
+    result = lengths(dying_once(tmp_path / "died"), workers=2)
+    assert (tmp_path / "died").exists()
+    assert np.array_equal(result.values(), lengths(workers=1).values())
+
+
+def test_a_broken_executor_costs_no_result(tmp_path):
+    pool = ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
+    with pool, pytest.warns(UserWarning, match="remaining runs"):
+        result = lengths(dying_once(tmp_path / "died"), executor=pool, workers=1)
+    assert np.array_equal(result.values(), lengths(workers=1).values())
+
+
+def test_a_statistic_that_cannot_travel_runs_here():
+    lock = threading.Lock()
+    result = lengths(lambda run: time.sleep(0.03) or len(run) + lock.locked(), workers=2)
+    assert np.array_equal(result.values(), lengths(workers=1).values())
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(tmp_path, cli):
+    from distributed import LocalCluster
+
+    from hypertempo.cli.cluster import executor_at
+
+    command = "percolation", "constant:0.01", "--orders", 2, "--nodes", 1000, "--json"
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        statistic = dying_once(tmp_path / "died")
+        with executor_at(cluster.scheduler_address) as executor:
+            result = lengths(lambda run: [statistic(run), os.getpid()], executor=executor).values()
+        remote = cli(*command, "--scheduler", cluster.scheduler_address)
+    assert (tmp_path / "died").exists()
+    assert os.getpid() not in result[..., 1]
+    assert np.array_equal(result[..., 0], lengths(workers=1).values())
+    assert (remote.returncode, remote.stdout) == (0, cli(*command).stdout)
+
+
+SCRIPT = """
+import os, pathlib, time
+import hypertempo as ht
+
+home, marker = os.getpid(), pathlib.Path("helped")
+def statistic(record):
+    if os.getpid() != home:
+        marker.touch()
+    while not marker.exists() or {forever}:
+        time.sleep(0.05)
+    return len(record)
+
+print(ht.sim.ensemble(ht.Hoad({{2: 0.1}}, n=20), lambda r: statistic(r), runs=8, t_max=9, seed=0, workers=2).values())
+"""
+
+
+@pytest.mark.slow
+def test_an_unguarded_script_uses_other_processes(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT.format(forever=False))
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    alone = sim.ensemble(ht.Hoad({2: 0.1}, n=20), len, runs=8, t_max=9, seed=0, workers=1)
+    assert (done.stdout, done.stderr) == (f"{alone.values()}\n", "")
+
+
+@pytest.mark.slow
+def test_ctrl_c_stops_the_workers_too(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT.format(forever=True))
+    with subprocess.Popen([sys.executable, "script.py"], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as script:
+        while not (tmp_path / "helped").exists() and script.poll() is None:
+            time.sleep(0.05)
+        script.send_signal(signal.SIGINT)
+        errors = script.communicate(timeout=30)[1]  # a worker that lived on would hold the pipe open
+    assert errors.count("Traceback") == 1
+    assert "KeyboardInterrupt" in errors
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"statistic": measure.degree_distribution}, "same names and shapes"),
+        ({"statistic": lambda run: run}, "must return numbers"),
+        ({"statistic": lambda run: None}, "must return numbers"),
+        ({"statistic": 3}, "must be a function"),
+        ({"sweep": {"a": 0.1}}, "some values"),
+        ({"sweep": {"b": [0.1]}}, "nothing named b"),
+        ({"workers": 0}, "workers"),
+        ({"executor": 4}, "Executor"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(ht.HypertempoError, match=message):
+        lengths(**{"workers": 1} | options)
