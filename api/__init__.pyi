@@ -16,5 +16,12 @@ from .core.link_models import LinkModel as LinkModel
 from .core.pithon import Pithon as Pithon
 from .fitting.hoad import fit_hoad as fit_hoad
 from .fitting.hoad_percolation import percolation_table as percolation_table
+from .fitting.pithon import fit_pithon as fit_pithon
+from .fitting.pithon_result import PithonFit as PithonFit
+from .fitting.pithon_surfaces import ErrorSurfaces as ErrorSurfaces
+from .fitting.pithon_surfaces import error_surfaces as error_surfaces
+from .fitting.pithon_surfaces import estimate_alpha as estimate_alpha
 from .verification.models import verify as verify
+from .verification.models import verify_formula as verify_formula
 from .verification.report import Report as Report
+from .verification.suite import verify_all as verify_all

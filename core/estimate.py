@@ -33,14 +33,21 @@ class Estimate:
     value: Any
     error: Any
     method: str
-    events: int | None = None
-    dof: float = math.inf
+    events: Any = None
+    dof: Any = math.inf
 
     def __float__(self) -> float:
         return float(self.value)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.value, dtype=dtype or float, copy=copy)
+
+    def entry(self, index: Any) -> "Estimate":
+        """One entry, or a slice, of an estimate that holds an array."""
+        fields: tuple[Any, ...] = self.value, self.error, self.events, self.dof
+        picked = (x[index] if np.ndim(x) else x for x in fields)
+        value, error, events, dof = (x.item() if isinstance(x, np.generic) else x for x in picked)
+        return Estimate(value, error, self.method, events, dof)
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:
         """The confidence interval at `level`, from Student's t."""
@@ -68,11 +75,12 @@ class Estimate:
             return f"{value} ± {error}"
         if not isinstance(self.value, int | float):  # mpmath: the digits were asked for
             return f"{self.value} ± {float(self.error):.2g}"
-        digits = 12
+        shown = f"{self.value:.12g}"
         if self.value and math.isfinite(self.value) and 0 < self.error < math.inf:
             supported = math.floor(math.log10(abs(self.value))) - math.floor(math.log10(self.error)) + 2
-            digits = min(max(supported, 2), digits)
-        return f"{self.value:.{digits}g} ± {self.error:.2g}"
+            if supported < 10:  # zeros that were measured stay
+                shown = f"{self.value:#.{max(supported, 2)}g}".removesuffix(".")
+        return f"{shown} ± {self.error:.2g}"
 
 
 def json_number(value: Any) -> Any:

@@ -19,7 +19,9 @@ def number_option(description: str) -> Any:
     return typer.Option(parser=number, metavar="NUMBER", help=description, show_default=False)
 
 
-Graph = Annotated[str, typer.Argument(help="complete:5, watts-strogatz:100,10,0.2, an edge list or a contact file.")]
+GRAPH_HELP = "complete:5, watts-strogatz:100,10,0.2, an edge list or a contact file."
+
+Graph = Annotated[str, typer.Argument(help=GRAPH_HELP)]
 Alpha = Annotated[Any, number_option("Link activity, between 0 and 1.")]
 Tau = Annotated[Any, number_option("Mean active time of an independent link.")]
 Sigma = Annotated[Any, number_option("Collaborative strength, from 0 up to 1.")]

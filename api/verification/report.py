@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri, stdtrit
 
 from hypertempo.core.estimate import Estimate, json_number
 
@@ -81,8 +81,9 @@ class Row:
             return "too few events"
         if self.kind == "approximate":
             return "reported"
-        if 2 * stdtr(min(self.measured.dof, self.predicted.dof), -abs(self.z)) >= false_alarm_rate:
-            return "pass"
+        critical = -stdtrit(min(self.measured.dof, self.predicted.dof), false_alarm_rate / 2)
+        if abs(self.z) <= critical:  # but a test that even twice the prediction would pass decides nothing
+            return "pass" if critical * self._error < self._scale else "too few events"
         if self.kind == "asymptotic" and self.far is not None:
             noise = math.hypot(self._error / self._scale, self.far._error / self.far._scale)
             if abs(self.far.gap) - abs(self.gap) > -ndtri(false_alarm_rate) * noise:
