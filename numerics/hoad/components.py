@@ -6,10 +6,12 @@ and the mean size of the finite components is 1 / (1 - phi'(y)).
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import logsumexp
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.estimate import Estimate
@@ -72,17 +74,18 @@ def _checked(model: Hoad, t: Any, order: int | None) -> tuple[Hoad, FloatArray, 
 
 
 def _solved(model: Hoad, times: FloatArray, quantity: Callable[..., float]) -> tuple[FloatArray, FloatArray]:
+    distinct, positions = np.unique(times, return_inverse=True)
+
     def levels() -> Iterator[FloatArray]:
         for level in LEVELS:
             population = Population(model, level)
-            yield (values := np.array([quantity(population, population.root(t), t) for t in times]))
+            pairs = zip(population.roots(distinct), distinct, strict=True)
+            yield (values := np.array([quantity(population, y, t) for y, t in pairs])[positions])
             if population.exact:  # a finer level would be the same sum
                 yield values
                 return
 
-    if not len(times):
-        return times, times
-    return converged(levels())
+    return converged(levels()) if len(times) else (times, times)
 
 
 class Population:
@@ -122,31 +125,40 @@ class Population:
     def phi(self, y: float, t: float) -> float:
         total = 0.0
         for orders, activities, weights, means, biased in self.blocks:
-            steps = self._silent_steps(orders, activities, y)
-            logs = t * steps.sum(axis=0)
+            if self.discrete:
+                steps = self._silent_steps(orders, activities, y)
+                logs = t * steps.sum(axis=0)
+                initiators = np.array([_log_mean_exp(logs - x, bias) for x, bias in zip(steps, biased, strict=True)])
+            else:
+                logs = np.einsum("i,ij->j", t * np.expm1(-orders[:, 0] * y), activities)
+                initiators = _log_mean_exp(logs, biased)
             plain = _log_mean_exp(logs, weights)
-            for m, mean, step, bias in zip(orders[:, 0], means, steps, biased, strict=True):
-                initiator = _log_mean_exp(logs - step if self.discrete else logs, bias)
-                total -= m * mean * t * math.expm1(initiator - plain - m * y)
-            total -= plain
+            total -= plain + t * (orders[:, 0] * means) @ np.expm1(initiators - plain - orders[:, 0] * y)
         return total
 
-    def root(self, t: float) -> float:
-        def excess(log_y: float) -> float:
-            return self.phi(y := math.exp(log_y), t) / y - 1
+    def roots(self, times: FloatArray) -> FloatArray:
+        """y at each of the sorted `times`. It only grows, so each root bounds the next."""
+        found = [math.log(LEAST)]
+        for t in times:
 
-        ends = math.log(LEAST), math.log(MOST)
-        if excess(ends[1]) >= 0:
-            return MOST
-        for low in (-3.0, -10.0, ends[0]):
-            if excess(low) > 0:
-                return math.exp(brentq(excess, low, ends[1], xtol=1e-15))
-        return LEAST
+            @cache
+            def excess(log_y: float, t: float = t) -> float:
+                return self.phi(y := math.exp(log_y), t) / y - 1
+
+            # Far below the root, rounding can hide the sign, so the bracket is sought from above.
+            high = next((x for x in (found[-1] + 0.5, 1.0, math.log(MOST)) if x > -20 and excess(x) < 0), None)
+            if high is None:
+                found.append(math.log(MOST))
+                continue
+            lows = [x for x in (-3.0, -10.0, -25.0) if found[-1] < x < high] + [found[-1]]
+            low = next((x for x in lows if excess(x) > 0), None)
+            found.append(found[-1] if low is None else brentq(excess, low, high, xtol=1e-15))
+        return np.exp(found[1:])
 
     def margin(self, y: float, t: float) -> float:
         """1 - phi'(y), from the activities of the nodes outside the giant component."""
         slope = 0.0
-        for orders, activities, weights, _, _ in self.blocks if y < MOST else ():
+        for orders, activities, weights, _, _ in self.blocks if y < MOST / 2 else ():
             steps = self._silent_steps(orders, activities, y)
             logs = t * steps.sum(axis=0) + np.log(weights)
             outside = np.exp(logs - logs.max())
@@ -158,9 +170,9 @@ class Population:
         return 1 - slope
 
 
-def _log_mean_exp(logs: FloatArray, weights: FloatArray) -> float:
-    """Accurate both near 0, at the threshold, and far below it."""
-    if (change := weights @ np.expm1(logs)) > -0.5:
-        return math.log1p(change)
-    peak = logs[weights > 0].max()
-    return peak + math.log(weights @ np.exp(np.minimum(logs - peak, 0)))
+def _log_mean_exp(logs: FloatArray, weights: FloatArray) -> Any:
+    """For each row of `weights`. Accurate both near 0, at the threshold, and far below it."""
+    change = np.einsum("...j,j->...", weights, np.expm1(logs))
+    if (change > -0.999).all():
+        return np.log1p(change)
+    return logsumexp(logs, axis=-1, b=weights)

@@ -124,8 +124,8 @@ def log_chances(model: Model, t: float | None, k: FloatArray, law: Law) -> tuple
         levels = (log_poisson_mixture(k, means, logs) for means, _, logs in _node_rules(sums, law, k[-1], False))
     else:
         levels = _closed_form_levels(model, t, k, law)
-    value, error = converged(levels, logs=True)
-    return value, np.where(np.isfinite(value), error + ROUNDING * (1 + gammaln(k + 1)), 0)
+    value, error = converged(levels, log_rounding=ROUNDING * (1 + gammaln(k + 1)))
+    return value, np.where(np.isfinite(value), error, 0)
 
 
 def _closed_form_levels(model: Model, t: float | None, k: FloatArray, law: Law) -> Iterator[FloatArray]:
@@ -139,15 +139,15 @@ def _closed_form_levels(model: Model, t: float | None, k: FloatArray, law: Law) 
             nodes, logs = log_rule(law, level, _poisson_stretch(rate, k[-1]))
             yield log_poisson_mixture(k, rate(nodes), logs)
         return
-    _check_size(min(trials, k[-1]) + 1, k[-1])
-    own = np.arange(min(trials, k[-1]) + 1)
+    most = min(trials, k[-1])
+    _check_size(most + 1, k[-1])
     mean = _poisson_stretch(lambda a: trials * chance(a).clip(0, 1), k[-1])
     for level in LEVELS:
         nodes, logs = log_rule(
             law, level, lambda a: np.sqrt(trials) * np.arcsin((mean(a) / np.sqrt(trials)).clip(0, 1))
         )
         possible = chance(nodes) <= 1  # an unbounded law has a negligible share above
-        fired = log_binomial_mixture(own, trials, chance(nodes)[possible], logs[possible])
+        fired = log_binomial_mixture(most, trials, chance(nodes)[possible], logs[possible])
         yield log_plus_poisson(k, fired, float(parts[2]))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import betaln, gammaln, xlog1py, xlogy
+from scipy.special import gammaln, xlog1py, xlogy
 
 from hypertempo.core.arrays import FloatArray, IntArray
 
@@ -34,13 +34,16 @@ def log_poisson_mixture(k: FloatArray, rates: FloatArray, log_weights: FloatArra
     return _log_sums(k, lambda k, which: xlogy(k, rates[which]) + offsets[which]) - gammaln(k + 1)
 
 
-def log_binomial_mixture(k: FloatArray, trials: float, chances: FloatArray, log_weights: FloatArray) -> FloatArray:
-    """For k up to `trials`."""
+def log_binomial_mixture(largest: float, trials: float, chances: FloatArray, log_weights: FloatArray) -> FloatArray:
+    """For each count from 0 to `largest`."""
 
     def log_terms(k: FloatArray, which: IntArray | slice) -> FloatArray:
         return xlogy(k, chances[which]) + xlog1py(trials - k, -chances[which]) + log_weights[which]
 
-    return _log_sums(k, log_terms) - betaln(k + 1, trials - k + 1) - np.log1p(trials)
+    k = np.arange(largest + 1)
+    # A difference of log-factorials would lose every digit when the trials are the sets of a large hypergraph.
+    falling = np.concatenate(([0], np.cumsum(np.log1p(-k[:-1] / trials))))
+    return _log_sums(k, log_terms) + k * np.log(trials) + falling - gammaln(k + 1)
 
 
 def log_plus_poisson(k: FloatArray, log_chances: FloatArray, rate: float) -> FloatArray:

@@ -31,16 +31,19 @@ def closed_form(formula: sp.Expr) -> Estimate:
     return Estimate(value, ROUNDING * abs(value) if np.isfinite(value) else 0.0, "closed form")
 
 
-def converged(values: Iterable[FloatArray], *, logs: bool = False) -> tuple[FloatArray, FloatArray]:
-    """The first of ever finer `values` that agrees with the one before, or else the last, and its error."""
-    previous, changes = None, []
+def converged(values: Iterable[FloatArray], log_rounding: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
+    """The first of ever finer `values` that agrees with the one before, or else the last, and its error.
+
+    Values that are logarithms come with the size of their rounding errors.
+    """
+    previous, changes, logs = None, [], log_rounding is not None
     for value in values:
         if previous is not None:
             with np.errstate(invalid="ignore"):
                 same = (value == previous) | (np.isnan(value) & np.isnan(previous))
                 changes.append(np.where(same, 0.0, np.abs(value - previous)))
             size = np.abs(np.where(np.isfinite(value), value, 0))
-            rounding = 16 * ROUNDING * size
+            rounding = 16 * ROUNDING * size + (0 if log_rounding is None else log_rounding)
             # A value of 0 on a coarse rule may only mean that the rule missed everything.
             if (changes[-1] <= TOLERANCE * (1 if logs else size) + rounding).all() and (logs or value.any()):
                 return value, changes[-1] + rounding

@@ -87,6 +87,9 @@ def _termwise(expression: sp.Expr, law: Law, x: sp.Symbol, integrate: bool, expa
         if all(term.as_independent(x, as_Add=False)[1].free_symbols <= {x} for term in sp.Add.make_args(split)):
             return _termwise(split, law, x, integrate, expanded=True)
     result = mixture(expression, law, x)
+    many_values = isinstance(law, AtomicLaw) and isinstance(result, sp.Integral)
+    if many_values and expression.free_symbols == {x} and not expression.has(sp.Integral, AppliedUndef):
+        return sp.Float(sp.lambdify(x, expression, ["scipy", "numpy"])(law.atoms[0]) @ law.atoms[1])
     if integrate and isinstance(law, ContinuousLaw) and not result.function.has(sp.Integral, AppliedUndef):
         closed = sp.integrate(
             result.function.rewrite(sp.Abs, sp.Min, sp.Max, sp.Heaviside, sp.Piecewise), *result.limits
@@ -100,12 +103,8 @@ def mixture(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
     """The mean over `x` as it stands: a sum over a few values, or else an integral."""
     if isinstance(law, Discrete) and len(law.values) <= MAX_EXACT_ATOMS:
         return sp.Add(*(weight * expression.subs(x, value) for value, weight in law.terms))
-    if isinstance(law, AtomicLaw):
-        values, weights = law.atoms
-        if len(values) <= MAX_EXACT_ATOMS:
-            return mixture(expression, Discrete(values, weights), x)
-        if expression.free_symbols == {x} and not expression.has(sp.Integral, sp.Sum, AppliedUndef):
-            return sp.Float(sp.lambdify(x, expression, ["scipy", "numpy"])(values) @ weights)
+    if isinstance(law, AtomicLaw) and len(law.atoms[0]) <= MAX_EXACT_ATOMS:
+        return mixture(expression, Discrete(*law.atoms), x)
     return _integral(expression, law, x)
 
 

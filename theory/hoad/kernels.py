@@ -71,4 +71,8 @@ def operator_matrix(model: HiddenVariables) -> sp.Matrix | None:
 
 def tidy(expression: sp.Expr) -> sp.Expr:
     """Common factors pulled out, which is cheap and never changes the value."""
-    return expression if expression.has(sp.Integral, sp.Piecewise, sp.oo) else sp.factor_terms(expression)
+    return (
+        expression
+        if expression.has(sp.Integral, sp.Piecewise, sp.oo)
+        else sp.powsimp(sp.factor_terms(expression), combine="exp")
+    )

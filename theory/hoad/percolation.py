@@ -80,7 +80,8 @@ def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool =
         return sp.oo
     if correlated:
         slope = drift - spent
-        return _unless_infinite(2 / (scale * (slope + sp.sqrt(slope**2 + 4 * variance))), sp.S.Zero)
+        spread = sp.Mul(4, variance, evaluate=variance.is_number or not variance.is_Add)  # keeps s**2 in one piece
+        return _unless_infinite(2 / (scale * (slope + sp.sqrt(slope**2 + spread))), sp.S.Zero)
     if len(model.orders) > 1:
         raise HypertempoError("The uncorrelated time of several orders has no formula. Choose order=, or use numerics.")
     m, law = scale, model.laws[model.only_order()]
