@@ -20,7 +20,7 @@ from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, over_commo
 from hypertempo.theory.pithon.readable import readable
 from hypertempo.theory.pithon.states import States, all_states, component_links, require_link_model
 
-MAX_GENERATOR_LINKS = 15
+MAX_GENERATOR_LINKS = 12
 # The most unknowns in πQ = 0, with and without symbols in the rates.
 MAX_STATES_SYMBOLIC = 128
 MAX_STATES_RATIONAL = 1_024
@@ -31,7 +31,7 @@ Simplices = dict[tuple[States, int], Fraction]  # a component and a simplex's li
 def generator(model: LinkProcess) -> sp.ImmutableSparseMatrix:
     """The transition-rate matrix Q of the joint states of all links, the PITHON paper's Eq. 11.
 
-    Row ``int(state, 2)`` belongs to a bit string in the order of ``model.links``. Exact; up to 15 links.
+    Row ``int(state, 2)`` belongs to a bit string in the order of ``model.links``. Exact; up to 12 links.
 
     Examples
     --------

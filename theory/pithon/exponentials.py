@@ -21,22 +21,31 @@ MAX_BITS = 10_000
 class RootSum(sp.RootSum):
     """A real sum over the roots of a polynomial. SymPy's own evaluation loses its digits as the degree grows."""
 
+    def __new__(cls, polynomial: sp.Expr, term: sp.Lambda, variable: sp.Symbol) -> sp.Expr:
+        # At time 0 the term is rational, and SymPy would spend minutes on summing it symbolically.
+        return super().__new__(cls, polynomial, term, variable, auto=False)
+
     def _eval_evalf(self, prec: int) -> sp.Expr:
         if self.free_symbols:
             return self
         term = sp.lambdify(self.fun.variables, self.fun.expr, "mpmath")
 
         def total(bits: int) -> Any:
-            coefficients = (sp.Rational(c if c.is_Rational else c.evalf(bits)) for c in self.poly.all_coeffs())
-            polynomial = flint.fmpq_poly([flint.fmpq(c.p, c.q) for c in coefficients][::-1])
             with flint.ctx.workprec(bits), mpmath.workprec(bits):
-                roots = [(mpmath.mpc(x.real.mid(), x.imag.mid()), count) for x, count in polynomial.complex_roots()]
-                return mpmath.fsum(count * term(root) for root, count in roots).real
+                roots = (mpmath.mpc(x.real.mid(), x.imag.mid()) for x in complex_roots(self.poly.all_coeffs()))
+                return mpmath.fsum(map(term, roots)).real
 
         bits, rough = 2 * prec, total(2 * prec)
         while abs((fine := total(bits := 2 * bits)) - rough) > abs(fine) / 2**prec and bits < MAX_BITS:
             rough = fine
         return sp.Float(fine, precision=prec)
+
+
+def complex_roots(coefficients: Sequence[sp.Expr]) -> list[flint.acb]:
+    """A real polynomial's roots, at FLINT's working precision. The leading coefficient comes first."""
+    fractions = (sp.Rational(c if c.is_Rational else c.evalf(flint.ctx.dps)) for c in reversed(coefficients))
+    found = flint.fmpq_poly([flint.fmpq(c.p, c.q) for c in fractions]).complex_roots()
+    return [root for root, count in found for _ in range(count)]
 
 
 def check_modes(rows: Rows) -> None:
@@ -81,7 +90,7 @@ def exponential_sum(transform: Ratio, scale: Ratio, shift: Ratio, t: sp.Expr, sy
             centre, spread = readable(Ratio(-b, 2 * a), symbols), readable(Ratio(b**2 - 4 * a * c, 4 * a**2), symbols)
             term = sp.Add(*(term.xreplace({z: centre + sign * sp.sqrt(spread)}) for sign in (1, -1)))
         elif degree > 2:
-            term = RootSum(readable(Ratio(factor), symbols).as_numer_denom()[0], sp.Lambda(z, term), z, auto=False)
+            term = RootSum(readable(Ratio(factor), symbols).as_numer_denom()[0], sp.Lambda(z, term), z)
         terms.append(term)
     return sp.Add(*terms)
 

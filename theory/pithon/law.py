@@ -61,7 +61,7 @@ class StationaryLaw(Mapping[str, sp.Expr]):
         """The same states, with `function` applied to each probability."""
         return StationaryLaw(self._classes, self._values(function).__getitem__, self.links)
 
-    def _values(self, function: Callable[[sp.Expr], sp.Expr] = sp.Id) -> dict[int, sp.Expr]:
+    def _values(self, function: Callable[[sp.Expr], sp.Expr] = lambda x: x) -> dict[int, sp.Expr]:
         return {number: function(self._value(number)) for number in dict.fromkeys(self._classes)}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -5,8 +5,9 @@ A matrix is a list of sparse rows. A solution is a list of numerators and their 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
 
-from flint import fmpq_mat
+from flint import fmpq_mat, fmpz, fmpz_mat
 
 from hypertempo.core.errors import LimitError
 from hypertempo.theory.pithon.ratios import Polynomial, constant
@@ -35,16 +36,19 @@ def solve_shifted(rows: Rows, x: Polynomial, right: Sequence[Polynomial]) -> Sol
         shifted = [{j: -x * entry for j, entry in row.items()} for row in rows]
         return solve([row | {i: row.get(i, x * 0) + 1} for i, row in enumerate(shifted)], right)
     # Times the reversed minimal polynomial of the matrix, the geometric series of the inverse ends.
-    matrix, at = _dense(rows), x.degrees().index(1)
+    # It is summed in integers, as a series in y = x / scale, because fractions cost a gcd at every step.
+    (matrix, scale), ring, at = _dense(rows).numer_denom(), x.context(), x.degrees().index(1)
     coefficients = matrix.minpoly().coeffs()[::-1]
-    denominator = sum(c * x**power for power, c in enumerate(coefficients))
+    right = [polynomial.compose(*(v * scale if v == x else v for v in ring.gens())) for polynomial in right]
+    unit = reduce(fmpz.lcm, (c.q for polynomial in right for c in polynomial.coeffs()), fmpz(1))
+    denominator = unit * sum(c * x**power for power, c in enumerate(coefficients))
     column: dict[tuple[int, ...], int] = {}
     sources = defaultdict(list)
     for i, polynomial in enumerate(right):
         for powers, c in (polynomial * denominator).terms():
-            sources[powers[at]].append((i, column.setdefault(powers[:at] + powers[at + 1 :], len(column)), c))
-    terms: list[dict[tuple[int, ...], object]] = [{} for _ in rows]
-    current = fmpq_mat(len(rows), len(column))
+            sources[powers[at]].append((i, column.setdefault(powers[:at] + powers[at + 1 :], len(column)), c.p))
+    terms: list[dict[tuple[int, ...], fmpz]] = [{} for _ in rows]
+    current = fmpz_mat(len(rows), len(column))
     for power in range(len(coefficients) - 1 + max(p.degrees()[at] for p in right)):
         current = matrix * current
         for i, j, c in sources.pop(power, ()):
@@ -52,7 +56,8 @@ def solve_shifted(rows: Rows, x: Polynomial, right: Sequence[Polynomial]) -> Sol
         monomials = [(*others[:at], power, *others[at:]) for others in column]
         for found, row in zip(terms, current.tolist(), strict=True):
             found.update(zip(monomials, row, strict=True))
-    return [x.context().from_dict(found) for found in terms], denominator
+    back = [v / scale if v == x else v for v in ring.gens()]
+    return [ring.from_dict(found).compose(*back) for found in terms], denominator.compose(*back)
 
 
 def _is_constant(rows: Rows) -> bool:

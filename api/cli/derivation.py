@@ -1,0 +1,190 @@
+"""What ``hypertempo derive`` finds, and how it reads as text, JSON and LaTeX."""
+
+from __future__ import annotations
+
+import csv
+import re
+import textwrap
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from hypertempo import theory
+from hypertempo.core.errors import LimitError
+from hypertempo.core.estimate import json_number
+from hypertempo.core.network import Simplex
+from hypertempo.core.pithon import Pithon
+from hypertempo.export.markup import document, escape
+from hypertempo.export.printers import formula_text
+from hypertempo.export.tables import printable
+from hypertempo.export.typeset import latex
+from hypertempo.theory.pithon.law import state_names
+
+LINE_WIDTH = 100
+VALUE_WIDTH = 16
+GLUE = "\N{NO-BREAK SPACE}"
+SHOWN_STATES = 4
+GREEK = {"alpha": "α", "sigma": "σ", "tau": "τ"}
+SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+KINDS = {1: "links", 2: "triangles"}
+
+Target = tuple[Simplex | None, int | None]
+
+
+class Entry(NamedTuple):
+    """`formula` is in the symbols, unless that is past a limit. `value` is at the given parameters, if any."""
+
+    names: list[str]
+    formula: sp.Expr | None
+    value: sp.Expr | None
+
+
+class Section(NamedTuple):
+    title: str
+    about: dict[str, Any]
+    entries: list[Entry]
+    typeset: dict[str, Any]
+
+
+class Derivation:
+    """Formulas for a symbolic model, with their values at some of its parameters."""
+
+    def __init__(self, model: Pithon, values: dict[str, Any]) -> None:
+        self.model, self.values = model, values
+        self.sections: list[Section] = []
+
+    def targets(self, orders: list[int], simplices: list[str]) -> list[Target]:
+        """What was asked for; by default the links, and the triangles if there are any."""
+        size = self.model.complete_size
+        if not orders and not simplices:
+            orders = [1, 2] if (self.model.network.count_simplices(2) if size is None else size != 2) else [1]
+        return [(None, order) for order in dict.fromkeys(orders)] + [(self._nodes(text), None) for text in simplices]
+
+    def _nodes(self, text: str) -> Simplex:
+        names = [name.strip() for name in next(csv.reader([printable(text)], skipinitialspace=True), [])]
+        if self.model.complete_size is not None:
+            return tuple(int(name) if name.isdecimal() else name for name in names)
+        labels = {str(label): label for label in self.model.network.nodes}
+        return tuple(labels.get(name, name) for name in names)
+
+    def _both(self, function: Callable[[Pithon], Any]) -> tuple[Any, Any]:
+        if not self.values:
+            return function(self.model), None
+        value = function(self.model.at(**self.values))
+        try:
+            return function(self.model), value
+        except LimitError:
+            return None, value
+
+    def add_simplices(self, nodes: Simplex | None, order: int | None) -> None:
+        found = {f: self._both(partial(f, simplex=nodes, order=order)) for f in (theory.duration, theory.activity)}
+        entries = [Entry([function.__name__], *pair) for function, pair in reversed(found.items())]
+        if nodes is None:
+            title, mark = f"Order {order}" + (f" ({KINDS[order]})" if order in KINDS else ""), str(order)
+            about: dict[str, Any] = {"order": order}
+        else:
+            about = {"simplex": list(map(str, nodes))}
+            title, mark = f"Simplex {', '.join(about['simplex'])}", rf"\text{{{escape(','.join(about['simplex']))}}}"
+        sides = (rf"\langle {letter}_{{{mark}}} \rangle" for letter in "at")
+        typeset = {side: _general(entry.formula, entry.value) for side, entry in zip(sides, entries, strict=True)}
+        self.sections.append(Section(title, {"kind": "simplices", **about}, entries, typeset))
+
+    def add_stationary(self) -> None:
+        law, at_values = self._both(lambda model: theory.stationary(model).apply(lambda x: x))
+        entries = [
+            Entry(states, *(None if x is None else x[states[0]] for x in (law, at_values)))
+            for states, _ in _general(law, at_values).groups()
+        ]
+        self._add_states("Stationary law", "stationary", entries, {r"\pi": _general(law, at_values)})
+
+    def add_generator(self) -> None:
+        matrix, at_values = self._both(theory.generator)
+        states = state_names(matrix.rows)
+        places: dict[sp.Expr, list[tuple[int, int]]] = {}
+        for place, rate in sorted(matrix.todok().items()):
+            places.setdefault(rate, []).append(place)
+        entries = [
+            Entry([f"{states[i]}→{states[j]}" for i, j in at], rate, None if at_values is None else at_values[at[0]])
+            for rate, at in places.items()
+        ]
+        self._add_states("Generator", "generator", entries, {"Q": matrix})
+
+    def _add_states(self, title: str, kind: str, entries: list[Entry], typeset: dict[str, Any]) -> None:
+        links = [list(map(str, link)) for link in self.model.links]
+        title += f" (the digits are the links {', '.join('–'.join(link) for link in links)})"
+        self.sections.append(Section(title, {"kind": kind, "links": links}, entries, typeset))
+
+    def text(self) -> str:
+        size = self.model.complete_size
+        if size is None:
+            where = f"{self.model.network.n_nodes:,} nodes and {self.model.network.n_links:,} links"
+        else:
+            where = f"the complete graph of {size} nodes"
+        given = ", ".join(f"{GREEK[name]} = {value:.12g}" for name, value in self._numbers().items())
+        lines = [f"PITHON on {where}" + f", with values at {given}" * bool(given)]
+        for section in self.sections:
+            lines += ["", printable(section.title), *_entry_lines(section.entries)]
+        return "\n".join(lines)
+
+    def _numbers(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self.values.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        def described(names: list[str], formula: sp.Expr | None, value: sp.Expr | None) -> dict[str, Any]:
+            known = _general(value, formula)
+            return {
+                "names": names,
+                "formula": None if formula is None else formula_text(formula),
+                "at_parameters": None if value is None else formula_text(value),
+                "value": json_number(float(known)) if known.is_number else None,
+            }
+
+        results = [{**part.about, "entries": [described(*entry) for entry in part.entries]} for part in self.sections]
+        return {"parameters": self._numbers(), "results": results}
+
+    def latex(self, *, width: float, standalone: bool) -> str:
+        body = latex([section.typeset for section in self.sections], width=width)
+        if any(entry.formula is None for section in self.sections for entry in section.entries):
+            given = ", ".join(f"$\\{name} = {latex(value, inline=True)}$" for name, value in self.values.items())
+            body += f"\nWhere a formula in all symbols is too large, the result is given at {given}."
+        return document(body, width) if standalone else body
+
+
+def _general(formula: Any, value: Any) -> Any:
+    return value if formula is None else formula
+
+
+def _entry_lines(entries: list[Entry]) -> Iterator[str]:
+    labels = [
+        ", ".join(names) if len(names) <= SHOWN_STATES else f"{names[0]} and {len(names) - 1:,} alike"
+        for names, _, _ in entries
+    ]
+    margin = max(map(len, labels)) + 4
+    texts = ["(too large in symbols)" if entry.formula is None else _pretty(entry.formula) for entry in entries]
+    room = LINE_WIDTH - margin - VALUE_WIDTH
+    column = max((len(text) for text in texts if len(text) <= room), default=0)
+    for label, text, (_, formula, value) in zip(labels, texts, entries, strict=True):
+        at_values = [] if value is None or value == formula else [_value(value)]
+        for step in ["  ".join([text.ljust(column), *at_values])] if len(text) <= room else [text, *at_values]:
+            # Only a space before a sign or a factor is a place to break.
+            glued = re.sub(r"(?<=[+−/=≈]) ", GLUE, step)
+            first, rest = f"  {label}".ljust(margin), " " * (margin + 2)
+            for line in textwrap.wrap(glued, LINE_WIDTH, initial_indent=first, subsequent_indent=rest):
+                yield line.replace(GLUE, " ")
+            label = ""
+
+
+def _value(value: sp.Expr) -> str:
+    if not value.is_number or value.is_Integer:
+        return f"= {_pretty(value)}"
+    decimal = f"{float(value):.6g}" if float(value) else str(value.evalf(6))
+    return f"{'=' if sp.Rational(decimal) == value else '≈'} {decimal}"
+
+
+def _pretty(formula: sp.Expr) -> str:
+    text = re.sub(r"\*\*(\d+)", lambda power: power[1].translate(SUPERSCRIPTS), formula_text(formula))
+    text = re.sub("|".join(GREEK), lambda name: GREEK[name[0]], text)
+    text = re.sub(r"\((\d+) - (\w)\)", r"(\1-\2)", text).replace("-", "−")
+    return re.sub(r"(?<!\d)/|/(?!\d)", " / ", text.replace(")*", ") ").replace("*", ""))

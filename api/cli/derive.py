@@ -1,0 +1,88 @@
+"""``hypertempo derive``: closed forms for a graph."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hypertempo.cli import options
+
+
+def derive(
+    graph: options.Graph,
+    order: Annotated[
+        list[int] | None, typer.Option(help="All simplices of this order. Repeat for more. [default: 1 and 2]")
+    ] = None,
+    simplex: Annotated[list[str] | None, typer.Option(help="One simplex, such as 0,1,2. Repeat for more.")] = None,
+    stationary: Annotated[bool, typer.Option("--stationary", help="Also the law of the joint states.")] = False,
+    generator: Annotated[bool, typer.Option("--generator", help="Also the matrix Q.")] = False,
+    latex: Annotated[bool, typer.Option("--latex", help="Also print the LaTeX.")] = False,
+    standalone: Annotated[bool, typer.Option("--standalone", help="Make the LaTeX a whole document.")] = False,
+    width: Annotated[float, typer.Option(help="The LaTeX column's width in points.")] = 345,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the LaTeX to this .tex file.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Check against a simulation. Needs all parameters.")] = False,
+    alpha: options.Alpha = None,
+    tau: options.Tau = None,
+    sigma: options.Sigma = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    columns: options.Columns = None,
+    resolution: options.Resolution = None,
+    encoding: options.Encoding = "utf-8",
+    date_format: options.DateFormat = None,
+    decimal: options.Decimal = None,
+) -> None:
+    """Derive the activity and duration of simplices in closed form, with values where parameters are given.
+
+    complete:N, with the letter N, gives the formula for every N.
+    """
+    import hypertempo as ht
+    from hypertempo.cli.derivation import Derivation
+    from hypertempo.cli.graphs import read_graph
+    from hypertempo.readwrite.atomic import atomic_write, check_writable
+
+    if output is not None:
+        check_writable(output, [".tex"])
+    network = read_graph(
+        graph,
+        seed=seed,
+        columns=columns,
+        resolution=resolution,
+        encoding=encoding,
+        date_format=date_format,
+        decimal=decimal,
+    )
+    values = {name: x for name, x in {"alpha": alpha, "tau": tau, "sigma": sigma}.items() if x is not None}
+    model = ht.Pithon(network).at(**values)
+    if check and model.unset:
+        needed = ("a number of nodes" if name == "N" else f"--{name}" for name in sorted(model.unset))
+        raise ht.HypertempoError(f"--check runs a simulation, which needs numbers. Give {' and '.join(needed)}.")
+
+    derivation = Derivation(ht.Pithon(network), values)
+    if generator:
+        derivation.add_generator()
+    if stationary:
+        derivation.add_stationary()
+    targets = derivation.targets(order or [], simplex or [])
+    for nodes, k in targets:
+        derivation.add_simplices(nodes, k)
+
+    text, document, passed = derivation.text(), derivation.to_dict(), True
+    if check:
+        rows = (row for nodes, k in targets for row in ht.verify(model, nodes, order=k, seed=seed))
+        report = ht.Report(f"Check against simulation, seed {seed}", tuple(rows))
+        text, document["check"], passed = f"{text}\n\n{report}", report.to_dict(), report.passed
+    if latex or standalone or output:
+        document["latex"] = source = derivation.latex(width=width, standalone=standalone)
+        if output is None and standalone:  # the rest becomes a comment, so that the output compiles as it is
+            text = textwrap.indent(text, "% ", lambda _: True) + "\n" + source
+        elif output is None:
+            text += f"\n\nLaTeX\n{source}"
+        else:
+            with atomic_write(output) as temporary:
+                temporary.write_text(source + "\n", encoding="utf-8")
+            text += f"\n\nWrote {output}."
+    options.show(text, document, as_json=as_json)
+    if not passed:
+        raise typer.Exit(1)

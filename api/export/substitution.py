@@ -1,0 +1,72 @@
+"""Values for the symbols of a result, by name."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import sympy as sp
+
+from hypertempo.core import symbols
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.parameters import Parameter, check_substitutions, exact, substitute, symbol_names
+from hypertempo.theory.pithon.law import StationaryLaw
+
+STANDARD_NAMES = symbol_names(*(x for x in vars(symbols).values() if isinstance(x, sp.Symbol)))
+
+
+def at(result: Any, /, **values: Parameter) -> Any:
+    """A result with symbols replaced by name, whatever their assumptions. Floats count as exact fractions.
+
+    A name that the result does not hold is an error, so a misspelling cannot pass. The one exception cannot
+    hide anything: when every symbol gets a value, other names from `hypertempo.symbols` are ignored.
+
+    Parameters
+    ----------
+    result
+        An expression, matrix or stationary law; a list, tuple or dict of them; or a model.
+    **values : number or SymPy expression
+
+    Examples
+    --------
+    >>> activity = theory.activity(ht.Pithon(nx.complete_graph(3)), order=2)
+    >>> ht.at(activity, alpha=0.3, tau=60, sigma=0.5)
+    13/125
+    >>> ht.at(activity, sigma=0)
+    alpha**3
+    """
+    if hasattr(result, "at"):
+        return result.at(**values)
+    held: set[str] = set()
+    _apply(lambda formula: held.update(symbol_names(formula)), result)
+    values = check_substitutions(values, allowed_names(held, values))
+
+    def replaced(formula: sp.Basic) -> sp.Basic:
+        if formula.has(sp.Integral, sp.Sum, sp.Derivative, sp.Order):  # only subs respects their variables
+            found = substitute(formula, values)
+        else:
+            found = formula.xreplace({x: exact(values[x.name]) for x in formula.free_symbols if x.name in values})
+        if found.has(sp.nan, sp.zoo):
+            where = ", ".join(f"{name}={value}" for name, value in values.items())
+            raise HypertempoError(f"The formula divides by 0 at {where}. Choose other values, or take sympy.limit.")
+        return found
+
+    return _apply(replaced, result)
+
+
+def allowed_names(held: set[str], given: Collection[str]) -> set[str]:
+    """The names that may be given for a result that holds the symbols `held`."""
+    return held | (STANDARD_NAMES & set(given) if held <= set(given) else set())
+
+
+def _apply(function: Callable[[Any], Any], result: Any) -> Any:
+    if isinstance(result, StationaryLaw):
+        return result.apply(function)
+    if isinstance(result, sp.Basic | sp.MatrixBase):
+        return function(result)
+    if isinstance(result, Mapping):
+        return {key: _apply(function, value) for key, value in result.items()}
+    if isinstance(result, list | tuple):
+        parts = [_apply(function, part) for part in result]
+        return getattr(result, "_make", type(result))(parts)
+    if isinstance(result, int | float):
+        return result
+    raise HypertempoError(f"A {type(result).__name__} has no symbols to set. Pass a formula, matrix or stationary law.")
