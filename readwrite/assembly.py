@@ -4,7 +4,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import polars as pl
 
 from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
@@ -57,9 +56,7 @@ def build_contacts(
     """Contacts from intervals, or from rows that each stand for one step when `end` is None."""
     network, link, kept = build_network(nodes, u, v, request)
     request.count("Rows out of time order, sorted", np.count_nonzero(start[1:] < start[:-1]))
-    spells = {"start": start[kept]} if end is None else {"start": start[kept], "end": end[kept]}
-    request.count("Duplicate rows merged", len(link) - pl.DataFrame({"link": link, **spells}).n_unique())
-    del spells
+    request.count("Duplicate rows merged", _repeats(link, *(x[kept] for x in (start, end) if x is not None)))
     start, end, window, step = place_in_time(start, end, request)
     if step is None and (instants := np.count_nonzero(start == end)):
         request.notes.append(f"Contacts without a length: {instants:,}. Give resolution= to make each last a step.")
@@ -75,26 +72,21 @@ def build_groups(
     initiator: IntArray | None = None,
 ) -> Groups:
     """Groups from memberships: node ``member[k]`` is in group ``group[k]``, which meets at ``time[group[k]]``."""
-    keys = np.sort(group.astype(np.int64) * len(nodes) + member)
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    request.count("Nodes listed twice in a group, kept once", len(member) - len(keys))
-    group, member = np.divmod(keys, max(len(nodes), 1))
-    sizes = np.bincount(group, minlength=len(time))
+    sizes, member = _distinct_members(group, member, len(time), len(nodes), request)
     request.count("Groups without members dropped", np.count_nonzero(sizes == 0))
-    request.count("Groups out of time order, sorted", np.count_nonzero(time[1:] < time[:-1]))
+    disorder = np.count_nonzero(time[1:] < time[:-1])
+    request.count("Groups out of time order, sorted", disorder)
     order = np.argsort(time, kind="stable")
     time, _, window, step = place_in_time(time, None, request)
     offsets = np.concatenate(([0], np.cumsum(sizes)))
-    groups = Groups(nodes, offsets, member.astype(np.int32), time, window, step, initiator).take(
-        order[sizes[order] > 0]
-    )
+    groups = Groups(nodes, offsets, member, time, window, step, initiator)
+    if disorder or not sizes.all():
+        groups = groups.take(order[sizes[order] > 0])
     request.count("Singletons kept as groups of order 0", np.count_nonzero(sizes == 1))
     if len(groups):
-        # A sum of 64-bit hashes names a set of nodes; two of 10^7 sets collide once in 10^5 files.
-        sets = np.add.reduceat(pl.Series(groups.members).hash().to_numpy(), groups.offsets[:-1])
-        frame = pl.DataFrame({"set": sets, "time": groups.time})
-        request.count("Repeats of an earlier group, kept", len(frame) - frame["set"].n_unique())
-        request.count("Repeats at the very same time, kept", len(frame) - frame.n_unique())
+        sets = np.add.reduceat(_scrambled(groups.members + np.int64(1)), groups.offsets[:-1])  # the same in any order
+        request.count("Repeats of an earlier group, kept", _repeats(sets))
+        request.count("Repeats at the very same time, kept", _repeats(sets, groups.time))
     return groups
 
 
@@ -147,6 +139,36 @@ def _grid(start: FloatArray, end: FloatArray | None, request: Request) -> Grid |
             return grid
     request.notes.append("The times lie on no grid of steps, so time is continuous.")
     return None
+
+
+def _distinct_members(
+    group: IntArray, member: IntArray, n_groups: int, n_nodes: int, request: Request
+) -> tuple[IntArray, IntArray]:
+    """The size of each group, and their members one group after another."""
+    keys = group * np.int64(n_nodes) + member
+    keys.sort()
+    keys = np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
+    request.count("Nodes listed twice in a group, kept once", len(member) - len(keys))
+    return np.bincount(keys // max(n_nodes, 1), minlength=n_groups), (keys % max(n_nodes, 1)).astype(np.int32)
+
+
+def _repeats(*columns: np.ndarray) -> int:
+    """How many rows equal an earlier one. This is for the notes alone, so 64-bit hashes are exact enough."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        hashes ^= column.view(np.uint64) if column.itemsize == 8 else column.astype(np.uint64)
+        _scrambled(hashes)
+    hashes.sort()
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+
+def _scrambled(values: np.ndarray) -> np.ndarray:
+    """SplitMix64's finalizer, in place."""
+    bits = values.view(np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits
 
 
 def regridded(record: Contacts | Groups, resolution: float | None) -> Contacts | Groups:

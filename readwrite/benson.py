@@ -1,17 +1,18 @@
 """Benson's three files: the size of each group, all members in a row, and the time of each group."""
 
 from pathlib import PurePath
-from typing import NoReturn
 
 import numpy as np
 import polars as pl
 
+from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.readwrite.assembly import Request, build_groups
-from hypertempo.readwrite.labels import number_labels
+from hypertempo.readwrite.cells import Cells
+from hypertempo.readwrite.delimited import read_blocks
 from hypertempo.readwrite.sources import BENSON_PART, File
-from hypertempo.readwrite.times import parse_times
+from hypertempo.readwrite.tables import Part, Table
 
 PARTS = ("nverts", "simplices", "times")
 
@@ -35,37 +36,38 @@ def benson_files(files: list[File]) -> list[File] | None:
 
 def read_benson(files: list[File], request: Request) -> Groups:
     """The groups in the three files."""
-    nverts, simplices, times = (_Lines(file, request.encoding) for file in files)
-    sizes = nverts.values.cast(pl.Int32, strict=False).fill_null(-1).to_numpy()
-    if np.any(sizes < 0):
-        bad = int(np.argmax(sizes < 0))
-        nverts.refuse(bad, f"{nverts.values[bad][:60]!r} is not a number of nodes. Correct the line.")
-    if len(sizes) != len(times.values):
+    nverts, simplices, times = files
+    sizes = _sizes(_cells(nverts, "size", request))
+    cells = _cells(times, "t", request)
+    time = cells.times("t")
+    cells = _cells(simplices, "node", request)
+    nodes, (member,) = cells.labels("node")
+    del cells
+    if len(sizes) != len(time):
         raise HypertempoError(
-            f"{nverts.name} has {len(sizes):,} groups, but {times.name} has {len(times.values):,} times. "
+            f"{nverts.name} has {len(sizes):,} groups, but {times.name} has {len(time):,} times. "
             "Check that both are complete and from the same data set."
         )
-    if (total := int(sizes.sum(dtype=np.int64))) != len(simplices.values):
+    if (total := int(sizes.sum(dtype=np.int64))) != len(member):
         raise HypertempoError(
-            f"The sizes in {nverts.name} add up to {total:,}, but {simplices.name} has {len(simplices.values):,} "
+            f"The sizes in {nverts.name} add up to {total:,}, but {simplices.name} has {len(member):,} "
             "members. Check that both are complete and from the same data set."
         )
     request.notes.append(f"Read {nverts.name}, {simplices.name} and {times.name}.")
-    time = parse_times(times.values, request.spelling, times.refuse, request.notes)
-    nodes, (member,) = number_labels([simplices.values], from_text=True)
-    del nverts, simplices, times
     return build_groups(nodes, np.repeat(np.arange(len(sizes), dtype=np.int32), sizes), member, time, request)
 
 
-class _Lines:
+def _cells(file: File, role: str, request: Request) -> Cells:
     """The values of a file that has one on each line."""
+    text = file.take_text(request.encoding)
+    part = Part(lambda: read_blocks(text, 0, "\0", 1, quoted=False), lambda row: f"{file.name}, line {row + 1}")
+    return Cells(Table(file.name, [part], 1, None, "\0"), {role: 0}, request)
 
-    def __init__(self, file: File, encoding: str) -> None:
-        text, file.data = b"value\n" + file.text(encoding).encode(), b""
-        lines = pl.scan_csv(text, separator="\0", quote_char=None, infer_schema=False).with_row_index("line", 1)
-        lines = lines.with_columns(pl.col("value").str.strip_chars()).filter(pl.col("value") != "")
-        self.name = file.name
-        self.line, self.values = lines.collect(engine="streaming").get_columns()
 
-    def refuse(self, position: int, problem: str) -> NoReturn:
-        raise HypertempoError(f"{self.name}, line {self.line[position]}: {problem}")
+def _sizes(cells: Cells) -> IntArray:
+    values, codes = cells.column("size")
+    sizes = values.cast(pl.Int32, strict=False).fill_null(-1).to_numpy()[codes]
+    if np.any(sizes < 0):
+        bad = int(np.argmax(sizes < 0))
+        cells.refuse(bad, f"{values[int(codes[bad])][:60]!r} is not a number of nodes. Correct the line.")
+    return sizes

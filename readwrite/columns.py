@@ -46,13 +46,9 @@ def column_roles(table: Table, columns: Columns, *, need_time: bool = True) -> R
         roles["date"] = days[0]
     if set(roles) - {"date"} in _COMPLETE[1:]:
         return roles
-    titles = [set(words(title)) for title in table.header or [""] * table.width]
-    free = [k for k, column in enumerate(kinds) if k not in roles.values() and not titles[k] & _NOT_TIMES]
-    free = [k for k in free if kinds[k].kind != "empty"]
-    if len(free) + len(roles) > 3 and free and _counts_rows(kinds[free[0]]) and not titles[free[0]] - {"unnamed", "0"}:
-        free = free[1:] if table.header or len(_readings(free[1:], roles, kinds)) == 1 else free
+    free = _free_columns(table.header, roles, kinds)
     readings = _readings(free, roles, kinds)
-    if not need_time and len({(reading["i"], reading["j"]) for reading in readings}) == 1:
+    if not need_time and "group" not in roles and len({(reading["i"], reading["j"]) for reading in readings}) == 1:
         return {"i": readings[0]["i"], "j": readings[0]["j"]}
     if len(readings) != 1 or _may_be_weights(readings[0], roles, kinds):
         _ask(table, readings)
@@ -128,13 +124,35 @@ class _Column(NamedTuple):
         return float(np.nanmedian(self.numbers))
 
     @property
+    def is_constant(self) -> bool:
+        return bool(np.all(self.cells == self.cells[0]))
+
+    @property
     def is_sorted(self) -> bool:
         steps = np.diff(self.numbers[np.isfinite(self.numbers)])
         return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
 
 
+def _free_columns(header: list[str] | None, known: Roles, columns: list[_Column]) -> list[int]:
+    """The columns that may yet be a time or a node: not those that are empty, weights or row numbers."""
+    free = [k for k, column in enumerate(columns) if k not in known.values() and column.kind != "empty"]
+    if header is None:
+        numbered = len(free) > 3 and _counts_rows(columns[free[0]]) and len(_readings(free[1:], known, columns)) == 1
+        # Steps 0, 1, 2, ... look like row numbers too, so what follows must show that it is the time.
+        return free[1:] if numbered and columns[free[1]].is_sorted else free
+    titles = [set(words(title)) for title in header]
+    unwanted = _NOT_TIMES | ({"day", "hour", "week"} if known.keys() & {"t", "start"} else set())
+    return [
+        k
+        for k in free
+        if not titles[k] & unwanted
+        and titles[k] not in (set(), {"unnamed", "0"})
+        and not (titles[k] <= {"id", "index", "row", "edge", "no", "n"} and _counts_rows(columns[k]))
+    ]
+
+
 def _counts_rows(column: _Column) -> bool:
-    return column.kind == "whole" and column.numbers[0] in (0, 1) and bool(np.all(np.diff(column.numbers) == 1))
+    return column.kind == "whole" and bool(np.all(np.diff(column.numbers) == 1))
 
 
 def _readings(free: list[int], known: Roles, columns: list[_Column]) -> list[Roles]:
@@ -148,9 +166,9 @@ def _readings(free: list[int], known: Roles, columns: list[_Column]) -> list[Rol
         readings = [{role: k for role, k in zip(roles, free, strict=False) if role != "_"} for roles in layouts]
     readings = [reading for reading in readings if _possible(reading, known, columns)]
     if not readings:
-        others = free if known else free[2:]
-        timeless = set(known) <= {"i", "j"} and all(columns[k].kind == "text" for k in others)
-        return [known or {"i": free[0], "j": free[1]}] if timeless and (known or len(free) > 1) else []
+        if set(known) == {"i", "j"} and all(columns[k].kind == "text" for k in free):
+            return [known]
+        return [{"i": free[0], "j": free[1]}] if not known and len(free) == 2 else []
     if "group" in known:
         return readings
 
@@ -164,15 +182,21 @@ def _readings(free: list[int], known: Roles, columns: list[_Column]) -> list[Rol
         costs = [cost(reading) for reading in readings]
         readings[:] = [r for r, c in zip(readings, costs, strict=True) if c <= factor * min(costs) + margin]
 
+    def self_contacts(reading: Roles) -> float:
+        return np.sum(pair(reading)[0].cells == pair(reading)[1].cells)
+
+    def sorted_as_edge_list(reading: Roles) -> bool:
+        return any("t" in reading and reading["t"] == r["i"] and _is_link_list(*pair(r)) for r in readings)
+
     keep(lambda r: not time(r).is_calendar or pair(r)[0].is_calendar)
-    keep(lambda r: np.mean(pair(r)[0].cells == pair(r)[1].cells) > 0.25)  # such as the classes of the two nodes
+    keep(lambda r: self_contacts(r) > len(time(r).cells) / 4)  # such as the classes of the two nodes
     keep(lambda r: _unlikeness(*pair(r)), factor=3)
-    keep(lambda r: np.sum(pair(r)[0].cells == pair(r)[1].cells), margin=2)
+    keep(self_contacts, margin=2)
     keep(lambda r: _spread(*pair(r)), factor=5)
-    keep(lambda r: len(np.unique(time(r).cells)) == 1)
+    keep(self_contacts)
+    keep(lambda r: time(r).is_constant or pair(r)[0].is_constant != pair(r)[1].is_constant)
     keep(lambda r: "t" in r and any("start" in other and other["i"] == r["i"] for other in readings))
-    keep(lambda r: not time(r).is_sorted)
-    keep(lambda r: np.sum(pair(r)[0].cells == pair(r)[1].cells))
+    keep(lambda r: not time(r).is_sorted or sorted_as_edge_list(r))
     return readings
 
 
@@ -191,6 +215,15 @@ def _possible(reading: Roles, known: Roles, columns: list[_Column]) -> bool:
     return not backward and (start.is_calendar == end.is_calendar) and np.nanmin(end.numbers) <= 2 * start.middle + 1e3
 
 
+def _is_link_list(one: _Column, other: _Column) -> bool:
+    """Whether each pair comes once, with the smaller node first."""
+    return bool(np.all(one.numbers < other.numbers)) and _each_once(one, other)
+
+
+def _each_once(one: _Column, other: _Column) -> bool:
+    return not pl.DataFrame([one.cells, other.cells]).is_duplicated().any()
+
+
 def _unlikeness(one: _Column, other: _Column) -> float:
     """The two columns of nodes draw on the same labels."""
     return (len(np.union1d(one.cells, other.cells)) + 1) / (len(np.intersect1d(one.cells, other.cells)) + 1)
@@ -203,11 +236,11 @@ def _spread(one: _Column, other: _Column) -> float:
 
 
 def _may_be_weights(reading: Roles, known: Roles, columns: list[_Column]) -> bool:
-    """A weighted edge list has each pair once, and then an unsorted number."""
-    if "t" in known or reading.get("t", -1) < reading.get("i", 0):
+    """An unsorted number is no sure time after pairs that never repeat, or under a name that does not say so."""
+    if "t" in known or "t" not in reading or "i" not in reading or (reading["t"] < reading["i"] and not known):
         return False
-    time, pairs = columns[reading["t"]], np.column_stack([columns[reading[role]].cells for role in "ij"])
-    return not (time.is_calendar or time.is_sorted) and len(np.unique(pairs, axis=0)) == len(pairs)
+    time, one, other = (columns[reading[role]] for role in "tij")
+    return not (time.is_calendar or time.is_sorted) and ("i" in known or _each_once(one, other))
 
 
 def _ask(table: Table, readings: list[Roles]) -> NoReturn:

@@ -10,28 +10,35 @@ from itertools import islice
 import polars as pl
 
 from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.readwrite.headers import named_roles
-from hypertempo.readwrite.preamble import MARKER, Preamble
+from hypertempo.readwrite.layout import find_header, first_data_line
+from hypertempo.readwrite.preamble import Preamble
 from hypertempo.readwrite.sources import File
-from hypertempo.readwrite.tables import Table
+from hypertempo.readwrite.tables import Part, Table
 
 MAX_COLUMNS = 1000
 SAMPLE_LINES = 200
+BLOCK_BYTES = 2**22
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
-# A number, date or time of day: what a header does not hold.
-_VALUE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/' TZeE]*([AP]M|UTC)?|.*\d:\d\d.*|\d+[- ][A-Za-z]{3}[- ]\d+")
+_ERROR_CELL = rb"#(?:N/A|[A-Z/0]+[!?])"  # as a spreadsheet saves a failed formula
+_ROW = re.compile(rb"""(?=\S)(?:(?<![^\n,;|\t ])"(?:[^"]++|"")*+"|[^\n"]++|")++""")  # quotes may hold line breaks
 _SEVERAL_NUMBERS = re.compile(r"(?!\d{1,3}( \d{3})+([.,]\d+)?$)[\d.]+( +[\d.]+)+")
 
 
 def text_table(file: File, encoding: str, notes: list[str]) -> Table:
-    """Split a text file into cells. The file's bytes are released, since the table holds its own."""
-    text, file.data = file.text(encoding).encode(), b""
+    """Split a text file into cells."""
+    text = file.take_text(encoding)
+    if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", text):
+        raise HypertempoError(f"{file.name} is a web page or XML, not a table. If it is a download, fetch it again.")
     text, comments = _without_comments(text)
-    written = re.match(f"{MARKER}([,;\t])", comments[0]) if comments else None
-    separator = written[1] if written else _separator([line for _, line in _first_lines(text)])
+    preamble = Preamble.parse(comments, file.name)
+    if re.match(rb"\s*\S+ \S+ \{.*\}$", text[:10_000].strip().partition(b"\n")[0]):
+        text = re.sub(rb"(?m) \{.*\}$", b"", text)  # the attributes that networkx writes after each link
+    separator = _separator([line for _, line in _first_lines(text)])
     if separator == " ":
         text = _single_spaced(text)
+    elif b'"' in text:
+        text = _tightly_quoted(text, re.escape(separator.encode()))
     lines = {number: _cells(line, separator) for number, line in _first_lines(text)}
     lines = {number: cells for number, cells in lines.items() if any(cells)}
     if not lines:
@@ -39,68 +46,86 @@ def text_table(file: File, encoding: str, notes: list[str]) -> Table:
     width = _usual([len(cells) for cells in lines.values()])
     if width > MAX_COLUMNS:
         raise LimitError(f"{file.name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Give a contact a row.")
-    remarks, preamble = [_cells(line, separator) for line in comments], None
-    if remarks and remarks[0][0] == MARKER:
-        preamble, first, header = Preamble.parse(remarks, file.name), min(lines) + 1, lines[min(lines)]
+    if preamble and len(lines) == 1:  # a record in which nothing happened
+        first, header = min(lines) + 1, lines[min(lines)]
     else:
-        first = _first_data_line(lines, width, file.name)
+        remarks = [] if preamble else [_cells(line, separator) for line in comments[-SAMPLE_LINES:]]
+        first = first_data_line(lines, width, file.name)
         above = [cells for number, cells in lines.items() if number < first]
-        header = _header(above, remarks, width, counted=lines[first][0] in ("0", "1"))
-        if skipped := len(above) - bool(header and above) + len(comments):
+        header = find_header(above, remarks, lines[first], width)
+        if skipped := len(above) - bool(header and above) + (0 if preamble else len(comments)):
             notes.append(f"Title and comment lines skipped: {skipped:,}.")
     width = max(width, len(header or ()))
     notes.append(f"Cells are separated by {SEPARATORS[separator]}, {'under a' if header else 'with no'} header.")
 
+    quoted = _is_quoted(text, separator, first, file.name)
+
+    def blocks() -> Iterator[pl.DataFrame]:
+        for block in read_blocks(text, _offset(text, first), separator, width, quoted=quoted):
+            yield _without_header(block, header) if header else block
+
     def locate(row: int) -> str:
-        return f"{file.name}, line {next(islice(_row_lines(text, separator, first), row, None))}"
+        return f"{file.name}, line {_line_of(row, text, separator, first)}"
 
-    if b'"' in text:
-        _check_quotes(text, separator, first, file.name)
-    return Table(file.name, _rows(text, separator, first, width, header), width, header, locate, separator, preamble)
+    return Table(file.name, [Part(blocks, locate)], width, header, separator, preamble)
 
 
-def _rows(text: bytes, separator: str, first: int, width: int, header: list[str] | None) -> pl.LazyFrame:
+def read_blocks(text: bytes, start: int, separator: str, width: int, *, quoted: bool) -> Iterator[pl.DataFrame]:
+    """The rows from byte `start` on that are not blank, as the blocks of a `Part`."""
     names = [str(k) for k in range(width + 1)]  # one more, to see the rows that are too long
-    # Polars takes the number of columns from the first line, so it is given one that has them all.
-    body = io.BytesIO(text)
-    start = sum(map(len, islice(body, first)))
-    rows = pl.scan_csv(
-        b"".join((separator.join(names).encode(), b"\n", memoryview(text)[start:])),
-        separator=separator,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-    ).with_row_index("row")
-    rows = rows.with_columns(pl.col(names).str.strip_chars().replace("", None))
-    rows = rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
-    if header:  # files that were joined end to end repeat it
-        rows = rows.filter(~pl.all_horizontal(pl.col(str(k)).eq_missing(x or None) for k, x in enumerate(header)))
     ragged = pl.col(names[-1]).is_not_null()
     if separator == " ":  # here a missing cell shifts the others
         ragged |= pl.col(names[-2]).is_null()
-    return rows.with_columns(ragged=ragged).drop(names[-1])
+    row = 0
+    while True:
+        end = text.find(b"\n", start + BLOCK_BYTES) + 1 or len(text)
+        is_open = quoted and text.count(b'"', start, end) % 2
+        while is_open:
+            inside, end = end, text.find(b"\n", end) + 1 or len(text)
+            is_open ^= text.count(b'"', inside, end) % 2
+        # Polars takes the number of columns from the first line, so it is given one that has them all.
+        lines = separator.join(names).encode() + b"\n" + text[start:end]
+        quote = '"' if quoted else None
+        block = pl.read_csv(
+            lines, separator=separator, quote_char=quote, infer_schema=False, truncate_ragged_lines=True
+        )
+        cells = pl.col(names).str.strip_chars()
+        rows = block.lazy().with_columns(pl.when(cells != "").then(cells)).with_row_index("row", row)
+        yield rows.filter(pl.any_horizontal(pl.col(names).is_not_null())).with_columns(ragged=ragged).collect()
+        if end == len(text):
+            return
+        start, row = end, row + len(block)
+
+
+def _without_header(block: pl.DataFrame, header: list[str]) -> pl.DataFrame:
+    """Files that were joined end to end repeat it."""
+    return block.filter(~pl.all_horizontal(pl.col(str(k)).eq_missing(x or None) for k, x in enumerate(header)))
 
 
 def _without_comments(text: bytes) -> tuple[bytes, list[str]]:
     """Empty the comment lines, so that the others keep their numbers."""
-    if not any(text.startswith(mark) or b"\n" + mark in text for mark in (b"#", b"%", b"sep=")):
+    if not (text.startswith(b"sep=") or b"#" in text or b"%" in text):
         return text, []
     # Where labels such as #topic fill other columns too, only "# " starts a comment.
     tags = re.search(rb"[^#%\s][,;|\t ]+[#%]\w", re.sub(rb"(?m)^[#%]+\s.*", b"", text[:100_000]))
-    comment = re.compile(rb"(?m)^(?:sep=.$|[#%]+" + (rb"(?:[ \t].*|$))" if tags else rb".*)"))
-    return comment.sub(b"", text), [line.decode() for line in comment.findall(text)]
+    rest = rb"(?:[ \t].*|$)" if tags else rb".*"
+    comment, text = re.compile(rb"(?m)\n(sep=.$|(?!%s)[#%%]+%s)" % (_ERROR_CELL, rest)), b"\n" + text
+    comments = [line.decode() for line in comment.findall(text)]
+    text = comment.sub(b"\n", text)
+    return text[1:], comments
 
 
 def _first_lines(text: bytes) -> Iterator[tuple[int, str]]:
     number, seen = 0, 0
-    for match in islice(re.finditer(rb"\S[^\n]*", text), SAMPLE_LINES):
+    for match in islice(_ROW.finditer(text), SAMPLE_LINES):
         number += text.count(b"\n", seen, match.start())
         seen = text.rfind(b"\n", 0, match.start()) + 1
         yield number, text[seen : min(match.end(), seen + 100_000)].decode(errors="ignore")
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    line = " ".join(line.split()) if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator))]
+    line = " ".join(line.split()) if separator == " " else line.replace("\n", " ")
+    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator), [""])]
 
 
 def _usual(widths: list[int]) -> int:
@@ -108,13 +133,15 @@ def _usual(widths: list[int]) -> int:
 
 
 def _separator(lines: list[str]) -> str:
-    """The first separator that splits most lines, and leaves no cells such as "1 2"."""
-    for separator in SEPARATORS:
-        rows = [_cells(line, separator) for line in lines]
-        split = [row for row in rows if len(row) > 1 and not any(map(_SEVERAL_NUMBERS.fullmatch, row))]
-        if 2 * len(split) > len(rows) or (split and split[-1] is rows[-1] and 2 * len(split) == len(rows)):
-            return separator
-    return " "
+    """The separator that splits most lines alike and leaves no cells such as "1 2". Spaces come last."""
+
+    def alike(separator: str) -> int:
+        rows = (_cells(line, separator) for line in lines)
+        widths = [len(row) for row in rows if len(row) > 1 and not any(map(_SEVERAL_NUMBERS.fullmatch, row))]
+        return widths.count(_usual(widths)) if 2 * len(widths) >= len(lines) else 0
+
+    best = max(list(SEPARATORS)[:-1], key=alike)
+    return best if alike(best) and any(best in line for line in lines[len(lines) // 2 :]) else " "
 
 
 def _single_spaced(text: bytes) -> bytes:
@@ -124,51 +151,42 @@ def _single_spaced(text: bytes) -> bytes:
     return text.replace(b"\n ", b"\n").removeprefix(b" ")
 
 
-def _first_data_line(lines: dict[int, list[str]], width: int, name: str) -> int:
-    """The first line that is not a title or header. A broken row counts as data, so that it is reported."""
-    body = [cells for cells in lines.values() if len(cells) == width]
-    body = body[len(body) // 2 :]
-    numeric = [k for k in range(width) if all(_VALUE.fullmatch(cells[k]) for cells in body if cells[k])]
-    numeric = [k for k in numeric if any(cells[k] for cells in body)]
-    for number, cells in lines.items():
-        values = [bool(_VALUE.fullmatch(cell)) for cell in cells]
-        filled = sum(map(bool, cells))
-        if cells == ["", *map(str, range(width - 1))] and width > 3:  # how pandas heads unnamed columns
-            continue
-        if 2 * sum(values) > filled:
-            return number
-        like_body = any(values[k] for k in numeric if k < len(cells)) if numeric else "i" not in named_roles(cells)
-        if len(cells) == width and filled > 1 and like_body:
-            return number
-    if not numeric and len(body[-1]) > 1:
-        raise HypertempoError(f"{name} has a header but no rows.")
-    raise HypertempoError(f"{name} is not a table of contacts. Each row needs two nodes, as in '20 Ann Bob'.")
+def _tightly_quoted(text: bytes, edge: bytes) -> bytes:
+    """Drop the spaces that people type around a quoted cell."""
+    if not re.search(rb'"(?: +[\n%s]|(?<= "))' % edge, text):
+        return text
+    return re.sub(rb'(?<![^\n%s]) *("(?:[^"]++|"")*+") *(?![^\n%s])' % (edge, edge), rb"\1", text)
 
 
-def _header(above: list[list[str]], comments: list[list[str]], width: int, *, counted: bool) -> list[str] | None:
-    """The line above the data that names its columns best. A comment must name the nodes to count."""
-    uncommented = [[cell for cell in (cells[0].lstrip("#% "), *cells[1:]) if cell] for cells in comments[:SAMPLE_LINES]]
-    lines = [cells for cells in uncommented if len(cells) == width and "i" in named_roles(cells) and not above]
-    for cells in above:
-        if len(cells) == width - 1 and counted and "i" in named_roles(cells):  # R leaves its row names unnamed
-            cells = ["", *cells]
-        if (len(cells) == width and sum(map(bool, cells)) > 1) or "i" in named_roles(cells):
-            lines.append(cells)
-    return max(reversed(lines), key=lambda cells: len(named_roles(cells)), default=None)
+def _quoted_cell(separator: str) -> re.Pattern[bytes]:
+    return re.compile(rb'"(?<![^\n%s]")(?:[^"]++|"")*+"' % re.escape(separator.encode()))
 
 
-def _row_lines(text: bytes, separator: str, first: int) -> Iterator[int]:
-    """The line on which each row starts. A quoted cell can span several."""
-    lines = islice(io.TextIOWrapper(io.BytesIO(text), "utf-8"), first, None)
-    reader = csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if b'"' in text else csv.QUOTE_NONE)
-    while True:
-        yield first + reader.line_num + 1
-        next(reader, None)
+def _line_of(row: int, text: bytes, separator: str, first: int) -> int:
+    """The line on which a row starts. A quoted cell before it may span several."""
+    line, seen, reached = first + row, _offset(text, first), first
+    for cell in _quoted_cell(separator).finditer(text, seen):
+        reached += text.count(b"\n", seen, cell.start())
+        if reached >= line:
+            break
+        line, seen = line + cell[0].count(b"\n"), cell.start()
+    return line + 1
 
 
-def _check_quotes(text: bytes, separator: str, first: int, name: str) -> None:
-    """An open quote would swallow the rows after it."""
-    if (text.count(b'"') - sum(line.count(b'"') for line in islice(io.BytesIO(text), first))) % 2:
-        lines = islice(enumerate(io.BytesIO(text), 1), first, None)
-        number = next(number for number, line in lines if line.count(b'"') % 2)
-        raise HypertempoError(f'{name}, line {number}: a quote is not closed. Inside a quoted cell, write " as "".')
+def _is_quoted(text: bytes, separator: str, first: int, name: str) -> bool:
+    """Whether quotes enclose cells. If so, any other quote would make one cell of several rows."""
+    start, opening = _offset(text, first), (b'\n"', separator.encode() + b'"')
+    if b'"' not in text or not (text.startswith(b'"', start) or any(text.find(mark, start) >= 0 for mark in opening)):
+        return False
+    edge = re.escape(separator.encode())
+    well_quoted = re.compile(rb'(?:[^"]++|"(?<![^\n%s]")(?:[^"]++|"")*+"(?=[\n%s]|$))*+' % (edge, edge))
+    if (end := well_quoted.match(text, start).end()) < len(text):  # type: ignore[union-attr]
+        line = text.count(b"\n", 0, end) + 1
+        raise HypertempoError(
+            f'{name}, line {line}: a quote is out of place. Quote whole cells, with "" for a " inside.'
+        )
+    return True
+
+
+def _offset(text: bytes, line: int) -> int:
+    return sum(map(len, islice(io.BytesIO(text), line)))

@@ -67,7 +67,8 @@ def _decimal_scale(distinct: FloatArray) -> int | None:
     if largest < 2**61 and not np.any(distinct % 1):
         return 1
     for scale in (10**digits for digits in range(10) if largest * 10**digits < 1e14):
-        if np.abs(distinct * scale - np.rint(distinct * scale)).max() <= min(1e-13 * largest * scale, 0.05):
+        rounding = min(1e-13 * largest * scale, 0.05)
+        if all(np.abs(x * scale - np.rint(x * scale)).max() <= rounding for x in (distinct[:100], distinct)):
             return scale
     return None
 

@@ -10,7 +10,20 @@ _PAIRS = re.findall(
     "tail/head ego/alter actor/recipient actor/partner caller/callee 1/2 a/b 0/1 start/end",
 )
 _NODE_WORDS = {"id", "node", "vertex", "person", "user", "individual", "participant", "tag", "agent", "name"}
-_TIME_WORDS = ("t", "timestamp", "time", "ts", "datetime", "unixtime", "epoch", "timestep", "step", "date", "year")
+_TIME_WORDS = (
+    "t",
+    "timestamp",
+    "time",
+    "ts",
+    "datetime",
+    "unixtime",
+    "epoch",
+    "timestep",
+    "step",
+    "date",
+    "year",
+    "when",
+)
 _SINGLE = {
     "start": {"start", "begin", "onset", "starttime", "tstart"},
     "end": {"end", "stop", "terminus", "finish", "endtime", "tend"},

@@ -68,15 +68,14 @@ def write_hif(record: Contacts | Groups, path: Path) -> None:
 
 def read_json(file: File, request: Request) -> Contacts | Groups:
     """The record in a HIF or XGI file."""
+    text = file.take_text(request.encoding)
     try:
-        document = json.loads(file.text(request.encoding))
-    except HypertempoError:
-        raise
+        document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise HypertempoError(f"{file.name} is not valid JSON ({error}). Correct it, or save it again.") from None
     is_xgi = isinstance(document, dict) and "edge-dict" in document
     hypergraph = (_from_xgi if is_xgi else _from_hif)(document, file.name, request)
-    del document
+    del text, document
     if hypergraph.header is not None:
         with restoring(file.name):
             return _stored(hypergraph)

@@ -1,5 +1,7 @@
 """The comment rows that open a text file, when its rows alone would not give back the record."""
 
+import csv
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -33,7 +35,16 @@ class Preamble:
         yield from (("# link", *link) for link in self.links)
 
     @classmethod
-    def parse(cls, rows: list[list[str]], name: str) -> "Preamble":
+    def parse(cls, comments: list[str], name: str) -> "Preamble | None":
+        """The preamble among a file's comment lines, if it has one."""
+        marks = [mark for line in comments if (mark := re.match(rf"{MARKER}([,;\t])(\d+)", line))]
+        if not marks:
+            return None
+        if len(marks) > 1:
+            raise HypertempoError(f"{name} holds several records end to end. Read each from a file of its own.")
+        check_version(marks[0][2], name)
+        rows = [next(csv.reader([line], delimiter=marks[0][1])) for line in comments]
+
         def refuse(_: int = 0, problem: str = "") -> NoReturn:
             raise HypertempoError(f"The '#' lines at the top of {name} are damaged. Restore them, or remove them all.")
 
@@ -45,7 +56,6 @@ class Preamble:
             decimal = "," if any("," in cell for cell in cells) else "."
             return parse_times(pl.Series(cells), Spelling(decimal=decimal), refuse, []).tolist()
 
-        check_version(next(iter(rows[0][1:]), None), name)
         windows, steps = found("# window", 2), found("# resolution", 1)
         if len(windows) != 1 or len(steps) != 1:
             refuse()

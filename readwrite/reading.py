@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import polars as pl
 
-from hypertempo.core.checks import one_of, positive_number
+from hypertempo.core.checks import is_finite, one_of, positive_number
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
@@ -23,12 +23,13 @@ from hypertempo.readwrite.columns import Columns
 from hypertempo.readwrite.convert import network_of
 from hypertempo.readwrite.delimited import text_table
 from hypertempo.readwrite.hif import read_json
+from hypertempo.readwrite.labels import label_notes
 from hypertempo.readwrite.parquet import MAGIC, read_parquet
 from hypertempo.readwrite.rows import table_network, table_record
 from hypertempo.readwrite.scope import in_window, on_nodes
 from hypertempo.readwrite.sources import File, open_files
 from hypertempo.readwrite.tables import Table, frame_table, joined
-from hypertempo.readwrite.times import Spelling
+from hypertempo.readwrite.times import Spelling, parse_times
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -39,7 +40,7 @@ def read(
     *,
     columns: Columns = None,
     resolution: float | None = None,
-    window: Window | None = None,
+    window: tuple[Any, Any] | None = None,
     nodes: Iterable[Hashable] | None = None,
     encoding: str = "utf-8",
     date_format: str | None = None,
@@ -62,7 +63,7 @@ def read(
     resolution : float, optional
         The width of a time step. A row at time t covers the step that t falls in.
     window : (float, float), optional
-        When observation began and ended. By default, from the first row to the end of the last.
+        When observation began and ended, as numbers or dates. By default, from the first row to the end of the last.
     nodes : collection, optional
         The node set. Those without contacts are silent; contacts of other nodes are dropped.
     encoding : str
@@ -86,6 +87,7 @@ def read(
     request = _request(columns, resolution, window, encoding, date_format, decimal)
     found = _open(source, request)
     record: Any = table_record(found, request) if isinstance(found, Table) else regridded(found, request.resolution)
+    request.notes.extend(note for note in label_notes(record.nodes) if note not in record.notes)
     if request.window is not None:
         record = in_window(record, request.window, request)
     if nodes is not None:
@@ -119,15 +121,19 @@ def read_graph(source: Any, *, columns: Columns = None, encoding: str = "utf-8")
 def _request(
     columns: Columns, resolution: Any, window: Any, encoding: str, date_format: str | None, decimal: str | None
 ) -> Request:
-    if window is not None and (not hasattr(window, "__len__") or len(window) != 2):
-        raise HypertempoError(f"window must be a pair (start, end), not {window!r}.")
-    return Request(
-        columns,
-        None if resolution is None else positive_number("resolution", resolution),
-        None if window is None else checked_window(*window),
-        encoding,
-        Spelling(date_format, None if decimal is None else one_of("decimal", decimal, ".,")),
-    )
+    spelling = Spelling(date_format, None if decimal is None else one_of("decimal", decimal, ".,"))
+    resolution = None if resolution is None else positive_number("resolution", resolution)
+    return Request(columns, resolution, None if window is None else _window(window), encoding, spelling)
+
+
+def _window(window: Any) -> Window:
+    def refuse(*_: object) -> NoReturn:
+        raise HypertempoError(f"window must be a pair (start, end) of numbers or ISO dates, not {window!r}.")
+
+    if isinstance(window, str) or not isinstance(window, Collection) or len(window) != 2:
+        refuse()
+    dated = (parse_times(pl.Series([str(x)]), Spelling(), refuse, [])[0] if not is_finite(x) else x for x in window)
+    return checked_window(*dated)
 
 
 def _open(source: Any, request: Request) -> Table | Contacts | Groups:

@@ -44,18 +44,28 @@ class File:
     name: str
     data: bytes
 
-    def text(self, encoding: str) -> str:
-        """The contents as text, with every line ending in a bare newline."""
+    def take_text(self, encoding: str) -> bytes:
+        """Hand over the contents as UTF-8, with every line ending in a bare newline."""
         remedy = "If it is text, save it as UTF-8 or give its encoding, such as encoding='utf-16' or encoding='cp1252'."
+        text = io.BytesIO()
         try:
-            text = io.TextIOWrapper(io.BytesIO(self.data), encoding).read().removeprefix("\ufeff")
+            source = io.TextIOWrapper(io.BytesIO(self.data), encoding)
+            text.write(source.read(1).removeprefix("\ufeff").encode())
+            while block := source.read(2**20):
+                text.write(block.encode())
         except LookupError:
             raise HypertempoError(f"encoding={encoding!r} is not a text encoding. Try 'utf-8' or 'cp1252'.") from None
         except UnicodeError as error:
-            raise HypertempoError(f"{self.name} is not {encoding} text ({error}). {remedy}") from None
-        if "\0" in text:
+            near = (
+                f" near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
+                if isinstance(error, UnicodeDecodeError)
+                else ""
+            )
+            raise HypertempoError(f"{self.name} is not {encoding} text{near}. {remedy}") from None
+        self.data = b""
+        if b"\0" in text.getvalue():
             raise HypertempoError(f"{self.name} holds zero bytes, so it is binary or not {encoding} text. {remedy}")
-        return text
+        return text.getvalue()
 
 
 def open_files(path: Path, notes: list[str]) -> list[File]:

@@ -1,61 +1,72 @@
 """Rows and columns, from a text file or a data frame, before any column has a meaning."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NoReturn
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.preamble import Preamble
 
-SAMPLE_ROWS = 50_000
+SAMPLE_ROWS = 20_000
+
+
+class Part(NamedTuple):
+    """The rows of one file or frame, in one or more blocks with the columns "0", "1", ... and "row".
+
+    `locate` turns a "row" into words. Text also has "ragged", for a row with too many or too few cells.
+    """
+
+    blocks: Callable[[], Iterator[pl.DataFrame]]
+    locate: Callable[[int], str]
+    renamed: Mapping[str, str] = MappingProxyType({})
 
 
 @dataclass
 class Table:
-    """Lazy rows with the columns "0", "1", ..., and "row", the number that `locate` turns into words.
-
-    A text file also has "ragged", which marks the rows that have more or fewer cells than the others.
-    """
+    """Parts that have the same columns."""
 
     name: str
-    rows: pl.LazyFrame
+    parts: list[Part]
     width: int
     header: list[str] | None
-    locate: Callable[[int], str]
     separator: str | None = None  # None for a frame, whose values already have types
     preamble: Preamble | None = None
-    file_starts: Sequence[int] = (0,)
+
+    def blocks(self) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Each block, after the number of its part."""
+        try:
+            for number, part in enumerate(self.parts):
+                yield from ((number, block.rename(dict(part.renamed))) for block in part.blocks())
+        except pl.exceptions.PolarsError as error:
+            raise HypertempoError(f"{self.name} cannot be read as a table: {str(error).splitlines()[0]}") from error
 
     @cached_property
     def sample(self) -> list[pl.Series]:
         """The first rows of each column."""
-        return self.collect(self.rows.head(SAMPLE_ROWS).select(map(str, range(self.width)))).get_columns()
-
-    def collect(self, rows: pl.LazyFrame) -> pl.DataFrame:
-        try:
-            return rows.collect(engine="in-memory" if self.separator is None else "streaming")
-        except pl.exceptions.PolarsError as error:
-            raise HypertempoError(f"{self.name} cannot be read as a table: {str(error).splitlines()[0]}") from error
-
-    def refuse(self, row: int, problem: str) -> NoReturn:
-        raise HypertempoError(f"{self.locate(row)}: {problem}")
+        blocks: list[pl.DataFrame] = []
+        for _, block in self.blocks():
+            blocks.append(block.head(SAMPLE_ROWS).select(map(str, range(self.width))))
+            if sum(map(len, blocks)) >= SAMPLE_ROWS:
+                break
+        return pl.concat(blocks).get_columns()
 
 
 def frame_table(frame: Any, name: str = "the data frame") -> Table:
     """The table of a Polars or pandas frame."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        frame = frame.lazy()
-        header = frame.collect_schema().names()
-        rows = frame.select(pl.nth(k).alias(str(k)) for k in range(len(header)))
+        columns = (frame.collect() if isinstance(frame, pl.LazyFrame) else frame).get_columns()
+        header = [column.name for column in columns]
     else:
         if any(frame.index.names) or frame.index.dtype.kind == "M":
             frame = frame.reset_index(allow_duplicates=True)
         header = list(map(str, frame.columns))
-        rows = pl.LazyFrame([_from_pandas(frame.iloc[:, k]).alias(str(k)) for k in range(len(header))])
-    return Table(name, rows.with_row_index("row"), len(header), header, lambda row: f"Row {row} of {name}")
+        columns = [_from_pandas(frame.iloc[:, k]) for k in range(len(header))]
+    rows = pl.DataFrame([column.alias(str(k)) for k, column in enumerate(columns)]).with_row_index("row")
+    return Table(name, [Part(lambda: iter([rows]), lambda row: f"Row {row} of {name}")], len(header), header)
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -85,20 +96,14 @@ def joined(tables: list[Table], name: str) -> Table:
         return tables[0]
     model = next((table for table in tables if table.header), tables[0])
     wanted = [title.lower() for title in model.header or ()]
-    stride, parts = 2**40, []
-    for number, table in enumerate(tables):
+    parts = []
+    for table in tables:
         titles = [title.lower() for title in table.header or wanted]
         if table.width != model.width or sorted(titles) != sorted(wanted) or table.preamble:
             raise HypertempoError(
                 f"{name} holds files that are not parts of one table, such as {model.name} and {table.name}. "
                 "Give the path of the file that you want."
             )
-        order = range(table.width) if titles == wanted else map(titles.index, wanted)
-        cells = (pl.col(str(old)).alias(str(new)) for new, old in enumerate(order))
-        parts.append(table.rows.select(*cells, "ragged", pl.col("row").cast(pl.Int64) + number * stride))
-
-    def locate(row: int) -> str:
-        return tables[row // stride].locate(row % stride)
-
-    starts = range(0, len(tables) * stride, stride)
-    return Table(name, pl.concat(parts), model.width, model.header, locate, model.separator, file_starts=starts)
+        renamed = {} if titles == wanted else {str(titles.index(title)): str(k) for k, title in enumerate(wanted)}
+        parts += [part._replace(renamed=renamed) for part in table.parts]
+    return Table(name, parts, model.width, model.header, model.separator)

@@ -86,13 +86,7 @@ def _from_text(text: pl.Series, spelling: Spelling, refuse: Refuse, notes: list[
     first = text.drop_nulls().head(101)
     if 2 * first.str.contains(f"^(?:{DATE}|{CLOCK}$)").sum() <= len(first):
         return _numbers(text, spelling, refuse, notes)
-    runs = text.rle().struct.unnest()  # rows come in runs of one time, which is then parsed once
-    starts = runs["len"].cum_sum() - runs["len"]
-
-    def refuse_run(run: int, problem: str) -> NoReturn:
-        refuse(starts[run], problem)
-
-    return pl.Series(np.repeat(_moments(runs["value"], refuse_run, notes).to_numpy(), runs["len"].to_numpy()))
+    return _moments(text, refuse, notes)
 
 
 def _numbers(text: pl.Series, spelling: Spelling, refuse: Refuse, notes: list[str]) -> pl.Series:

@@ -17,7 +17,7 @@ from hypertempo.readwrite.atomic import PathLike, atomic_write, check_writable
 from hypertempo.readwrite.convert import checked_record, numbered_frame, step_frame
 from hypertempo.readwrite.grids import natural_step
 from hypertempo.readwrite.hif import write_hif
-from hypertempo.readwrite.labels import label_series, plain_labels
+from hypertempo.readwrite.labels import as_meant, label_series, plain_labels
 from hypertempo.readwrite.parquet import write_parquet
 from hypertempo.readwrite.preamble import FORMULA, Preamble
 
@@ -114,7 +114,8 @@ def _names(nodes: Sequence[Hashable]) -> tuple[pl.Series, bool]:
     if (labels := label_series(nodes)).dtype == pl.Int64:
         return labels, False
     text = pl.Series(list(map(str, plain_labels(nodes))), dtype=pl.String)
-    if (lost := text.is_duplicated() | text.str.contains(r"^$|^\s|\s$|[\n\r\x00]")).any():
+    spelt_alike = as_meant(text).is_duplicated()
+    if (lost := spelt_alike | text.str.contains(r"^$|^\s|\s$|[\n\r\x00]")).any():
         raise HypertempoError(
             f"A text file cannot keep the label {nodes[lost.arg_true()[0]]!r}: it is blank, has outer spaces or a line "
             "break, or is spelt like another. Write .parquet or .json."
