@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hypertempo.core.arrays import IntArray
+from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import is_finite, whole_number
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
@@ -17,8 +17,8 @@ from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.sim.hidden import static_record
 
 MAX_COMPOSITIONS = 20_000
-# How far the joint law of two members' degrees may be from the one asked for, in its largest entry.
-JOINT_TOLERANCE = 0.01
+# About how far an entry of P(k'|k) may be from one that the degrees allow.
+TOLERANCE = 0.005
 
 Conditional = Mapping[int, Mapping[int, float]]
 
@@ -73,7 +73,7 @@ def _checked_degrees(degrees: ArrayLike, size: int) -> IntArray:
 
 
 def _correlated(stubs: IntArray, degree: IntArray, size: int, conditional: Conditional) -> IntArray:
-    """Order shuffled stubs into hyperlinks. Those that rounding leaves over are matched at random."""
+    """Order shuffled stubs into hyperlinks. Those that rounding leaves over fill the last ones."""
     classes, stub_class, supply = np.unique(degree[stubs], return_inverse=True, return_counts=True)
     compositions, shares = _compositions(classes.tolist(), supply / len(stubs), size, conditional)
     used = np.bincount(compositions.ravel(), np.repeat(shares, size), len(classes))
@@ -88,7 +88,9 @@ def _correlated(stubs: IntArray, degree: IntArray, size: int, conditional: Condi
     return ordered
 
 
-def _compositions(classes: list[int], stub_share: np.ndarray, size: int, conditional: Conditional) -> tuple:
+def _compositions(
+    classes: list[int], stub_share: FloatArray, size: int, conditional: Conditional
+) -> tuple[IntArray, FloatArray]:
     """The degrees that a hyperlink's members can have, and shares of these whose pairs follow P(k'|k)."""
     from scipy.optimize import nnls
 
@@ -107,16 +109,15 @@ def _compositions(classes: list[int], stub_share: np.ndarray, size: int, conditi
     upper = np.triu_indices(len(classes))
     target = (joint + joint.T - np.diag(np.diag(joint)))[upper]
     compositions = np.array(list(itertools.combinations_with_replacement(range(len(classes)), size)))
-    shares, gap = target, 0.0
-    if size > 2:
-        members = (compositions[..., None] == np.arange(len(classes))).sum(axis=1)
-        pairs = members[:, upper[0]] * np.where(
-            upper[0] == upper[1], members[:, upper[0]] - 1, 2 * members[:, upper[1]]
-        )
-        shares, gap = nnls(pairs.T / (size * (size - 1)), target)
-    if np.abs(joint - joint.T).max() > JOINT_TOLERANCE:
+    if np.max(np.abs(joint - joint.T) / stub_share) > 2 * TOLERANCE:
         raise HypertempoError("conditional does not fit these degrees: k P(k) P(k'|k) must equal k' P(k') P(k|k').")
-    if gap > JOINT_TOLERANCE:
+    if size == 2:
+        return compositions, target
+    first, second = ((compositions[..., None] == np.arange(len(classes))).sum(axis=1)[:, side] for side in upper)
+    pairs = first * np.where(upper[0] == upper[1], first - 1, 2 * second) / (size * (size - 1))
+    scale = np.minimum.outer(stub_share, stub_share)[upper]  # so that rare degrees are matched as well as common ones
+    shares, gap = nnls((pairs / scale).T, target / scale)
+    if gap > 4 * TOLERANCE:
         raise HypertempoError(f"No groups of {size} have pairs that follow this P(k'|k). Make it less disassortative.")
     return compositions, shares
 

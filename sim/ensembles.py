@@ -23,7 +23,7 @@ from hypertempo.sim.scheduling import run_jobs
 if TYPE_CHECKING:
     import polars as pl
 
-BYTES_PER_RESULT = 200
+BYTES_PER_RESULT = 400
 
 
 def ensemble(

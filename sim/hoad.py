@@ -24,7 +24,7 @@ from hypertempo.measure.streams import GroupStream
 
 MAX_SOURCES = 2**31 - 1
 MAX_STEPS = 2**53
-MEMBERS_PER_PIECE = 2**19
+MEMBERS_PER_PIECE = 2**17
 # Above this probability of firing, a coin for each step is cheaper than discarding repeats.
 BUSY = 0.5
 # Above this order, marking the nodes already picked is cheaper than searching them.
@@ -38,12 +38,16 @@ def simulate_hoad(model: Hoad, t_max: float | None, seed: int) -> Groups:
     run = _Run(model, t_max, seed)
     events = run.event_rate * run.t_max
     check_memory(
-        36 * events + 4 * run.member_rate * run.t_max,
+        24 * events + 4 * run.member_rate * run.t_max,
         f"A record of {events:.3g} groups",
         "Pass sim.stream(model, t_max, seed=...) to a measure in its place, which stores no groups.",
     )
-    time, source = map(np.concatenate, zip(*(firings for _, firings in run.firings()), strict=True))
-    return run.groups((0.0, run.t_max), (time, source), run.member_stream())
+    room = int(events + 10 * math.sqrt(events) + 50)  # the chance of more is below 1e-21
+    time, source, count = np.empty(room), np.empty(room, np.int32), 0
+    for _, firings in run.firings():
+        first, count = count, count + len(firings[0])
+        time[first:count], source[first:count] = firings
+    return run.groups((0.0, run.t_max), (time[:count], source[:count]), run.member_stream())
 
 
 def stream(model: Hoad, t_max: float, *, seed: Seed = None) -> GroupStream:
@@ -114,6 +118,7 @@ class _Run:
                 end = min(start + length, self.t_max)
                 time = rng.standard_exponential(rng.poisson(self.rate * (end - start)) + 1)
                 source = np.empty(len(time), np.int32)
+                time *= (end - start) / time.sum()
                 count = _fire(rng.random(len(time)), start, end, self.keep, self.alias, last_step, time, source)
                 time, source = time[:count], source[:count]
                 if len(self.busy):
@@ -136,7 +141,7 @@ class _Run:
             np.cumsum((self.orders + 1)[source // self.n], out=offsets[1:])
             source %= self.n
         members = np.empty(offsets[-1], np.int32)
-        picked = np.zeros(self.n if self.orders.max() > SEARCHED_ORDER else 0, np.bool_)
+        picked = np.zeros(self.n, np.bool_) if self.orders.max() > SEARCHED_ORDER else None
         batch = MEMBERS_PER_PIECE // (self.orders.max() + 1) + 1
         for first in range(0, len(source), batch):
             last = min(first + batch, len(source))
@@ -178,51 +183,49 @@ def _fire(
     time: FloatArray,
     source: IntArray,
 ) -> int:
-    """Turn the exponential gaps in `time` into sorted uniform times, draw their sources, and count those kept."""
-    scale, latest = (end - start) / time.sum(), np.nextafter(end, start)
-    elapsed, count = 0.0, 0
+    """Turn the gaps in `time` into times, draw their sources, and count the events that are kept."""
+    latest, elapsed, count = np.nextafter(end, start), 0.0, np.uint64(0)  # unsigned indices skip a sign check
     for i in range(len(time) - 1):
         elapsed += time[i]
-        t = min(start + scale * elapsed, latest)
+        t = min(start + elapsed, latest)
         spot = uniforms[i] * len(keep)
-        slot = int(spot)
-        other = np.int64(alias[slot])
-        fired = other + (slot - other) * (spot - slot < keep[slot])  # a branch here would be mispredicted
+        slot = np.int32(spot)
+        other, own = alias[np.uint32(slot)], spot - slot < keep[np.uint32(slot)]
+        fired = np.uint32(other + (slot - other) * own)  # a branch here would be mispredicted
         time[count], source[count] = t, fired
         if len(last_step):
             step = time[count] = np.floor(t)
-            count += last_step[fired] <= step
+            count += np.uint64(last_step[fired] <= step)
             last_step[fired] = step + 1
         else:
-            count += 1
-    return count
+            count += np.uint64(1)
+    return int(count)
 
 
 @kernel
 def _pick_members(
-    uniforms: FloatArray, n: int, initiator: IntArray, offsets: IntArray, members: IntArray, picked: BoolArray
+    uniforms: FloatArray, n: int, initiator: IntArray, offsets: IntArray, members: IntArray, picked: BoolArray | None
 ) -> None:
     """Floyd's sample of the other nodes: one draw a member, even when the group takes in all of them."""
-    used = 0
+    used = np.uint64(0)
     for event in range(len(initiator)):
         node, first, last = initiator[event], offsets[event], offsets[event + 1]
-        members[first] = node
+        members[np.uint64(first)] = node
         for position in range(first + 1, last):
             choices = n - (last - position)
             other = int(uniforms[used] * choices)
-            used += 1
+            used += np.uint64(1)
             other += other >= node
-            repeated = False
-            if len(picked):
-                repeated = picked[other]
-            else:
+            spare = choices - 1 + (choices - 1 >= node)
+            if picked is None:
                 for earlier in range(first + 1, position):
-                    repeated |= members[earlier] == other
-            if repeated:
-                other = choices - 1 + (choices - 1 >= node)
-            members[position] = other
-            if len(picked):
+                    if members[np.uint64(earlier)] == other:
+                        other = spare
+                        break
+            else:
+                other = spare if picked[other] else other
                 picked[other] = True
-        if len(picked):
+            members[np.uint64(position)] = other
+        if picked is not None:
             for position in range(first + 1, last):
                 picked[members[position]] = False

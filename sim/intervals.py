@@ -59,7 +59,7 @@ def _apply(expression: sp.Basic, parts: list[Interval]) -> Interval:
     if kind is sp.Mul:
         return reduce(lambda one, other: _hull(*(x * y for x in one for y in other)), parts)
     if kind is sp.Pow:
-        return _power(*parts, expression.args[1])
+        return _power(parts[0], parts[1], expression.args[1])
     if isinstance(expression, sp.Rel | sp.KroneckerDelta):
         return _compare(getattr(expression, "rel_op", "=="), low - parts[1][1], high - parts[1][0])
     if kind is sp.Not:

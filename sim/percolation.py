@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from hypertempo.core.arrays import FloatArray
 from hypertempo.core.checks import one_of, whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
@@ -52,8 +53,9 @@ def percolation_time(
     Returns
     -------
     Estimate
-        NaN if the components of some run show no peak, as with a handful of nodes. On the discrete clock
-        the error includes the rounding to whole steps.
+        With a handful of nodes, or one that starts nearly every group, the components of a run may show no
+        peak. Such runs are left out, and the result is NaN unless they are fewer than half. On the discrete
+        clock the error includes the rounding to whole steps.
 
     Examples
     --------
@@ -64,8 +66,7 @@ def percolation_time(
     model, seed = model.of_order(order), fix_seed(seed)
     repeat = partial(ensemble, model, runs=whole_number("runs", runs, 3), seed=seed, workers=workers, executor=executor)
     if one_of("method", method, METHODS) == "components":
-        found = repeat(components.percolation_time, simulate=_past_percolation).mean()
-        found = replace(found, method="peak variance of component sizes")
+        found = _mean_peak(repeat(components.percolation_time, simulate=_past_percolation).values())
     else:
         end = max(_horizon(model.draw(child_seed(seed, draw))) for draw in range(PILOT_DRAWS))
         times = np.geomspace(end / 10**GRID_DECADES, end, GRID_POINTS)
@@ -107,8 +108,18 @@ def finite_size_scaling(
     for index, each in enumerate(models):
         times.append(estimate(each, seed=child_seed(seed, index)))
         if math.isnan(times[-1].value):
-            raise HypertempoError(f"With {each.n} nodes some runs show no percolation peak. Start from a larger size.")
+            raise HypertempoError(
+                f"With {each.n} nodes too few runs show a percolation peak. Start from a larger size."
+            )
     return scaling.finite_size_scaling(sizes, times)
+
+
+def _mean_peak(times: FloatArray) -> Estimate:
+    peaks = times[~np.isnan(times)]
+    method = f"peak variance of component sizes, in {len(peaks):,} of {len(times):,} runs"
+    if 2 * len(peaks) <= len(times):
+        return Estimate(math.nan, math.nan, method)
+    return Estimate(float(peaks.mean()), float(peaks.std(ddof=1)) / math.sqrt(len(peaks)), method, dof=len(peaks) - 1)
 
 
 def _past_percolation(model: Hoad, t_max: None, *, seed: int) -> Groups:

@@ -3,6 +3,8 @@
 import math
 import pickle
 import signal
+import site
+import sys
 import threading
 import time
 import warnings
@@ -27,6 +29,8 @@ IDLE_SECONDS = 300
 BATCHES_PER_WORKER = 16
 MIN_BATCHES = 256
 ATTEMPTS = 3
+# Each batch carries a copy of the models, so only this much is handed to an executor at a time.
+BYTES_IN_FLIGHT = 2**29
 
 Job = Callable[[int], Any]
 
@@ -49,7 +53,7 @@ def run_jobs(job: Job, count: int, *, workers: int | None, executor: Executor | 
     with progress("runs", count) as bar:
         work = _Work(job, batches, bar.update)
         if executor is not None:
-            work.hand_over(executor)
+            work.hand_over(executor, workers)
         work.do_locally(workers)
     return [result for batch in batches for result in work.done[batch]]
 
@@ -60,6 +64,25 @@ def _run(job: Job, batch: range) -> list[Any]:
         return [job(index) for index in batch]
     finally:
         _inside.job = outer
+
+
+def _pack(job: Job) -> bytes:
+    """Pickle a job with the user's own modules inside it: a worker may lack them, or hold an older version."""
+    installed = (sys.prefix, sys.base_prefix, site.getusersitepackages())
+    own, registered = [], cloudpickle.list_registry_pickle_by_value()
+    for name, module in list(sys.modules.items()):
+        attributes = getattr(module, "__dict__", {})
+        file = str(attributes.get("__file__"))
+        plain = attributes.get("__package__") == "" and attributes.get("__name__") == name
+        if plain and file.endswith(".py") and not file.startswith(installed) and name not in registered:
+            own.append(module)
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(job)
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 _unpack = lru_cache(maxsize=1)(pickle.loads)
@@ -87,10 +110,10 @@ class _Work:
         self.done[batch] = results
         self.advance(len(batch))
 
-    def hand_over(self, executor: Executor) -> None:
+    def hand_over(self, executor: Executor, workers: int) -> None:
         """Run every batch on `executor`. Those that it loses again and again stay waiting."""
         try:
-            packed = cloudpickle.dumps(self.job)
+            packed = _pack(self.job)
         except (TypeError, pickle.PicklingError) as error:
             raise HypertempoError(f"The job cannot be sent to an executor ({error}). Leave executor= out.") from error
         running: dict[Future, range] = {}
@@ -99,10 +122,10 @@ class _Work:
         failure: BaseException | None = None
         try:
             while running or (self.waiting and not failure):
-                if self.waiting and not failure:
+                if self.waiting and not failure and len(running) < max(workers, BYTES_IN_FLIGHT // len(packed)):
                     try:
                         future = executor.submit(_run_packed, packed, self.waiting[0])
-                    except (RuntimeError, OSError) as error:
+                    except Exception as error:  # each kind of executor has its own way to say that it is gone
                         failure = error
                     else:
                         running[future] = self.waiting.popleft()
@@ -155,7 +178,7 @@ class _Work:
         if self.stopped.wait(HEAD_START_SECONDS):
             return
         with suppress(TypeError, pickle.PicklingError):  # a job that cannot travel runs here alone
-            packed = cloudpickle.dumps(self.job)
+            packed = _pack(self.job)
             for _ in range(helpers):
                 threading.Thread(target=self._feed, args=(packed, pool_size), daemon=True).start()
 

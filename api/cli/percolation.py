@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from hypertempo.cli.options import Columns, DateFormat, Decimal, Encoding, Json, Resolution, Scheduler, Seed, show
+from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 
 # Each law as it is typed: its class in ht.laws, and an example.
@@ -52,7 +53,9 @@ def percolation(
         if rule is not None:
             raise HypertempoError("--rule says how to fit a file. Leave it out with a law.")
         laws = dict.fromkeys(chosen or _numbers(LAW_ORDERS, ""), law)
-        found: Any = ht.Hoad(laws, LAW_NODES if nodes is None else nodes, clock or "continuous")
+        found: Any = ht.Hoad(
+            laws, whole_number("--nodes", LAW_NODES if nodes is None else nodes), clock or "continuous"
+        )
     elif nodes is not None or clock is not None:
         raise HypertempoError("--nodes and --clock describe the model of a law. Leave them out with a file.")
     else:

@@ -34,12 +34,6 @@ class HoadFit(OrderTable):
     """
 
     model: Hoad
-    rule: str
-    singletons: int
-
-    def to_dict(self) -> dict[str, Any]:
-        facts = {"nodes": self.model.n, "clock": self.model.clock, "rule": self.rule, "singletons": self.singletons}
-        return facts | super().to_dict()
 
 
 def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock: str | None = None) -> HoadFit:
@@ -74,8 +68,7 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     by_initiator = rule == "moments" and groups.initiator is not None
     n = len(groups.nodes)
     counts = {
-        m: (degrees(part) if part.initiator is None or rule == "share" else np.bincount(part.initiator, minlength=n))
-        * 1.0
+        m: (np.bincount(np.asarray(part.initiator), minlength=n) if by_initiator else degrees(part)).astype(np.float64)
         for m, part in parts.items()
     }
     means = {m: len(part) / (n * span) for m, part in parts.items()}
@@ -100,7 +93,7 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     singletons = int(np.count_nonzero(groups.sizes == 1))
     notes = [
         f"The record covers {describe_window(groups.window, groups.resolution)}.",
-        f"Singletons left out: {singletons:,}. Repeats of an earlier group count as events.",
+        f"The fit leaves out {singletons:,} singletons, and counts each repeat of a group as an event.",
     ]
     if short := [m for m in parts if activities[m].var() < 0.999 * variances[m].value]:
         notes.append(
@@ -108,7 +101,8 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
         )
     source = "initiators" if by_initiator else "members"
     title = f"HOAD fit to the {source} of {len(groups):,} groups on {n:,} nodes ({clock} clock, rule {rule})"
-    return HoadFit(title, tuple(rows), (*notes, *groups.notes), model, rule, singletons)
+    facts = {"nodes": n, "clock": clock, "rule": rule, "singletons": singletons}
+    return HoadFit(title, tuple(rows), (*notes, *groups.notes), facts, model)
 
 
 def chosen_orders(orders: Any, present: list[int]) -> list[int]:

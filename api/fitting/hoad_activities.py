@@ -24,7 +24,7 @@ def matched_activities(
         """Over all pairs of orders, each weighted by the number of nodes that one of its events reaches."""
         return float(np.var(sum(m * columns[m] for m in varied)) - sum(m**2 * columns[m].var() for m in varied))
 
-    common = _standardised(sum(m * count for m, count in counts.items()))
+    common = _standardised(np.asarray(sum(m * count for m, count in counts.items())))
     apart = shaped(0)
     if len(varied) < 2 or covariance(apart) >= (target := covariance(counts) / span**2):
         return apart

@@ -11,7 +11,7 @@ from hypertempo.core.hoad import Hoad
 from hypertempo.core.parameters import require_numbers
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, child_seed, fix_seed
-from hypertempo.fitting.hoad import HoadFit, chosen_orders, fit_hoad
+from hypertempo.fitting.hoad import chosen_orders, fit_hoad
 from hypertempo.fitting.hoad_tables import OrderTable
 from hypertempo.measure.streams import Record, as_groups
 
@@ -51,14 +51,18 @@ def percolation_table(
     [50.0, 5.0]
     """
     seed, runs = fix_seed(seed), whole_number("runs", runs, minimum=0)
+    rows: list[dict[str, Any]]
     if isinstance(source, Hoad):
         require_numbers(source.unset)
-        model, title, notes, groups = source, repr(source), (), None
+        laws = ", ".join(dict.fromkeys(map(repr, source.laws.values())))
+        nodes = "" if source.n is None else f" on {source.n:,} nodes"
+        model, title, notes, groups = source, f"{laws}{nodes} ({source.clock} clock)", [], None
+        facts = {"nodes": source.n, "clock": source.clock}
         rows = [{"order": int(m)} for m in chosen_orders(orders, source.orders)]
     else:
         groups = as_groups(source)
         fit = fit_hoad(groups, orders=orders, rule=rule)
-        model, title, notes = fit.model, fit.title, fit.notes
+        model, title, notes, facts = fit.model, fit.title, list(fit.notes), fit.facts
         rows = [{name: row[name] for name in ("order", "events", "repeats")} for row in fit.rows]
 
     simulate = partial(sim.percolation_time, runs=runs, workers=workers, executor=executor)
@@ -72,13 +76,15 @@ def percolation_table(
                 if runs:
                     row[f"{prefix}simulated"] = simulate(each, seed=child_seed(seed, m, side))
             row["ratio"] = row["first_order_predicted"] / row["predicted"] if row["predicted"] else math.nan
+            if not row["predicted"]:
+                notes.append(f"Order {m}: {numerics.percolation_time(model, order=m).method}.")
             if groups is not None:
                 row["observed"] = measure.percolation_time(groups, order=m)
             bar.update()
     legend = "Predictions hold for large N. The ratio is the first-order prediction over the order's own."
     if runs:
         legend += f" Simulations: {runs} runs, seed {seed}."
-    if any(math.isnan(value) for row in rows for value in row.values()):
+    if any(math.isnan(value) for row in rows for name, value in row.items() if name != "ratio"):
         legend += " A dash marks a time without a peak."
-    table = f"Percolation times: {title}", tuple(rows), (legend, *notes)
-    return OrderTable(*table) if groups is None else HoadFit(*table, model, rule, fit.singletons)
+    facts = facts | {"runs": runs, "seed": seed}
+    return OrderTable(f"Percolation times: {title}", tuple(rows), (legend, *notes), facts)

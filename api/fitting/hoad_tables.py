@@ -12,11 +12,12 @@ from hypertempo.export.tables import html_table, printable, text_table
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OrderTable:
-    """`rows` of counts, floats and Estimates by name. A NaN stands for a time that was not reached."""
+    """`rows` of counts, floats and Estimates by name, and the `facts` that hold for all. NaN is a time with no peak."""
 
     title: str
     rows: tuple[dict[str, Any], ...]
     notes: tuple[str, ...]
+    facts: dict[str, Any]
 
     def table(self) -> pl.DataFrame:
         """One row an order. The error of a column is in the one whose name adds ``_error``."""
@@ -25,7 +26,7 @@ class OrderTable:
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON."""
         rows = [{name: _plain(value) for name, value in row.items()} for row in self.rows]
-        return {"orders": rows, "notes": list(self.notes)}
+        return {**self.facts, "orders": rows, "notes": list(self.notes)}
 
     def _cells(self) -> list[list[str]]:
         return [[name.replace("_", " ") for name in self.rows[0]], *(list(map(_text, r.values())) for r in self.rows)]

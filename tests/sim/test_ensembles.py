@@ -1,3 +1,4 @@
+import importlib
 import multiprocessing
 import os
 import signal
@@ -111,6 +112,15 @@ def test_a_broken_executor_costs_no_result(tmp_path):
     with pool, pytest.warns(UserWarning, match="remaining runs"):
         result = lengths(dying_once(tmp_path / "died"), executor=pool, workers=1)
     assert np.array_equal(result.values(), lengths(workers=1).values())
+
+
+def test_workers_run_the_version_of_a_module_that_is_loaded_here(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_statistics.py").write_text("def version(record): return 1")
+    module = importlib.import_module("my_statistics")
+    (tmp_path / "my_statistics.py").write_text("def version(record): return 22")
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        assert lengths(module.version, executor=pool).mean().value.tolist() == [[1] * 3] * 2
 
 
 def test_a_statistic_that_cannot_travel_runs_here():

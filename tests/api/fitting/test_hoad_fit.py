@@ -45,7 +45,7 @@ def test_the_percolation_time_of_a_simulated_record_is_recovered(order, law, clo
         assert abs(row[name].value - value) < 3.5 * row[name].error
 
 
-@pytest.mark.parametrize("correlated", [True, False])
+@pytest.mark.parametrize("correlated", [1, 0])
 def test_the_correlation_between_orders_is_recovered(correlated):
     rng = np.random.default_rng(0)
     first = rng.gamma(0.1, 0.1, 200_000)
@@ -87,7 +87,7 @@ def test_singletons_and_repeats_are_reported_in_every_form():
     fit = ht.fit_hoad(record)
     assert fit.table().select("order", "events", "repeats", "mean").rows() == [(1, 2, 1, 0.08), (2, 1, 0, 0.04)]
     assert json.loads(json.dumps(fit.to_dict(), allow_nan=False))["singletons"] == 2
-    assert "Singletons left out: 2" in repr(fit)
+    assert "leaves out 2 singletons" in repr(fit)
     assert "\x1b" not in repr(fit)
     assert "&lt;" in fit._repr_html_()
     assert ht.fit_hoad(record, orders=2).model.orders == [2]
@@ -102,7 +102,7 @@ def test_singletons_and_repeats_are_reported_in_every_form():
             ht.fit_hoad(source, **options)
 
 
-@pytest.mark.parametrize(("field", "share_ratio"), [("Geology", 0.54), ("History", 0.43)])
+@pytest.mark.parametrize(("field", "share_ratio"), [("Geology", 0.536617), ("History", 0.424835)])
 def test_the_first_order_underestimate_grows_with_the_order(field, share_ratio, data, cli):
     path = data / f"coauth-MAG-{field}-subset"
     done = cli("percolation", path, "--orders", "1,2,3,4,5", "--json")
@@ -116,7 +116,9 @@ def test_the_first_order_underestimate_grows_with_the_order(field, share_ratio, 
     for row in rows[1:]:
         assert row["predicted"] < row["simulated"]["value"] > row["first_order_simulated"]["value"]
     customary = ht.percolation_table(readwrite.read(path), orders=5, rule="share", runs=0)
-    assert round(customary.table()["ratio"].item(), 2) == share_ratio
+    assert customary.table()["ratio"].item() == pytest.approx(
+        share_ratio, abs=1e-6
+    )  # from the raw files, with NumPy alone
 
 
 def test_the_command_prints_the_table_of_the_function(cli):
@@ -136,6 +138,10 @@ def test_the_command_prints_the_table_of_the_function(cli):
     )
     assert (done.returncode, done.stdout) == (0, f"{table}\n")
     assert table.table()["predicted"].item() == pytest.approx(5.677, abs=1e-3)
+
+
+def test_an_infinite_second_moment_is_explained(cli):
+    assert "infinite" in cli("percolation", "power-law:2.5,0.001,inf", "--order", 2, "--runs", 0).stdout
 
 
 def test_a_time_without_a_peak_is_null(cli):
