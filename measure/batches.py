@@ -64,6 +64,14 @@ def ratio(
     return Statistic(estimate(value, variance, doubt, events), influence)
 
 
+def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, unseen: float, turnover: float) -> Statistic:
+    """The share of `exposure` spent in a state. A visit or an absence that was never seen may last `unseen`."""
+    inside, outside = time.sum(axis=-1), (exposure - time).sum(axis=-1)
+    varied = (inside > 0) & (outside > 1e-13 * inside)  # less than that is rounding
+    quantum = np.where(varied, np.minimum(inside, outside) / np.maximum(visits, 1), unseen)
+    return ratio(time, exposure, visits, quantum=quantum, turnover=turnover, ceiling=1)
+
+
 def estimate(value: Any, variance: Any, doubt: Any, events: Any) -> Estimate:
     """`doubt` is the variance of ln(variance). For a chi-square law it is close to 2/dof + 2/dof²."""
     dof = np.maximum((1 + np.sqrt(1 + 2 * doubt)) / doubt, 1)

@@ -1,6 +1,7 @@
 """The groups in each time step of a contact record."""
 
-from itertools import chain, pairwise
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,12 +9,15 @@ from hypertempo.core.arrays import IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import LimitError
 from hypertempo.core.groups import Groups
+from hypertempo.core.jit import inline, kernel
 from hypertempo.core.progress import progress
 from hypertempo.measure.selection import Record, elapsed, ranges, stepped
+from hypertempo.measure.sweep import MAX_STORED_MEMBERS
 
 MAX_CONTACT_STEPS = 50_000_000
+MAX_STEPS_PER_NODE = 30_000_000
 CHUNK_CONTACTS = 50_000
-MAX_EXTRA_GROUPS = 500_000
+CHUNK_STEPS = 20_000_000
 
 
 def groups(record: Record) -> Groups:
@@ -34,9 +38,17 @@ def groups(record: Record) -> Groups:
     link, step = contact_steps(record)
     cuts = np.unique([0, *np.searchsorted(step, step[::CHUNK_CONTACTS]), len(step)])
     parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int32))]
+    stored = 0
     with progress("Finding groups", len(step)) as bar:
         for first, last in pairwise(cuts):
-            parts.append(_maximal_cliques(record, link[first:last], step[first:last]))
+            for part in _maximal_cliques(record, link[first:last], step[first:last]):
+                parts.append(part)
+                stored += len(part[2])
+                if stored > MAX_STORED_MEMBERS:
+                    raise LimitError(
+                        f"The groups have more than {MAX_STORED_MEMBERS:,} members in all, the most that can be "
+                        "listed. Take a part with record.between(start, end)."
+                    )
             bar.update(last - first)
     steps, sizes, members = map(np.concatenate, zip(*parts, strict=True))
     time, offsets = record.window[0] + resolution * steps, np.append(0, np.cumsum(sizes))
@@ -57,32 +69,102 @@ def contact_steps(record: Contacts) -> tuple[IntArray, IntArray]:
     return np.repeat(record.link, length)[by_step], step[by_step]
 
 
-def _maximal_cliques(record: Contacts, link: IntArray, step: IntArray) -> tuple[IntArray, IntArray, IntArray]:
-    """The step and size of each group, and all members. The steps are the components of one graph."""
+def _maximal_cliques(record: Contacts, link: IntArray, step: IntArray) -> Iterator[tuple[IntArray, IntArray, IntArray]]:
+    """The steps, sizes and members of the groups, in parts. The steps are the components of one graph."""
     n_nodes = record.network.n_nodes
     vertices, ends = np.unique(step[:, None] * n_nodes + record.network.ends[link], return_inverse=True)
-    ends = ends.reshape(-1, 2)
-    # Most contacts have an end with no other contact. They are groups as they stand.
-    crowded = (np.bincount(ends.ravel())[ends] > 1).all(axis=1)
-    cliques = _search(ends[crowded]) if crowded.any() else []
-    if len(cliques) > np.count_nonzero(crowded) + MAX_EXTRA_GROUPS:
-        raise LimitError(
-            f"From time {record.window[0] + step[0] * (record.resolution or 1):.15g} on, the contacts overlap so "
-            f"densely that the groups outnumber them by more than the limit of {MAX_EXTRA_GROUPS:,}. "
-            "Use shorter time steps, or measure.intervals for one order at a time."
-        )
-    sizes = np.append(np.full(np.count_nonzero(~crowded), 2), np.fromiter(map(len, cliques), np.int64))
-    members = np.append(ends[~crowded], np.fromiter(chain.from_iterable(cliques), np.int64))
-    members = np.sort(np.repeat(np.arange(len(sizes)), sizes) * len(vertices) + members) % len(vertices)
-    first = np.cumsum(sizes) - sizes
-    by_time = np.argsort(members[first], kind="stable")
+    (u, v), count = ends.reshape(-1, 2).T, len(vertices)
+    neighbours = np.sort(np.append(u * count + v, v * count + u)) % count
+    offsets = np.append(0, np.cumsum(np.bincount(ends.ravel())))
     steps, nodes = np.divmod(vertices, n_nodes)
-    listed = members[ranges(first[by_time], sizes[by_time])]
-    return steps[members[first[by_time]]], sizes[by_time], nodes[listed].astype(np.int32)
+    root = 0
+    while root < count:
+        root, within_limit, sizes, members = _bron_kerbosch(offsets, neighbours, root)
+        if not within_limit:
+            raise LimitError(
+                f"At time {record.window[0] + steps[root] * (record.resolution or 1):.15g} the contacts overlap so "
+                f"densely that the groups of one node take more than the limit of {MAX_STEPS_PER_NODE:,} steps to "
+                "find. Use shorter time steps, or measure.intervals for one order at a time."
+            )
+        yield steps[members[np.cumsum(sizes) - 1]], sizes, nodes[members].astype(np.int32)
 
 
-def _search(ends: IntArray) -> list[tuple[int, ...]]:
-    import igraph  # slow to load, and sparse records do without it
+@kernel
+def _bron_kerbosch(offsets: IntArray, neighbours: IntArray, first: int) -> tuple[int, bool, IntArray, IntArray]:
+    """List each maximal clique from its vertex of lowest degree, so that hubs cost little.
 
-    graph = igraph.Graph(edges=list(zip(*ends.T.tolist(), strict=True)))
-    return graph.maximal_cliques(min=2, max_results=len(ends) + MAX_EXTRA_GROUPS + 1)
+    Each depth owns ``pool[low:high]``, the common neighbours of its clique: those already tried up to
+    `split`, those to branch on up to `stop`, and then the neighbours of the pivot.
+    """
+    sizes, members = [0][:0], [0][:0]
+    pool = np.empty(len(neighbours), np.int64)
+    low, split, stop, high, clique = np.empty((5, int(np.sqrt(len(neighbours))) + 2), np.int64)
+    work = 0
+    for root in range(first, len(offsets) - 1):
+        if work > CHUNK_STEPS:
+            return root, True, np.array(sizes), np.array(members)
+        degree = offsets[root + 1] - offsets[root]
+        depth, tried, limit = 0, 0, work + 10 * degree + MAX_STEPS_PER_NODE
+        for i in range(degree):
+            other = pool[i] = neighbours[offsets[root] + i]
+            if (offsets[other + 1] - offsets[other], other) < (degree, root):
+                pool[i], pool[tried] = pool[tried], other
+                tried += 1
+        clique[0], low[0], split[0], high[0] = root, 0, tried, degree
+        while True:
+            if low[depth] == high[depth]:
+                sizes.append(depth + 1)
+                for i in range(depth + 1):
+                    members.append(clique[i])
+            stop[depth], lookups = _pivot(offsets, neighbours, pool, low[depth], split[depth], high[depth])
+            work += lookups + depth + 1
+            if work > limit:
+                return root, False, np.array(sizes), np.array(members)
+            while depth >= 0 and split[depth] == stop[depth]:
+                depth -= 1
+            if depth < 0:
+                break
+            chosen = clique[depth + 1] = pool[split[depth]]
+            top = low[depth + 1] = high[depth]
+            for i in range(low[depth], high[depth]):
+                if i == split[depth]:
+                    split[depth + 1] = top
+                elif _linked(offsets, neighbours, chosen, pool[i]):
+                    pool[top] = pool[i]
+                    top += 1
+            work += high[depth] - low[depth]
+            split[depth] += 1
+            depth += 1
+            high[depth] = top
+    return len(offsets) - 1, True, np.array(sizes), np.array(members)
+
+
+@kernel
+def _pivot(offsets: IntArray, neighbours: IntArray, pool: IntArray, low: int, split: int, high: int) -> tuple[int, int]:
+    """Put first the candidates that the best-linked vertex misses. Returns where they end, and the work done."""
+    best, pivot, lookups = -1, 0, 0
+    for i in range(low, high):
+        linked = 0
+        for j in range(split, high):
+            linked += _linked(offsets, neighbours, pool[i], pool[j])
+        lookups += high - split
+        if linked > best:
+            best, pivot = linked, pool[i]
+        if best >= high - split - (i >= split):
+            break
+    stop = split
+    for j in range(split, high):
+        if not _linked(offsets, neighbours, pivot, pool[j]):
+            pool[stop], pool[j] = pool[j], pool[stop]
+            stop += 1
+    return stop, lookups
+
+
+@inline
+def _linked(offsets: IntArray, neighbours: IntArray, u: int, v: int) -> bool:
+    first, count = offsets[u], offsets[u + 1] - offsets[u]
+    while count > 1:
+        half = count >> 1
+        first += half * (neighbours[first + half] <= v)
+        count -= half
+    return neighbours[first] == v

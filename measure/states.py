@@ -9,7 +9,7 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.jit import kernel
-from hypertempo.measure.batches import BATCHES, batch_edges, ratio
+from hypertempo.measure.batches import BATCHES, batch_edges, share_of_time
 from hypertempo.measure.selection import Labels, Record, lasting, no_simplices, select
 
 MAX_STATE_LINKS = 15
@@ -18,17 +18,16 @@ CHUNK_STEPS = 200_000_000
 
 
 class Occupancy(NamedTuple):
-    """The time in each state (row) and batch (column), each state's visits, and the links' turnover."""
+    """The time in each state (row) and batch (column), each state's visits, and the time scales of the links."""
 
     time: FloatArray
     visits: IntArray
+    contact: float
     turnover: float
 
     def shares(self) -> Estimate:
         exposure = self.time.sum(axis=0)
-        mean_stay = exposure.sum() / self.visits.sum()
-        stay = np.where(self.visits, self.time.sum(axis=1) / np.maximum(self.visits, 1), mean_stay)
-        return ratio(self.time, exposure, self.visits, quantum=stay, turnover=self.turnover, ceiling=1).estimate
+        return share_of_time(self.time, exposure, self.visits, unseen=self.contact, turnover=self.turnover).estimate
 
 
 def stationary(record: Record) -> Estimate:
@@ -86,7 +85,9 @@ def occupancy(record: Contacts, links: IntArray, weights: IntArray) -> Occupancy
         _merge(rows, weights, *chains, record.start, record.end, edges, time, visits)
     active = (record.end - record.start).sum()
     ended = max(np.count_nonzero(record.end < record.window[1]), 1)
-    return Occupancy(time, visits, record.span * ended / active if active else np.inf)
+    contact = active / ended or record.span
+    idle = max(1 - active / (record.span * record.network.n_links), 1e-9)
+    return Occupancy(time, visits, min(contact, record.span), record.span / (contact * idle))
 
 
 @kernel

@@ -36,17 +36,16 @@ def covariance(record: Record, link: Labels, other: Labels, *, lag: float = 0) -
     start, end = np.append(start, later_start), np.append(end, later_end)
     seen, step = start < end, 1.0 if record.resolution and shift.is_integer() else None
     pair = Contacts.from_intervals(Network.complete(3), which[seen], start[seen], end[seen], (0, span), step)
-    time, visits, turnover = occupancy(pair, np.array([[0, 1]], np.int32), np.array([2, 1]))
+    time, visits, contact, turnover = occupancy(pair, np.array([[0, 1]], np.int32), np.array([2, 1]))
     shares = time.sum(axis=1) / span
     now, later = shares[2] + shares[3], shares[1] + shares[3]
     product = np.outer([-now, 1 - now], [-later, 1 - later]).ravel()
     value = product @ shares
     variance, doubt = variance_of_sum((product - value) @ time / span, turnover)
     events = np.bincount(pair.link, minlength=2).min()
-    # One more stay with both links active keeps the error of a rare overlap above zero.
-    stay = time[1:].sum() / visits[1:].sum() if visits[1:].any() else span
-    variance += (stay / span) ** 2
-    return estimate(value, variance, doubt + 2 / (1 + visits[3]), events)
+    # One more stay with both links alike keeps the error of a rare overlap above zero.
+    variance += (min(contact, span / turnover) / span) ** 2
+    return estimate(value, variance, doubt + 2 / (1 + min(visits[0], visits[3])), events)
 
 
 def duration_survival(

@@ -72,7 +72,9 @@ def topological_correlation(
     if segments > MAX_SEGMENTS:
         raise LimitError(f"segments={segments:,} is past the limit of {MAX_SEGMENTS:,}. Use fewer.")
     times = _thresholds(record, thresholds, segments)
-    reach = 2 * times if record.resolution is None else grid_position(times, 0, record.resolution / 2)
+    reach = 2 * np.minimum(times, 2 * record.span)  # midpoints are doubled, which keeps them whole on a grid
+    if record.resolution is not None:
+        reach = grid_position(reach, 0, record.resolution)
     tables = []
     for k in list_orders(order):
         pairs, distances = _pair_sums(record, k, np.append(reach, np.inf), exclude_shared_links, segments)

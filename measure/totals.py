@@ -13,7 +13,7 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.jit import kernel
 from hypertempo.core.network import Network, check_simplex_or_order
 from hypertempo.core.records import Window
-from hypertempo.measure.batches import Statistic, batch_edges, ratio, undefined
+from hypertempo.measure.batches import Statistic, batch_edges, ratio, share_of_time, undefined
 from hypertempo.measure.selection import Labels, Record, lasting, no_simplices, select
 from hypertempo.measure.sweep import Interactions, sweep
 
@@ -92,11 +92,12 @@ class Totals:
 
     def activity(self) -> Statistic:
         """The share of time that a simplex is active."""
-        span, time = self.edges[-1] - self.edges[0], self.active.sum()
+        span, exposure = self.edges[-1] - self.edges[0], self._exposure()
         # Where no interaction was seen, one could have lasted about as long as a contact does.
-        typical = time / self.interactions if time else min(self._link_time / max(self._link_ends, 1), span) or span
-        exposure, turnover = self._exposure(), self._turnover
-        return ratio(self.active, exposure, self.interactions, quantum=typical, turnover=turnover, ceiling=1)
+        contact = min(self._link_time / max(self._link_ends, 1), span) or span
+        # Near an activity of 1 the short gaps set the pace.
+        turnover = self._turnover / max(1 - self.active.sum() / exposure.sum(), 1e-9)
+        return share_of_time(self.active, exposure, self.interactions, unseen=contact, turnover=turnover)
 
     def duration(self, *, count_unfinished: bool = False) -> Statistic:
         """Active time over the number of interactions that end, or over all of them."""

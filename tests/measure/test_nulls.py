@@ -1,0 +1,71 @@
+from collections import Counter
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import hypertempo as ht
+from hypertempo import measure, sim
+from hypertempo.measure.snapshots import contact_steps
+
+
+def test_permuting_keeps_the_contacts_of_each_link_and_step(scene):
+    null = measure.shuffled(scene.record, seed=0)
+    for before, after in zip(contact_steps(scene.record), contact_steps(null), strict=True):
+        assert np.array_equal(np.sort(before), np.sort(after))
+    assert null == measure.shuffled(scene.record, seed=0) != measure.shuffled(scene.record, seed=1)
+    assert "seed 0" in null.notes[-1]
+
+
+def test_permutations_are_uniform(make_contacts):
+    record = make_contacts([(0, 1, 0, 2), (1, 2, 1, 2), (2, 3, 2, 3)], (0, 3), 1)
+    outcomes = Counter(tuple(sorted(measure.groups(measure.shuffled(record, seed=seed)))) for seed in range(500))
+    assert len(outcomes) == 5  # the 0/1 tables with margins (2, 1, 1) and (1, 2, 1)
+    assert all(65 < count < 135 for count in outcomes.values())
+
+
+def test_shifting_keeps_the_timeline_of_each_link(scene):
+    null = measure.shuffled(scene.record, method="shift", seed=0)
+    assert null != scene.record
+    for link, (before, after) in enumerate(zip(states(scene.record, scene), states(null, scene), strict=True)):
+        assert any(np.array_equal(np.roll(before, shift), after) for shift in range(scene.steps)), link
+
+
+def states(record, scene):
+    table = np.zeros((record.network.n_links, scene.steps), bool)
+    table[contact_steps(record)] = True
+    return table
+
+
+@pytest.mark.parametrize("resolution", [None, 1])
+def test_the_null_model_has_independent_links(resolution):
+    model = ht.Pithon(nx.complete_graph(30), alpha=0.01, tau=1, sigma=0.9)
+    run = sim.simulate(model, t_max=5000, seed=0, resolution=resolution)
+    null = measure.shuffled(run, seed=0)
+    assert measure.activity(null, order=1).value == pytest.approx(measure.activity(run, order=1).value)
+    assert measure.activity(null, order=2).value < 0.7 * measure.activity(run, order=2).value
+
+
+def test_instants_keep_their_times(make_contacts):
+    record = make_contacts([(t % 3, 3, t**0.5, t**0.5) for t in range(30)], (0, 29**0.5))
+    null = measure.shuffled(record, seed=0)
+    assert null != record
+    assert np.array_equal(null.start, record.start)
+    assert np.array_equal(np.sort(null.link), np.sort(record.link))
+
+
+def test_groups_trade_times_within_their_order(scene):
+    groups = measure.groups(scene.record)
+    null = measure.shuffled(groups, seed=0)
+    assert null != groups
+    assert np.array_equal(null.sizes, groups.sizes)
+    assert Counter(members for _, members in null) == Counter(members for _, members in groups)
+
+
+def test_bad_input(make_contacts):
+    record = make_contacts([(0, 1, 0, 1)], (0, 2))
+    for arguments, message in [({"method": "times"}, "windowed"), ({"method": "x"}, "one of"), ({"seed": -1}, "seed")]:
+        with pytest.raises(ht.HypertempoError, match=message):
+            measure.shuffled(record, **arguments)
+    with pytest.raises(ht.HypertempoError, match="Expected a record"):
+        measure.shuffled("contacts.csv")
