@@ -116,8 +116,12 @@ class _Column(NamedTuple):
         return cls(kind, text.hash().to_numpy(), numbers)
 
     @property
+    def is_number(self) -> bool:
+        return self.kind in ("whole", "fraction")
+
+    @property
     def is_calendar(self) -> bool:
-        return self.kind in ("day", "clock", "moment") or (self.kind != "text" and self.middle > _UNIX_TIME)
+        return self.kind in ("day", "clock", "moment") or (self.is_number and self.middle > _UNIX_TIME)
 
     @property
     def middle(self) -> float:
@@ -196,7 +200,8 @@ def _readings(free: list[int], known: Roles, columns: list[_Column]) -> list[Rol
     keep(self_contacts)
     keep(lambda r: time(r).is_constant or pair(r)[0].is_constant != pair(r)[1].is_constant)
     keep(lambda r: "t" in r and any("start" in other and other["i"] == r["i"] for other in readings))
-    keep(lambda r: not time(r).is_sorted or sorted_as_edge_list(r))
+    if not any(map(sorted_as_edge_list, readings)):
+        keep(lambda r: not time(r).is_sorted)
     return readings
 
 
@@ -209,10 +214,11 @@ def _possible(reading: Roles, known: Roles, columns: list[_Column]) -> bool:
     if "start" not in guessed:
         return True
     start, end = guessed["start"], guessed["end"]
-    if {start.kind, end.kind} - {"whole", "fraction"}:
+    if not (start.is_number and end.is_number):
         return start.kind == end.kind
-    backward = np.mean(end.numbers < start.numbers) > 0.05
-    return not backward and (start.is_calendar == end.is_calendar) and np.nanmin(end.numbers) <= 2 * start.middle + 1e3
+    if np.mean(end.numbers < start.numbers) > 0.05 or start.is_calendar != end.is_calendar:
+        return False
+    return bool(np.nanmin(end.numbers) <= 2 * start.middle + 1e3)  # or else a weight stands before a time
 
 
 def _is_link_list(one: _Column, other: _Column) -> bool:
@@ -230,7 +236,7 @@ def _unlikeness(one: _Column, other: _Column) -> float:
 
 
 def _spread(one: _Column, other: _Column) -> float:
-    if "text" in (one.kind, other.kind):
+    if not (one.is_number and other.is_number):
         return 0 if one.kind == other.kind else np.inf
     return float(np.nanmax([one.numbers, other.numbers]) - np.nanmin([one.numbers, other.numbers]))
 

@@ -46,15 +46,12 @@ def text_table(file: File, encoding: str, notes: list[str]) -> Table:
     width = _usual([len(cells) for cells in lines.values()])
     if width > MAX_COLUMNS:
         raise LimitError(f"{file.name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Give a contact a row.")
-    if preamble and len(lines) == 1:  # a record in which nothing happened
-        first, header = min(lines) + 1, lines[min(lines)]
-    else:
-        remarks = [] if preamble else [_cells(line, separator) for line in comments[-SAMPLE_LINES:]]
-        first = first_data_line(lines, width, file.name)
-        above = [cells for number, cells in lines.items() if number < first]
-        header = find_header(above, remarks, lines[first], width)
-        if skipped := len(above) - bool(header and above) + (0 if preamble else len(comments)):
-            notes.append(f"Title and comment lines skipped: {skipped:,}.")
+    first = first_data_line(lines, width, file.name)
+    above = [cells for number, cells in lines.items() if number < first]
+    comments = [] if preamble else comments
+    header = find_header(above, [_cells(x, separator) for x in comments[-SAMPLE_LINES:]], lines.get(first, []), width)
+    if skipped := len(above) - bool(header and above) + len(comments):
+        notes.append(f"Title and comment lines skipped: {skipped:,}.")
     width = max(width, len(header or ()))
     notes.append(f"Cells are separated by {SEPARATORS[separator]}, {'under a' if header else 'with no'} header.")
 

@@ -179,9 +179,9 @@ def _record(hypergraph: _Hypergraph, request: Request) -> Contacts | Groups:
 def _stored(hypergraph: _Hypergraph) -> Contacts | Groups:
     header, edges = hypergraph.header, hypergraph.members
     nodes = stored_nodes(header, hypergraph.name)
-    if len(nodes) != len(hypergraph.nodes):
-        raise ValueError("nodes were added or removed")
     number = {name: k for k, name in enumerate(_names(nodes))}
+    if not number.keys() >= set(hypergraph.nodes):
+        raise ValueError("nodes were added")
 
     def numbers(names: Iterator[Hashable]) -> IntArray:
         return np.fromiter(map(number.__getitem__, names), np.int32)

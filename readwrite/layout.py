@@ -31,16 +31,15 @@ def first_data_line(lines: Lines, width: int, name: str) -> int:
         known = any(cell in other for other in body if other != cells for cell in filled)
         return len(filled) > 1 and (has_values(cells) or known or 2 * sum(map(_is_value, filled)) > len(filled))
 
+    def is_header(cells: list[str]) -> bool:
+        if not _names_nodes(cells) or has_values(cells):
+            return False
+        return len(named_roles(cells)) > 2 or not _like_labels(cells, lines)
+
     for number, cells in lines.items():
-        if (
-            _names_nodes(cells)
-            and not has_values(cells)
-            and (numeric or len(named_roles(cells)) > 2 or not _like_labels(cells, lines))
-        ):
+        if is_header(cells):
             below = (k for k, row in lines.items() if k > number and not (numeric and all(map(_UNIT.fullmatch, row))))
-            if (first := next(below, None)) is None:
-                raise HypertempoError(f"{name} has a header but no rows.")
-            return first
+            return next(below, number + 1)
         if len(cells) == width and all(cells[k] for k in numeric) and is_data(cells):
             break
     if (first := next((number for number, cells in lines.items() if is_data(cells)), None)) is None:
@@ -53,7 +52,7 @@ def find_header(above: list[list[str]], comments: list[list[str]], first: list[s
     uncommented = [[cell for cell in (cells[0].lstrip("#% "), *cells[1:]) if cell] for cells in comments]
     lines = [cells for cells in uncommented if len(cells) == width and _names_nodes(cells) and not above]
     for cells in above:
-        if len(cells) == width - 1 and first[0] == "1" and first[-1] and _names_nodes(cells):
+        if len(cells) == width - 1 and first[:1] == ["1"] and first[-1] and _names_nodes(cells):
             cells = ["", *cells]  # R leaves its row numbers unnamed
         if (len(cells) == width and sum(map(bool, cells)) > 1) or _names_nodes(cells):
             lines.append(cells + [""] * (width - len(cells)))
@@ -72,6 +71,6 @@ def _like_labels(cells: list[str], lines: Lines) -> bool:
     """Whether "a b" or "node1 node2" is a link, because the other lines have such labels too."""
 
     def shapes(row: list[str]) -> set[str]:
-        return {re.sub(r"\d+|^\D$", "#", cell) for cell in row if cell}
+        return {"a" if len(cell) == 1 and cell.isalpha() else re.sub(r"\d+", "0", cell) for cell in row if cell}
 
     return any(shapes(cells) & shapes(other) for other in lines.values() if other != cells)

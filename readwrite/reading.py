@@ -86,7 +86,7 @@ def read(
     """
     request = _request(columns, resolution, window, encoding, date_format, decimal)
     found = _open(source, request)
-    record: Any = table_record(found, request) if isinstance(found, Table) else regridded(found, request.resolution)
+    record = table_record(found, request) if isinstance(found, Table) else regridded(found, request.resolution)
     request.notes.extend(note for note in label_notes(record.nodes) if note not in record.notes)
     if request.window is not None:
         record = in_window(record, request.window, request)
@@ -139,7 +139,7 @@ def _window(window: Any) -> Window:
 def _open(source: Any, request: Request) -> Table | Contacts | Groups:
     if isinstance(source, pl.DataFrame | pl.LazyFrame) or (hasattr(source, "iloc") and hasattr(source, "columns")):
         return frame_table(source)
-    if not isinstance(source, str | os.PathLike) or source == "":
+    if not isinstance(source, str | os.PathLike) or source == "" or "\0" in str(source):
         raise HypertempoError(f"Expected a path or a pandas or Polars data frame, not {str(source)[:60]!r}.")
     path = Path(source).expanduser()
     files = open_files(path, request.notes)

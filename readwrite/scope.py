@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from hypertempo.readwrite.assembly import Request
 from hypertempo.readwrite.grids import Grid
 from hypertempo.readwrite.labels import number_objects, plain_labels
 
-Record = TypeVar("Record", Contacts, Groups)
+Record = Contacts | Groups
 
 
 def in_window(record: Record, window: Window, request: Request) -> Record:
@@ -30,13 +29,9 @@ def in_window(record: Record, window: Window, request: Request) -> Record:
         low, high = grid.position(np.array(window))
         if np.ceil(low) == np.ceil(high):
             raise HypertempoError(f"No step of {grid.step:g} begins in window={window}. Choose a longer one.")
-        start, end = (
-            t if k % 1 == 0 else float(grid.time(np.ceil(k))) for t, k in zip(window, (low, high), strict=True)
-        )
-        window = start, end
+        edges = np.where([low % 1 == 0, high % 1 == 0], window, grid.time(np.ceil([low, high])))
+        window = float(edges[0]), float(edges[1])
     low, high = window
-    # In continuous time a window closes on its last instant.
-    closed = record.resolution is None
     if isinstance(record, Groups):
         margin = 0 if record.resolution is None else record.resolution / 2
         inside = (record.time >= low - margin) & (record.time <= high - margin)
@@ -44,7 +39,7 @@ def in_window(record: Record, window: Window, request: Request) -> Record:
     else:
         start, end = np.maximum(record.start, low), np.minimum(record.end, high)
         inside = end - start > (record.resolution or 0) / 2
-        inside |= closed & (record.start == record.end) & (start == end)
+        inside |= (record.start == record.end) & (start == end)  # instants, also on the window's last edge
         record = replace(record, link=record.link[inside], start=start[inside], end=end[inside], window=window)
     request.count(f"{type(record).__name__} outside the window dropped", len(inside) - len(record))
     return record

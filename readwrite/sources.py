@@ -22,7 +22,11 @@ MAX_UNPACKED_BYTES = 2**31
 MAX_NESTING = 4
 
 BENSON_PART = re.compile(r"(?P<prefix>.*?)[-_.]?(?P<part>nverts|simplices|times)(\.txt)?(\.gz|\.bz2|\.xz|\.zip)?", re.I)
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
+_COMPRESSED: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip,
+    **{b"BZh%d1AY" % level: bz2 for level in range(1, 10)},
+    b"\xfd7zXZ": lzma,
+}
 _HIDDEN = re.compile(r"(^|/)(\.[^./]|__MACOSX)")
 _NOT_DATA = re.compile(r"^(readme|licen[cs]e|citation|meta(data)?[._-])|\.(md|pdf|html?|png|jpe?g|bib)$", re.I)
 _DAMAGE = (

@@ -93,7 +93,7 @@ def _encode_expression(expression: sp.Basic) -> dict[str, Any]:
     if expression.is_Atom and str(expression) in _CONSTANTS:
         return {"constant": str(expression)}
     name = type(expression).__name__
-    if _OPERATIONS.get(name, ExprCondPair) is not type(expression):
+    if type(expression) not in (_OPERATIONS.get(name), ExprCondPair):
         raise HypertempoError(f"{name} cannot be stored.")
     return {"operation": name, "arguments": list(map(_encode_expression, expression.args))}
 

@@ -83,7 +83,7 @@ def _from_pandas(column: Any) -> pl.Series:
 def series_of(values: Sequence[Any]) -> pl.Series:
     """A column that keeps Python values as they are: typed where they are all alike, or else as objects."""
     kinds = {type(value).__name__ for value in values if value is not None}
-    if len(kinds) <= 1 and kinds <= {"int", "float", "str", "date", "datetime"}:
+    if len(kinds) <= 1 and kinds <= {"bool", "int", "float", "str", "date", "datetime"}:
         typed = pl.Series(values, strict=False)
         if typed.null_count() == sum(value is None for value in values):  # an int can be too large
             return typed

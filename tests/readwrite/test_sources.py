@@ -1,0 +1,134 @@
+import bz2
+import gzip
+import io
+import lzma
+import tarfile
+import zipfile
+
+import pytest
+
+import hypertempo as ht
+from hypertempo import readwrite
+from hypertempo.readwrite import sources
+
+TEXT = "".join(f"{t} a b{t % 7}\n" for t in range(0, 4000, 20)).encode()
+THREE = {
+    "x-nverts.txt": b"2\n1\n3\n2\n",
+    "x-simplices.txt": b"1\n2\n3\n1\n2\n3\n2\n1\n",
+    "x-times.txt": b"4\n1\n2\n4\n",
+}
+GROUPS = [(1, (3,)), (2, (1, 2, 3)), (4, (1, 2)), (4, (1, 2))]
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+PACKERS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zip": lambda text: zipped({"a.dat": text, "__MACOSX/._a.dat": b"\0", "README.txt": b"Hello"}),
+    "tgz": lambda text: gzip.compress(tarred({"./days/a.gz": gzip.compress(text)})),
+}
+
+
+@pytest.mark.parametrize("kind", PACKERS)
+def test_packed_whole_and_truncated(kind, read_text):
+    packed = PACKERS[kind](TEXT)
+    assert read_text(packed) == read_text(TEXT)
+    for length in (12, len(packed) // 2, len(packed) - 3):
+        with pytest.raises(ht.HypertempoError, match="truncated"):
+            read_text(packed[:length])
+
+
+def test_a_tar_cut_between_its_files(read_text):
+    with pytest.raises(ht.HypertempoError, match="truncated"):
+        read_text(tarred({"1": b"0 a b\n20 a b\n", "2": b"40 a b\n"})[:1024])
+
+
+def test_text_that_starts_like_an_archive(read_text):
+    assert read_text("BZhang Li 0\nPAR1 Li 20\nPAR1 Li 40").nodes == ("BZhang", "Li", "PAR1")
+
+
+def test_bombs(read_text, monkeypatch):
+    monkeypatch.setattr(sources, "ALWAYS_UNPACKED_BYTES", 10**6)
+    flood = b"0 1 2\n" * 100_000
+    for bomb in (gzip.compress(flood * 5), zipped({"a": flood, "b": flood}), zipped({"a": bz2.compress(flood * 2)})):
+        with pytest.raises(ht.LimitError, match="unpacks to more than"):
+            read_text(bomb)
+    nested = TEXT
+    for _ in range(5):
+        nested = gzip.compress(nested)
+    with pytest.raises(ht.LimitError, match="deep"):
+        read_text(nested)
+
+
+def test_daily_files(read_text, spells, tmp_path):
+    days = {
+        "day1.csv": b"t,i,j\n0,a,b\n20,a,b\n",
+        "day2.csv": b"I;J;T\nb;a;40\nb;c;100\n",
+        "day3.csv": b"t,i,j\n",
+        "e": b"",
+    }
+    assert spells(read_text(zipped(days))) == [(0, 60, "a", "b"), (100, 120, "b", "c")]
+    with pytest.raises(ht.HypertempoError, match=r"day3\.csv, line 3"):
+        read_text(tarred(days | {"day3.csv": b"t,i,j\n200,a,b\n220,a,\n"}))
+    with pytest.raises(ht.HypertempoError, match="one clock"):
+        read_text(zipped({"mon": TEXT, "tue": TEXT}))
+    with pytest.raises(ht.HypertempoError, match="not parts of one table"):
+        read_text(zipped({"contacts": TEXT, "people": b"a F\nb M\n"}))
+
+
+def test_paths_that_are_no_file(tmp_path):
+    for source in (tmp_path / "absent.csv", tmp_path, tmp_path / "no/such", "", None, "a\0b", "x" * 5000):
+        with pytest.raises(ht.HypertempoError):
+            readwrite.read(source)
+
+
+def test_a_workbook_is_named(read_text):
+    with pytest.raises(ht.HypertempoError, match="Save the sheet as CSV"):
+        read_text(zipped({"[Content_Types].xml": b"<x/>"}))
+
+
+def test_three_files_by_any_path(tmp_path, read_text):
+    folder = tmp_path / "set"
+    folder.mkdir()
+    for name, content in (THREE | {"x-node-labels.txt": b"1 Ann\n"}).items():
+        (folder / name).write_bytes(content)
+    records = [readwrite.read(folder / name) for name in (*THREE, "x", "x-", "")]
+    records += [read_text(zipped(THREE)), read_text(gzip.compress(tarred({f"x/{k}": v for k, v in THREE.items()})))]
+    for record in records:
+        assert (list(record), record.window) == (GROUPS, (1, 5))
+    assert {"Singletons kept as groups of order 0: 1.", "Repeats of an earlier group, kept: 1."} <= set(
+        records[0].notes
+    )
+    assert sorted(readwrite.read_graph(folder).edges) == [(1, 2), (1, 3), (2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"x-times.txt": b"1\n2\n"}, "4 groups, but x-times.txt has 2 times"),
+        ({"x-simplices.txt": b"1\n2\n"}, "add up to 8, but x-simplices.txt has 2"),
+        ({"x-nverts.txt": b"2\n\n-1\n3\n2\n"}, "x-nverts.txt, line 3"),
+        ({"x-times.txt": b"1\n2\n?\n4\n"}, "x-times.txt, line 3"),
+        ({"x-times.txt": b""}, "Missing or empty: x-times.txt"),
+        ({"y-nverts.txt": b"1"}, "several data sets"),
+    ],
+)
+def test_three_files_that_disagree(change, message, read_text):
+    with pytest.raises(ht.HypertempoError, match=message):
+        read_text(zipped(THREE | change))
