@@ -22,6 +22,8 @@ from hypertempo.core.seeds import random_stream
 from hypertempo.measure.hyperdegrees import first_occurrences
 from hypertempo.sim.intervals import bounds, numeric
 
+# With more sets than this, the kernel of a sparse hypergraph is too small for a float.
+MAX_SETS = 10**290
 # Boxes and proposals examined, beyond WORK_PER_ITEM for each node and each hyperlink found.
 MAX_WASTED_WORK = 5 * 10**7
 WORK_PER_ITEM = 500
@@ -71,6 +73,12 @@ class _Sampler:
         self.node = np.argsort(drawn.values, kind="stable").astype(np.int32)
         self.value = drawn.values[self.node]
         self.root = np.array([[[0, len(self.node)]] * self.size])
+        self.sets, self.largest_seen = math.comb(len(self.node), self.size), 0.0
+        if self.sets > MAX_SETS:
+            raise LimitError(
+                f"There are 1e{math.log10(self.sets):.0f} sets of {self.size} nodes, and the limit is {MAX_SETS:.0e}. "
+                "Use a lower order or fewer nodes."
+            )
 
     def check_size(self, links: float) -> None:
         remedy = "Use a smaller kernel or fewer nodes: in a sparse hypergraph the kernel falls as N**-order."
@@ -80,8 +88,7 @@ class _Sampler:
         """A cautious estimate of the number of hyperlinks, from random sets."""
         rows = self.random_rows(self.root, np.zeros(1024, np.int64))
         p = self.probability(rows[_distinct(rows)])
-        share = np.mean(np.sort(p)[:-4]) if len(p) > 4 else 0.0
-        return float(np.exp(np.log(share) + math.log(math.comb(len(self.node), self.size))))
+        return float(np.mean(np.sort(p)[:-4])) * self.sets if len(p) > 4 else 0.0
 
     def hyperlinks(self) -> Iterator[IntArray]:
         stack = [self.root]
@@ -109,10 +116,12 @@ class _Sampler:
             raise HypertempoError(
                 f"The kernel {self.model.kernel} cannot be evaluated on arrays. Use functions that SciPy has."
             ) from error
-        if len(bad := np.flatnonzero(~((p.real >= -ROUNDING) & (p.real <= 1 + ROUNDING) & (p.imag == 0)))):
+        self.largest_seen = max(self.largest_seen, p.real.max(initial=0))
+        valid = (p.real >= -ROUNDING * self.largest_seen) & (p.real <= 1 + ROUNDING) & (p.imag == 0)
+        if len(bad := np.flatnonzero(~valid)):
             raise HypertempoError(
                 f"The kernel is a probability, but it is {p[bad[0]]:.4g} at the hidden values "
-                f"{values[bad[0]].round(6).tolist()}. Rescale it, or cap it with sp.Min(1, ...)."
+                f"{values[bad[0]].round(6).tolist()}. Keep it from 0 to 1, as sp.Min(1, ...) does from above."
             )
         return p.real
 
@@ -121,7 +130,7 @@ class _Sampler:
         low, high = self.value[boxes[..., 0].T], self.value[boxes[..., 1].T - 1]
         _, most = bounds(self.model.kernel, dict(zip(self.model.variables, zip(low, high, strict=True), strict=True)))
         bound = np.broadcast_to(np.clip(most * (1 + ROUNDING), 0, 1), len(boxes))
-        self.probability(_corners(boxes[np.broadcast_to(most < -ROUNDING, len(boxes))]))
+        self.probability(_corners(boxes[np.broadcast_to(most < 0, len(boxes))]))
         log_tuples = np.log(boxes[..., 1] - boxes[..., 0]).sum(axis=1)
         # c members of one range meet in c! orders, so a set needs that many times fewer draws.
         log_draws = log_tuples - np.log(_ranks(boxes) + 1).sum(axis=1) + np.log(-np.log1p(-bound))

@@ -46,16 +46,17 @@ def percolation_time(
     method : {"components", "giant"}
         The mean over runs of the time at which the sizes of the finite components vary most
         (`measure.percolation_time`), or the time at which the largest component varies most between runs
-        (`measure.variance_peak`). They differ at finite size and have the same limit. The first needs fewer runs.
+        with the same activities (`measure.variance_peak`), for which each draw is simulated twice. They
+        differ at finite size and have the same limit. The first needs fewer runs.
     runs, seed, workers, executor
         As in `ensemble`.
 
     Returns
     -------
     Estimate
-        With a handful of nodes, or one that starts nearly every group, the components of a run may show no
-        peak. Such runs are left out, and the result is NaN unless they are fewer than half. On the discrete
-        clock the error includes the rounding to whole steps.
+        The components of a run may show no peak: with a handful of nodes, with one that starts nearly every
+        group, or when one step is enough to percolate. Such runs are left out, and the result is NaN unless
+        they are fewer than half. On the discrete clock the error includes the rounding to whole steps.
 
     Examples
     --------
@@ -71,7 +72,12 @@ def percolation_time(
         end = max(_horizon(model.draw(child_seed(seed, draw))) for draw in range(PILOT_DRAWS))
         times = np.geomspace(end / 10**GRID_DECADES, end, GRID_POINTS)
         times = np.unique(np.floor(times)) if model.clock == "discrete" else times
-        found = scaling.variance_peak(times, repeat(partial(components.giant_component, t=times), t_max=end).values())
+
+        def difference(twins: list[Groups]) -> FloatArray:
+            """Its variance is twice that of the largest component at fixed activities."""
+            return np.subtract(*(components.giant_component(run, t=times) for run in twins))
+
+        found = scaling.variance_peak(times, repeat(difference, t_max=end, simulate=_twins).values())
     if model.clock == "discrete":
         return replace(found, error=math.hypot(found.error, 1 / math.sqrt(12)))
     return found
@@ -125,6 +131,12 @@ def _mean_peak(times: FloatArray) -> Estimate:
 def _past_percolation(model: Hoad, t_max: None, *, seed: int) -> Groups:
     drawn = model.draw(seed)
     return simulate_hoad(drawn, _horizon(drawn), seed)
+
+
+def _twins(model: Hoad, t_max: float, *, seed: int) -> list[Groups]:
+    """Two runs of one draw. Under a heavy tail, the variance between draws would hide the critical one."""
+    drawn = model.draw(seed)
+    return [simulate_hoad(drawn, t_max, child_seed(seed, twin)) for twin in range(2)]
 
 
 def _horizon(drawn: Hoad) -> float:

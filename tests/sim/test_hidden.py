@@ -96,7 +96,9 @@ def test_bounds_hold(expression):
         (ht.HiddenVariables(1, [0.001] * 1000 + [2, 2], h * h1), "it is 4"),
         (ht.HiddenVariables(1, [1, 2, 3], -h * h1), "is a probability"),
         (ht.HiddenVariables(1, [1, 2, 3], sp.Function("f")(h + h1)), "cannot be evaluated"),
+        (ht.HiddenVariables(1, [-1, 2, 3], h * h1 / 10**20), "is a probability"),
         (ht.HiddenVariables.uniform(3, 0.5, 10**5), "GB"),
+        (ht.HiddenVariables.uniform(100, sp.Rational(1, 10**342), 10**5), "1e345 sets"),
     ],
 )
 def test_refusals(model, message):

@@ -40,6 +40,12 @@ def test_the_discrete_clock_is_good_to_a_step(method):
     assert abs(stepped.value - steady.value) < 4 * math.hypot(stepped.error, steady.error)
 
 
+def test_the_variance_between_draws_does_not_hide_the_critical_one():
+    model = ht.Hoad({2: ht.laws.PowerLaw(1.5, 1e-6, 1)}, n=10_000)
+    found = sim.percolation_time(model, method="giant", seed=0, workers=1)
+    assert 1 < found.value / float(numerics.percolation_time(model)) < 5  # across draws the peak is 18 times as late
+
+
 def test_models_that_cannot_percolate():
     assert math.isnan(sim.percolation_time(ht.Hoad({2: 0.1}, n=3), runs=3, seed=0).value)
     with pytest.raises(ht.HypertempoError, match="Every activity is 0"):
