@@ -79,7 +79,7 @@ def _maximal_cliques(record: Contacts, link: IntArray, step: IntArray) -> Iterat
     steps, nodes = np.divmod(vertices, n_nodes)
     root = 0
     while root < count:
-        root, within_limit, sizes, members = _bron_kerbosch(offsets, neighbours, root)
+        root, within_limit, sizes, members = _bron_kerbosch(offsets, neighbours, root, CHUNK_STEPS)
         if not within_limit:
             raise LimitError(
                 f"At time {record.window[0] + steps[root] * (record.resolution or 1):.15g} the contacts overlap so "
@@ -90,7 +90,9 @@ def _maximal_cliques(record: Contacts, link: IntArray, step: IntArray) -> Iterat
 
 
 @kernel
-def _bron_kerbosch(offsets: IntArray, neighbours: IntArray, first: int) -> tuple[int, bool, IntArray, IntArray]:
+def _bron_kerbosch(
+    offsets: IntArray, neighbours: IntArray, first: int, pause: int
+) -> tuple[int, bool, IntArray, IntArray]:
     """List each maximal clique from its vertex of lowest degree, so that hubs cost little.
 
     Each depth owns ``pool[low:high]``, the common neighbours of its clique: those already tried up to
@@ -101,7 +103,7 @@ def _bron_kerbosch(offsets: IntArray, neighbours: IntArray, first: int) -> tuple
     low, split, stop, high, clique = np.empty((5, int(np.sqrt(len(neighbours))) + 2), np.int64)
     work = 0
     for root in range(first, len(offsets) - 1):
-        if work > CHUNK_STEPS:
+        if work > pause:
             return root, True, np.array(sizes), np.array(members)
         degree = offsets[root + 1] - offsets[root]
         depth, tried, limit = 0, 0, work + 10 * degree + MAX_STEPS_PER_NODE

@@ -16,7 +16,9 @@ from hypertempo.core.errors import LimitError
 from hypertempo.core.jit import inline, kernel
 from hypertempo.core.progress import progress
 
-MAX_STEPS_PER_CONTACT = 2_000_000
+# Each contact earns the search some steps, and it can save up only so many. A huge group soon spends them.
+STEPS_PER_CONTACT = 20_000
+MAX_SAVED_STEPS = 10_000_000
 MAX_STORED_MEMBERS = 100_000_000
 CHUNK_ROWS = 1 << 16
 CHUNK_STEPS = 20_000_000
@@ -60,17 +62,17 @@ def sweep(record: Contacts, order: int) -> Iterator[Interactions]:
     offsets = np.concatenate(([0], np.cumsum(np.append(2 * network.degree, np.full(order, widest)))))
     lists = offsets, np.zeros(len(offsets) - 1, np.int32), np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
     table = np.zeros((1 << (2 * min(network.n_links, len(record))).bit_length(), 2))
-    done, rows = 0, CHUNK_ROWS
+    done, rows, saved = 0, CHUNK_ROWS, MAX_SAVED_STEPS
     with progress(f"Finding order {order}", len(record)) as bar:
         while done < len(record):
             found = np.empty((rows, order + 1), np.int32), np.empty(rows), np.empty(rows)
-            reached, count = _find_cliques(
-                network.ends, record.link, record.start, record.end, done, *lists, table, *found
+            reached, count, saved = _find_cliques(
+                network.ends, record.link, record.start, record.end, done, saved, *lists, table, *found
             )
-            if count < 0:
+            if saved < 0:
                 raise LimitError(
-                    f"At time {record.start[reached]:.15g} a group is so large that the interactions of order {order} "
-                    f"around one link take more than the limit of {MAX_STEPS_PER_CONTACT:,} steps to find. "
+                    f"At time {record.start[reached]:.15g} a group is so large that finding its interactions of order "
+                    f"{order} is past the limit of {MAX_SAVED_STEPS:,} steps plus {STEPS_PER_CONTACT:,} a contact. "
                     "Ask for a lower order, or use measure.groups, which lists only the maximal groups."
                 )
             bar.update(reached - done)
@@ -85,6 +87,7 @@ def _find_cliques(
     start: FloatArray,
     end: FloatArray,
     first: int,
+    saved: int,
     offsets: IntArray,
     length: IntArray,
     other: IntArray,
@@ -93,19 +96,19 @@ def _find_cliques(
     members_out: IntArray,
     start_out: FloatArray,
     end_out: FloatArray,
-) -> tuple[int, int]:
-    """Go on from interval `first`. Returns the next interval and the rows written, or -1 past the limit."""
+) -> tuple[int, int, int]:
+    """Go on from interval `first`. Returns the next interval, the rows written, and the steps saved or -1."""
     size = members_out.shape[1]
     n_nodes = len(length) - size + 1
     member, until, untried = np.empty(size, np.int64), np.empty(size), np.zeros(size, np.int64)
     rows = steps = 0
     for i in range(first, len(link)):
-        u, v, now = np.int64(ends[link[i], 0]), np.int64(ends[link[i], 1]), start[i]
+        u, v, now = ends[link[i], 0], ends[link[i], 1], start[i]
         if length[u] < length[v]:
             u, v = v, u
         member[0], member[1], until[1] = u, v, end[i]
         depth = 1 if length[v] >= size - 2 else 0
-        written, limit = rows, steps + length[v] + MAX_STEPS_PER_CONTACT
+        written, limit = rows, steps + saved + length[v] + STEPS_PER_CONTACT
         while depth:
             # The candidates are in contact with all of member[:depth + 1]. Start from the shorter list.
             newest, target = member[depth], n_nodes + depth
@@ -120,15 +123,16 @@ def _find_cliques(
                     for m in range(unchecked, last):
                         slot = _slot(table, member[m], other[p], n_nodes)
                         together = min(together, table[slot, 1] if table[slot, 0] else now)
+                    steps += last - unchecked
                     other[into + found], expiry[into + found] = other[p], together
                     found += together > now
             length[target], untried[depth] = found, found if found >= size - 1 - depth else 0
             steps += 1 + length[source]
             if steps > limit:
-                return i, -1
+                return i, written, -1
             if depth == size - 2:
                 if rows + found > len(start_out):
-                    return i, written
+                    return i, written, saved
                 for p in range(into, into + found):
                     member[size - 1] = other[p]
                     for m in range(size):
@@ -151,10 +155,11 @@ def _find_cliques(
             p = offsets[node] + length[node]
             other[p], expiry[p] = u + v - node, end[i]
             length[node] += 1
+        saved = min(limit - steps, MAX_SAVED_STEPS)
         steps += 4
         if steps > CHUNK_STEPS:
-            return i + 1, rows
-    return len(link), rows
+            return i + 1, rows, saved
+    return len(link), rows, saved
 
 
 @inline

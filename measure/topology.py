@@ -125,7 +125,7 @@ def _pair_sums(
     lists = np.append(0, np.cumsum(np.bincount(members.ravel(), minlength=network.n_nodes))), listed
     offsets, incident = network.incidence
     neighbours = network.ends[incident].sum(axis=1) - np.repeat(np.arange(network.n_nodes), network.degree)
-    graph = offsets, neighbours.astype(np.int32)
+    graph = offsets, neighbours.astype(np.int32), np.bincount(component)[component]
     table = members, twice_midpoint[which], segment[which], weight, block, np.append(0, np.cumsum(np.bincount(block)))
     sources = np.flatnonzero(work)
     chunks = np.split(sources, np.flatnonzero(np.diff(np.cumsum(work[sources]) // CHUNK_STEPS)) + 1)
@@ -182,6 +182,7 @@ def _sum_from(
     sources: IntArray,
     offsets: IntArray,
     neighbours: IntArray,
+    reachable: IntArray,
     list_offsets: IntArray,
     listed: IntArray,
     members: IntArray,
@@ -199,14 +200,15 @@ def _sum_from(
     before = np.empty(len(time) + 1, np.int64)  # the distance from the source to all earlier members in the list
     oldest = np.empty(len(reach), np.int64)
     for source in sources:
-        reached = _search(source, offsets, neighbours, distance, queue)
+        _search(source, offsets, neighbours, distance, queue[: reachable[source]])
         current, filled, total = -1, 0, 0
         for i in listed[list_offsets[source] : list_offsets[source + 1]]:
             if block[i] != current:
                 current, filled, total = block[i], block_offsets[block[i]], 0
                 oldest[:], before[filled] = filled, 0
-            for j in range(filled, i):
-                for m in range(members.shape[1]):
+            for j in range(np.uint32(filled), np.uint32(i)):  # unsigned, which spares the test for negative indices
+                total += distance[np.uint32(members[j, 0])] + distance[np.uint32(members[j, 1])]
+                for m in range(2, members.shape[1]):
                     total += distance[np.uint32(members[j, m])]
                 before[j + 1] = total
             filled = i
@@ -214,16 +216,16 @@ def _sum_from(
                 oldest[r] = _first_within(time, oldest[r], i, reach[r])
                 sums[0, segment[i], r] += weight[i] * (i - oldest[r])
                 sums[1, segment[i], r] += weight[i] * (total - before[oldest[r]])
-        for p in range(reached):
+        for p in range(reachable[source]):
             distance[queue[p]] = -1
     return sums
 
 
 @inline
-def _search(source: int, offsets: IntArray, neighbours: IntArray, distance: IntArray, queue: IntArray) -> int:
-    """Breadth-first search. Returns how many nodes it put in `queue`."""
+def _search(source: int, offsets: IntArray, neighbours: IntArray, distance: IntArray, queue: IntArray) -> None:
+    """Breadth-first search, until `queue` holds the whole component."""
     distance[source], queue[0], head, tail = 0, source, 0, 1
-    while head < tail:
+    while tail < len(queue):
         node = queue[head]
         head += 1
         for p in range(offsets[node], offsets[node + 1]):
@@ -231,7 +233,6 @@ def _search(source: int, offsets: IntArray, neighbours: IntArray, distance: IntA
             if distance[other] < 0:
                 distance[other], queue[tail] = distance[node] + 1, other
                 tail += 1
-    return tail
 
 
 @inline

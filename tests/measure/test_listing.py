@@ -50,6 +50,12 @@ def test_a_huge_group_gets_low_orders_and_refuses_high_ones(make_contacts):
     assert measure.groups(record).sizes.tolist() == [60]
 
 
+def test_a_huge_group_is_refused_also_when_its_links_come_one_by_one(make_contacts):
+    rows = [(*pair, i, 2000) for i, pair in enumerate(combinations(range(60), 2))]
+    with pytest.raises(ht.LimitError, match="order 6"):
+        measure.duration(make_contacts(rows, (0, 2000)), order=6)
+
+
 def test_too_many_interactions_to_list(scene, monkeypatch):
     monkeypatch.setattr(sweep, "MAX_STORED_MEMBERS", 9)
     with pytest.raises(ht.LimitError, match="more than 3 interactions"):
