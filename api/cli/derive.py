@@ -64,7 +64,8 @@ def derive(
         derivation.add_generator()
     if stationary:
         derivation.add_stationary()
-    targets = derivation.targets(order or [], simplex or [])
+    only_generator = generator and not (order or simplex or stationary or check)  # Q reaches further than formulas
+    targets = [] if only_generator else derivation.targets(order or [], simplex or [])
     for nodes, k in targets:
         derivation.add_simplices(nodes, k)
 

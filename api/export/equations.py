@@ -57,10 +57,15 @@ class _Layout:
         self._names: dict[sp.Basic, sp.Symbol] = {}
         self._taken = {formula_latex(x) for _, formula in equations for x in formula.free_symbols}
         self._taken |= {side for equation in equations for side in equation.sides}
+        shared = Counter(_denominator(formula) for _, formula in equations if not self._fits(formula))
+        for denominator, number in shared.items():
+            if number > 2 and _is_long(denominator):
+                self._name(denominator, sp.S.NegativeOne)
+        equations = [Equation(sides, self._with_names(formula)) for sides, formula in equations]
         uses = Counter(base for _, formula in equations for base, _ in _factors(formula) if base.is_Add)
         for _, formula in equations:
             for base, power in () if self._fits(formula) else _factors(formula):
-                if uses[base] > 1 and width(formula_latex(base)) > SHORTEST_NAMED:
+                if uses[base] > 1 and _is_long(base):
                     self._name(base, power)
 
     def lines(self, equation: Equation) -> list[str]:
@@ -94,6 +99,9 @@ class _Layout:
 
     def _with_names(self, formula: sp.Basic) -> sp.Basic:
         factors = _factors(formula)
+        if (denominator := _denominator(formula)) in self._names:
+            factors = [(base, power) for base, power in factors if base.is_Number or power > 0]
+            factors.append((denominator, sp.S.NegativeOne))
         if not any(base in self._names and base != formula for base, _ in factors):
             return formula
         return sp.Mul(*(self._names.get(base, base) ** power for base, power in factors))
@@ -134,14 +142,14 @@ class _Layout:
     def _bracketed(self, formula: sp.Basic) -> list[str]:
         if not formula.is_Add:
             return self._pieces(formula)
-        pieces = self._terms(formula)
+        pieces = self._terms(formula) if _is_long(formula) else [formula_latex(formula)]
         pieces[0] = r"\bigl(" + pieces[0]
         pieces[-1] += r"\bigr)"
         return pieces
 
     def _product(self, factors: list[tuple[sp.Expr, sp.Expr]]) -> list[str]:
         """The short factors together, then the others in brackets that may stay open over lines."""
-        short = {base: power for base, power in factors if width(formula_latex(base)) <= SHORTEST_NAMED}
+        short = {base: power for base, power in factors if not _is_long(base)}
         if len(short) == len(factors) or not self._fits(_times(short, [])):
             short = {base: power for base, power in short.items() if base.is_Number}
         lead = _times(short, [])
@@ -160,9 +168,9 @@ class _Layout:
         sides = []
         for sign in (1, -1):
             side = {base: sign * power for base, power in factors if bool(power.is_negative) == (sign < 0)}
-            named = []
+            named: list[tuple[sp.Symbol, sp.Expr]] = []
             for base in sorted(side, key=lambda base: -width(formula_latex(base))):
-                if self._fits(_times(side, named)) or width(formula_latex(base)) <= SHORTEST_NAMED:
+                if self._fits(_times(side, named)) or not _is_long(base):
                     break
                 named.append((self._name(base, sp.Integer(sign)), side.pop(base)))
             product = _times(side, named)
@@ -179,6 +187,14 @@ def _factors(formula: sp.Basic) -> list[tuple[sp.Expr, sp.Expr]]:
         else:
             found.append(factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, sp.S.One))
     return found
+
+
+def _denominator(formula: sp.Basic) -> sp.Expr:
+    return sp.Mul(*(base**-power for base, power in _factors(formula) if power < 0 and not base.is_Number))
+
+
+def _is_long(formula: sp.Basic) -> bool:
+    return width(formula_latex(formula)) > SHORTEST_NAMED
 
 
 def _times(side: dict[sp.Expr, sp.Expr], named: list[tuple[sp.Symbol, sp.Expr]]) -> sp.Expr:

@@ -98,7 +98,7 @@ def _in_floats(formula: sp.Expr, points: Points) -> tuple[Any, Any]:
     if formula.is_Symbol:
         return points[formula.name], 0.0
     if formula.is_Atom:
-        value = np.float64(float(formula) if formula.is_extended_real else math.nan)
+        value: Any = np.float64(float(formula) if formula.is_extended_real else math.nan)
         return value, 0.0 if formula.is_Integer and abs(value) < 2**53 else EPSILON * abs(value)
     if formula.is_Add or formula.is_Mul:
         parts = (_in_floats(part, points) for part in formula.args)

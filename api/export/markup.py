@@ -48,7 +48,7 @@ def escape(text: str) -> str:
 def _character(character: str) -> str:
     if character in ESCAPES or character.isascii():
         return ESCAPES.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in ACCENT_COMMANDS:
         return f"\\{ACCENT_COMMANDS[marks[0]]}{{{letter}}}"
     name = unicodedata.name(character, "").removeprefix("GREEK SMALL LETTER ").lower()

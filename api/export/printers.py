@@ -12,12 +12,13 @@ from hypertempo.core import symbols
 
 
 def ordered_terms(total: sp.Expr) -> list[sp.Expr]:
-    """Falling powers of N, rising powers of sigma and alpha, and a positive term first."""
+    """Falling powers of N, rising powers of sigma, and a positive term first. Powers of alpha fall as sigma's rise."""
+    direction = -1 if total.has(symbols.sigma) else 1
 
     def powers(term: sp.Expr) -> tuple[float, ...]:
         pairs = (factor.as_base_exp() for factor in sp.Mul.make_args(term))
         found = {base.name: float(power) for base, power in pairs if base.is_Symbol and power.is_Number}
-        return -found.get("N", 0), found.get("sigma", 0), found.get("alpha", 0)
+        return -found.get("N", 0), found.get("sigma", 0), direction * found.get("alpha", 0)
 
     terms = sorted(total.args, key=powers)
     if len(set(map(powers, terms))) < len(terms):

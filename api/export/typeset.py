@@ -75,7 +75,7 @@ def latex(
 
 
 def _formula(result: Any) -> sp.Basic | None:
-    """A result that is a single piece of math. One that is already LaTeX becomes a symbol of that name."""
+    """The result as a single piece of math, if it is one."""
     if isinstance(result, Estimate) and not np.ndim(result.value):
         return _Verbatim(number_math(result.rounded()))
     if isinstance(result, sp.Basic | sp.MatrixBase | Number) and not isinstance(result, bool):
@@ -84,6 +84,8 @@ def _formula(result: Any) -> sp.Basic | None:
 
 
 class _Verbatim(sp.Symbol):
+    """Math that is already LaTeX."""
+
     def _latex(self, printer: Any, exp: Any = None) -> str:
         return self.name
 

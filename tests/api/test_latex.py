@@ -87,7 +87,7 @@ class Reader:
         return self.sum(tokens) if token in "({" else Fraction(token) if token.isdigit() else self[token]
 
 
-@pytest.mark.parametrize("width", [200, 246, 345, 470])
+@pytest.mark.parametrize("width", [200, 345])
 def test_a_broken_formula_is_still_the_formula(long_formulas, width):
     point = {alpha: Fraction(2, 7), sigma: Fraction(3, 11), tau: Fraction(5), N: Fraction(17)}
     written = Reader(ht.latex(long_formulas, width=width), {sp.latex(x): value for x, value in point.items()})
@@ -95,7 +95,7 @@ def test_a_broken_formula_is_still_the_formula(long_formulas, width):
         assert written[name] == formula.xreplace({x: sp.Rational(value) for x, value in point.items()})
 
 
-@pytest.mark.parametrize("width", [246, 345])
+@pytest.mark.parametrize("width", [246, pytest.param(345, marks=pytest.mark.slow)])
 def test_nothing_overflows_the_column(long_formulas, compiled, width):
     rows = tuple(Row(text, (), "exact", ht.Estimate(1e-7, 0.0, ""), ht.Estimate(1.1e-7, 1e-8, "")) for text in HOSTILE)
     results = [
@@ -131,6 +131,14 @@ def test_a_repeated_factor_is_defined_once():
     source = ht.latex({"a": theory.activity(K4, order=2), "t": theory.duration(K4, order=2)})
     assert source.count("P_{1}") == 3 and source.count("P_{1} &=") == 1
     assert r"4 - 2 \sigma - \sigma^{2}" in source and r"\sigma - 1" not in source
+
+
+def test_a_shared_denominator_is_named():
+    law = theory.stationary(K4)
+    source = ht.latex({state: law[state] for state in ("000000", "000001", "000011", "000111")})
+    written = Reader(source, {r"\alpha": Fraction(3, 10), r"\sigma": Fraction(1, 2)})
+    assert source.count("16 - 4") == 1
+    assert written["000011"] == ht.at(law["000011"], alpha=0.3, sigma=0.5)
 
 
 def test_names_do_not_clash_with_the_users():

@@ -399,10 +399,12 @@ def test_the_law_is_a_mapping():
         (lambda: theory.activity(ht.Pithon(nx.gnm_random_graph(40, 300, seed=0)), order=2), "300 links"),
         (lambda: theory.duration(ht.Pithon(nx.karate_club_graph(), **PAPER), (0, 1, 2)), "78 links"),
         (lambda: theory.activity(ht.Pithon.complete(N), order=3), "6 links"),
+        (lambda: theory.activity(ht.Pithon(nx.complete_graph(7)), order=4), "520 moments"),
         (lambda: theory.activity(ht.Pithon.complete(10**6), order=500), "125,250 links"),
         (lambda: theory.generator(ht.Pithon.complete(10**6)), "499,999,500,000 links"),
         (lambda: theory.stationary(ht.Pithon(nx.complete_graph(7))), "21 links"),
         (lambda: theory.activity(ht.LinkModel(nx.complete_graph(9), uneven), order=1), "36 links"),
+        (lambda: theory.duration_survival(ht.Pithon(nx.path_graph(7)), (0, 1)), "32 exponentials"),
         (lambda: theory.duration_survival(ht.Pithon(nx.complete_graph(5)), order=1), "148 different states"),
     ],
 )

@@ -49,7 +49,7 @@ def generator(model: LinkProcess) -> sp.ImmutableSparseMatrix:
             written[key] = readable(total_of(field[rate] * count for rate, count in counts.items()), field.symbols)
         return written[key]
 
-    entries = {}
+    entries: dict[tuple[int, int], sp.Expr] = {}
     for state in range(len(states)):
         flips = dict(states.flips(state))
         entries |= {(state, target): total({rate: 1}) for target, rate in flips.items()}
@@ -120,17 +120,16 @@ class Chains:
         return Ratio(sum(count * x for count, x in zip(counts, numerators, strict=True)), denominator)
 
     def activity(self, shares: Simplices) -> Ratio:
-        return self.active_links(shares, last=True)[-1]
+        return self._exactly(shares, next(iter(shares))[1].bit_count())
 
-    def active_links(self, shares: Simplices, *, last: bool = False) -> list[Ratio]:
-        size = next(iter(shares))[1].bit_count()
-        return [
-            total_of(
-                self.probability(states, np.bitwise_count(np.arange(len(states)) & mask) == j) * share
-                for (states, mask), share in shares.items()
-            )
-            for j in range(size if last else 0, size + 1)
-        ]
+    def active_links(self, shares: Simplices) -> list[Ratio]:
+        return [self._exactly(shares, count) for count in range(next(iter(shares))[1].bit_count() + 1)]
+
+    def _exactly(self, shares: Simplices, count: int) -> Ratio:
+        return total_of(
+            self.probability(states, np.bitwise_count(np.arange(len(states)) & mask) == count) * share
+            for (states, mask), share in shares.items()
+        )
 
     def flow(self, shares: Simplices) -> Ratio:
         """How often, per unit of time, an active simplex loses a link."""

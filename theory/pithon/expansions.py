@@ -9,7 +9,7 @@ import sympy as sp
 
 from hypertempo.core.checks import one_of, whole_number
 from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.parameters import symbol_names
+from hypertempo.core.parameters import exact, symbol_names
 from hypertempo.core.pithon import Pithon
 from hypertempo.theory.pithon.linear import Rows, Solution, solve_shifted
 from hypertempo.theory.pithon.moments import (
@@ -91,7 +91,9 @@ def large_n_expansion(
     # From 1 / (N - 2) to 1 / N.
     ratio = ratio.replace(SPARSITY_INDEX, Ratio(SPARSITY, 1 - 2 * SPARSITY))
     coefficients = ratio.taylor(SPARSITY_INDEX, moments.degree)
-    return sp.Add(*(moments.expression(c) / model.complete_size**power for power, c in enumerate(coefficients)))
+    return sp.Add(
+        *(moments.expression(c) / exact(model.complete_size) ** power for power, c in enumerate(coefficients))
+    )
 
 
 def _degree(degree: int, limit: int) -> int:

@@ -59,7 +59,6 @@ def check_modes(rows: Rows) -> None:
 
 def laplace_transform(weights: Sequence[Ratio], rows: Rows, vector: Sequence[Ratio]) -> Ratio:
     """``weights @ inv(z - rows) @ vector``, where z is the last variable."""
-    check_modes(rows)
     (left, below), (right, under) = over_common_denominator(weights), over_common_denominator(vector)
     *others, z = below.context().gens()
     numerators, denominator = solve_shifted(rows, z, right)

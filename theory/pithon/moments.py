@@ -13,7 +13,7 @@ from typing import Any
 
 import sympy as sp
 
-from hypertempo.core.errors import HypertempoError
+from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.parameters import exact, symbol_names
 from hypertempo.core.pithon import Pithon
 from hypertempo.theory.pithon.linear import Rows, Solution, solve_shifted
@@ -25,6 +25,7 @@ from hypertempo.theory.pithon.readable import readable
 MAX_ORBITS_EVERY_N = 30
 MAX_ORBITS_SYMBOLIC = 200
 MAX_ORBITS_RATIONAL = 1_000
+ALL_SIZES = 1.5  # times as many, over all sizes: each one lengthens the denominator of the next
 
 # Every weight on the complete graph is a polynomial in SPARSITY = 1 / (N - 2).
 ON, COPY, SPARSITY, RATE, LONE_RATE = variables(5)
@@ -42,6 +43,7 @@ class Moments:
         sparsity = 1 / (exact(model.complete_size) - 2) if self.every_n else sp.S.Zero
         self.values = [form.on, form.copy, sparsity, form.rate, form.lone_rate]
         self.field = Field(self.values)
+        self._size = 0 if self.every_n else model.complete_size or 0
         self._solved: tuple[dict[int, Polynomial], Polynomial] = {}, ONE
 
     def activity(self, shares: Mapping[int, Fraction]) -> Ratio:
@@ -88,7 +90,13 @@ class Moments:
         """The `wanted` moments and those they depend on, over one denominator."""
         if self._solved[0].keys() >= set(wanted):
             return self._solved
-        levels = self.orbits.levels(wanted, *self.limit())
+        limit, remedy = self.limit()
+        levels = self.orbits.levels(wanted, limit, remedy)
+        if (total := sum(map(len, levels[2:]))) > ALL_SIZES * limit:
+            raise LimitError(
+                f"This needs {total:,} moments of sets of up to {len(levels) - 1} links after symmetry, "
+                f"and the limit is {ALL_SIZES * limit:,.0f}. {remedy}"
+            )
         # The constant alpha solves the equations of single links, on any graph.
         found = {orbit: self.on**size for size, level in enumerate(levels[:2]) for orbit in level}
         denominator = ONE
@@ -118,11 +126,11 @@ class Moments:
         """The most unknowns of one size, and what to do when there are more."""
         if self.every_n:
             return MAX_ORBITS_EVERY_N, "Give N a value, or use theory.large_n_expansion."
-        if not self.copy.is_constant():
-            return MAX_ORBITS_SYMBOLIC, "Give sigma a value, or use theory.sigma_series or hypertempo.numerics."
-        # The cost goes as the cube of the unknowns times the length of the fraction.
-        length = max(1, self.values[1].q.bit_length() / 8)
-        return int(MAX_ORBITS_RATIONAL / length ** (1 / 2)), "Use hypertempo.numerics."
+        limit, remedy = MAX_ORBITS_SYMBOLIC, "Give sigma a value, or use theory.sigma_series or hypertempo.numerics."
+        longest = self._size
+        if self.copy.is_constant():
+            limit, remedy, longest = MAX_ORBITS_RATIONAL, "Use hypertempo.numerics.", max(longest, self.values[1].q)
+        return int(limit / max(1, longest.bit_length() / 8) ** 0.5), remedy  # long weights make a long solution
 
     def in_parameters(self, ratio: Ratio) -> Ratio:
         """`ratio` in the model's own parameters, the variables of `field`."""

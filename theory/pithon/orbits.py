@@ -26,7 +26,7 @@ from hypertempo.core.network import Network, check_simplex_or_order, simplex_lab
 from hypertempo.core.pithon import Pithon
 from hypertempo.theory.pithon.shapes import Link, Node, Shape, twin_classes
 
-MAX_SEARCH_WORK = 600_000
+MAX_SEARCH_WORK = 500_000
 MAX_SIMPLEX_LINKS = 45
 
 Weights = dict[int, Any]  # from orbit to a Fraction, or to a Ratio when N is symbolic
@@ -104,11 +104,12 @@ class Orbits:
         """The node numbers of a simplex that the user named."""
         if not self._complete:
             return self._model.network.simplex(simplex).tolist()
-        size, labels = self._model.complete_size, simplex_labels(simplex)
+        size = self._model.complete_size
+        labels: Sequence[Any] = simplex_labels(simplex)
         for label in labels:
             if not (isinstance(label, Integral) and 0 <= int(label) < (size if isinstance(size, int) else math.inf)):
                 raise HypertempoError(f"{label!r} is not a node of the complete graph. Use 0, 1, ... below {size}.")
-        return sorted(int(label) for label in labels if isinstance(label, Integral))
+        return sorted(map(int, labels))
 
     def place(self, node: int) -> tuple[Shape, Node]:
         """The shape of a node's component, and the node's place in it."""

@@ -13,8 +13,8 @@ from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.network import simplex_labels
 from hypertempo.core.parameters import Parameter, exact, parameter
 from hypertempo.core.pithon import Pithon
-from hypertempo.theory.pithon.chains import Chains, total_of
-from hypertempo.theory.pithon.exponentials import MAX_MODES_RATIONAL, exponential_sum, laplace_transform
+from hypertempo.theory.pithon.chains import Chains
+from hypertempo.theory.pithon.exponentials import MAX_MODES_RATIONAL, check_modes, exponential_sum, laplace_transform
 from hypertempo.theory.pithon.moments import Moments, polynomial, require_pithon
 from hypertempo.theory.pithon.ratios import Polynomial, Ratio
 from hypertempo.theory.pithon.simplices import Nodes, quantity_of
@@ -64,11 +64,14 @@ def duration_survival(
     chains, shares = Chains.of_simplices(model, simplex, order)
     parts = []
     for (states, mask), share in shares.items():
-        weights, rows, unit, active = _marked_chain(chains, states, mask, mask)
-        column = {number: i for i, number in enumerate(np.flatnonzero(active).tolist())}
-        block = [{column[j]: rate for j, rate in rows[i].items() if j in column} for i in column]
+        finer = States(model, states.links, states.active(mask))
+        rows, unit = chains.lumped(finer)
+        active = [number for number, state in enumerate(finer.representatives) if state & mask == mask]
+        block = [{k: rows[i][j] for k, j in enumerate(active) if j in rows[i]} for i in active]
+        check_modes(block)
+        weights = [chains.probability(states, finer.classes == number) for number in active]
         exits = [Ratio(-sum(row.values()), unit) * share for row in block]
-        parts.append((laplace_transform([weights[i] for i in column], block, exits), unit))
+        parts.append((laplace_transform(weights, block, exits), unit))
     flow = chains.activity(shares) / quantity_of("duration", chains, shares)
     terms = (
         exponential_sum(part / flow, 1 / Ratio(unit), flow * 0, time, chains.field.symbols) for part, unit in parts
@@ -121,8 +124,9 @@ def _walk_covariance(model: Pithon, pair: list[Any], lag: sp.Expr) -> sp.Expr:
     if not orbits.connected(ends[0][0], ends[1][0]):
         return sp.S.Zero
     shape = orbits.place(ends[0][0])[0]
-    fixed, start = (tuple(sorted(orbits.place(node)[1] for node in nodes)) for nodes in ends)
-    walkers: list[Any] = [start]
+    places = [[orbits.place(node)[1] for node in nodes] for nodes in ends]
+    fixed, start = ((min(link), max(link)) for link in places)
+    walkers = [start]
     rows: list[dict[int, Polynomial]] = []
     numbers = {shape.certificate((walkers[0],), fixed): 0}
     for walker in walkers if lag else ():
@@ -157,23 +161,13 @@ def _chain_covariance(model: LinkProcess, pair: list[Any], lag: sp.Expr) -> sp.E
     states = chains.components[link]
     if other not in states.bits:
         return sp.S.Zero
-    weights, rows, unit, active = _marked_chain(chains, states, states.bits[other], states.bits[link])
-    mean = chains.activity({(states, states.bits[other]): Fraction(1)})
-    centred = [int(on) - mean for on in active]
+    before, after = (np.arange(len(states)) & states.bits[j] > 0 for j in (link, other))
+    mean = chains.probability(states, after)
     if not lag:
-        return chains.expression(total_of(w * x for w, x in zip(weights, centred, strict=True)))
-    transform = laplace_transform(weights, rows, centred)
-    return exponential_sum(transform, 1 / Ratio(unit), mean * 0, lag, chains.field.symbols)
-
-
-def _marked_chain(chains: Chains, states: States, marked: int, given: int) -> tuple[list[Ratio], Any, Polynomial, Any]:
-    """The chain lumped as far as the `marked` links allow.
-
-    Returns, for its classes: the probability of each with the `given` links active, the generator times
-    a polynomial, that polynomial, and whether the marked links are all active.
-    """
-    finer = States(chains.model, states.links, states.active(marked))
+        return chains.expression(chains.probability(states, before & after) - chains.probability(states, before) * mean)
+    finer = States(model, states.links, [other])
     rows, unit = chains.lumped(finer)
-    holds = np.arange(len(states)) & given == given
-    weights = [chains.probability(states, holds & (finer.classes == i)) for i in range(len(rows))]
-    return weights, rows, unit, np.array(finer.representatives) & marked == marked
+    check_modes(rows)
+    weights = [chains.probability(states, before & (finer.classes == number)) for number in range(len(rows))]
+    transform = laplace_transform(weights, rows, [int(after[state]) - mean for state in finer.representatives])
+    return exponential_sum(transform, 1 / Ratio(unit), mean * 0, lag, chains.field.symbols)
