@@ -10,11 +10,8 @@ import sympy as sp
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.law import ContinuousLaw, checked
+from hypertempo.core.law import ContinuousLaw, as_exponent, checked
 from hypertempo.core.parameters import Parameter, exact, parameter
-
-# SymPy expands x**(p/q) into integers with about q digits, so longer exponents are taken as floats.
-MAX_EXACT_DENOMINATOR = 100
 
 
 class Uniform(ContinuousLaw):
@@ -157,11 +154,9 @@ class PowerLaw(ContinuousLaw):
     def _integral(self, k: int) -> sp.Expr:
         """Of ``x**(k - exponent)`` over the support."""
         low, high = self.support
-        power = k + 1 - exact(self.exponent)
+        power = as_exponent(k + 1 - exact(self.exponent), digits=50)  # near 0, the difference below cancels
         if power.is_zero:
             return sp.log(high / low)
-        if power.is_Rational and power.q > MAX_EXACT_DENOMINATOR:
-            power = sp.Float(power, 50)
         if high == sp.oo:
             return sp.Piecewise((-(low**power) / power, power < 0), (sp.oo, True)) if k else -(low**power) / power
         return sp.Piecewise((sp.log(high / low), sp.Eq(power, 0)), ((high**power - low**power) / power, True))
@@ -174,7 +169,7 @@ class PowerLaw(ContinuousLaw):
         return PowerLaw(self.exponent, factor * exact(self.low), factor * self.high)
 
     def density(self, x: sp.Expr) -> sp.Expr:
-        return x ** -exact(self.exponent) / self._integral(0)
+        return x ** -as_exponent(self.exponent) / self._integral(0)
 
     def log_density(self, x: FloatArray) -> FloatArray:
         return -float(self.exponent) * np.log(x) - float(sp.log(self._integral(0).evalf(30)))
@@ -231,12 +226,14 @@ class SciPy(ContinuousLaw):
             raise HypertempoError("The parameters of this SciPy distribution are out of their range.")
         self._frozen = distribution
         family = getattr(distribution, "dist", None)
-        if family is not None and type(family) is type(getattr(stats, family.name, None)):
-            names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
-            given = {"loc": 0, "scale": 1, **dict(zip(names, distribution.args, strict=False)), **distribution.kwds}
-            super().__init__(distribution=family.name, arguments=tuple(float(given[name]) for name in names))
-        else:
+        if family is None:  # SciPy's newer kind of distribution has no name to rebuild it from
             super().__init__(distribution=distribution, arguments=())
+            return
+        names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        given = {"loc": 0, "scale": 1, **dict(zip(names, distribution.args, strict=False)), **distribution.kwds}
+        named = type(family) is type(getattr(stats, family.name, None))
+        arguments = tuple(float(given[name]) for name in names)
+        super().__init__(distribution=family.name if named else family, arguments=arguments)
 
     @property
     def support(self) -> tuple[sp.Expr, sp.Expr]:
@@ -249,7 +246,7 @@ class SciPy(ContinuousLaw):
 
     def scaled(self, factor: Parameter) -> SciPy:
         if not self.arguments:
-            raise HypertempoError("Only a frozen scipy.stats distribution can be scaled. Call model.draw(seed) first.")
+            return SciPy(self._frozen * float(factor))
         *shapes, loc, scale = self.arguments
         return SciPy(self.distribution, (*shapes, factor * loc, factor * scale))
 

@@ -13,6 +13,7 @@ import sympy as sp
 from hypertempo.core import symbols
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.law import Law, as_exponent
 from hypertempo.core.laws import Moments, PerNode, as_law
 from hypertempo.core.parameters import (
     Parameter,
@@ -66,7 +67,7 @@ class HiddenVariables:
             raise LimitError(f"Order {self.order} is above the limit of {MAX_ORDER}. Leave the order symbolic.")
         if isinstance(kernel, sp.Lambda) or (callable(kernel) and not isinstance(kernel, sp.Basic)):
             kernel = self._called(kernel)
-        self._given = exact(parameter("The kernel", kernel))
+        self._given = _exact_kernel(parameter("The kernel", kernel))
         self._kernel = self._in_own_variables(self._given)
         if self.kernel.is_number and not (self.kernel.is_real and 0 <= self.kernel <= 1):
             raise HypertempoError(f"The kernel is a probability, so it cannot be {self.kernel.evalf(4)}.")
@@ -126,10 +127,9 @@ class HiddenVariables:
             image = self.kernel.xreplace(dict(zip(variables, moved, strict=True)))
             for _ in range(0 if image == self.kernel else 8):
                 values = self.law.sample(len(variables), rng) if concrete else rng.random(len(variables))
-                point = dict(
-                    zip((*variables, *others), map(sp.Float, (*values, *rng.random(len(others)))), strict=True)
-                )
-                one, other = (x.xreplace(point).evalf() for x in (self.kernel, image))
+                numbers = (sp.Float(x, 50) for x in (*values, *rng.random(len(others))))
+                point = dict(zip((*variables, *others), numbers, strict=True))
+                one, other = (x.xreplace(point).evalf(30) for x in (self.kernel, image))
                 if one.is_Number and other.is_Number and one.is_finite and abs(one - other) > 1e-9 * abs(one):
                     raise HypertempoError(
                         f"The kernel must be symmetric in {variables}, as a hyperlink is a set, "
@@ -141,7 +141,7 @@ class HiddenVariables:
         return self._order
 
     @property
-    def law(self) -> Any:
+    def law(self) -> Law:
         return self._law
 
     @property
@@ -185,7 +185,9 @@ class HiddenVariables:
         """The same model with symbols or `n` set by name. An unknown name is an error."""
         values = check_substitutions(values, {*self.unset, "n", "N"})
         n = values.pop("n", values.pop("N", self.n))
-        order, kernel = substitute(self.order, values), substitute(self._given, values)
+        found = {s: values[s.name] for s in self._given.free_symbols if str(s) in values}
+        powers = {s: as_exponent(found[s]) for s in _in_exponents(self._given, sp.Symbol) if s in found}
+        order, kernel = substitute(self.order, values), substitute(self._given.xreplace(powers), values)
         return type(self)(order, with_values(self.law, values), kernel, n)
 
     def draw(self, seed: Seed = None) -> Self:
@@ -209,6 +211,17 @@ class HiddenVariables:
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={value}" for name, value in self.parameters.items() if value is not None)
         return f"HiddenVariables({given})"
+
+
+def _in_exponents(kernel: sp.Expr, kind: type) -> set[sp.Expr]:
+    return {atom for power in kernel.atoms(sp.Pow) for atom in power.exp.atoms(kind)}
+
+
+def _exact_kernel(kernel: Parameter) -> sp.Expr:
+    """Floats as the fractions they stand for, except long ones in exponents."""
+    kernel = sp.sympify(kernel, strict=True)
+    powers = {x: as_exponent(x) for x in _in_exponents(kernel, sp.Number) if x.is_finite}
+    return kernel.xreplace({x: exact(x) for x in kernel.atoms(sp.Float)} | powers)
 
 
 def _written_out(repeated: sp.Sum | sp.Product) -> sp.Expr:

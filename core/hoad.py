@@ -158,6 +158,7 @@ class Hoad:
 
         A member of a set fires ``a * t`` times on average and each time picks one of its candidate sets,
         so while hyperlinks are rare the set is joined with probability ``t * sum(a) / candidates``.
+        The static model's degrees and threshold are those of the continuous clock.
 
         Examples
         --------
@@ -202,6 +203,8 @@ class Hoad:
 
 
 def _check_activities(order: Parameter, law: Law, clock: str) -> None:
+    if isinstance(law, PerNode) and law.values.min() >= 0 and (clock == "continuous" or law.values.max() <= 1):
+        return  # an ensemble builds a model for each run, and SymPy's comparisons would take most of a short one
     low, high = law.support
     if low.is_extended_negative:
         raise HypertempoError(f"Activities cannot be negative, but those of order {order} go down to {low.evalf(4)}.")

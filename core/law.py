@@ -22,6 +22,8 @@ from hypertempo.core.parameters import (
     symbol_names,
 )
 
+MAX_EXACT_DENOMINATOR = 100
+
 
 class Law(ABC):
     """The distribution of one number per node. Laws are immutable, and their parameters may be symbols."""
@@ -144,6 +146,12 @@ def checked(name: str, value: Any, *, above: Parameter = None, least: Parameter 
     if least is not None and (exact(value) - exact(least)).is_negative:
         raise HypertempoError(f"{name} must be at least {least}, not {value}.")
     return value
+
+
+def as_exponent(value: Parameter, digits: int = 17) -> sp.Expr:
+    """`value` exactly, unless it is a long fraction p/q: SymPy expands 12**(p/q) into integers of about q digits."""
+    value = exact(value)
+    return sp.Float(value, digits) if value.is_Rational and value.q > MAX_EXACT_DENOMINATOR else value
 
 
 def frozen_array(name: str, values: Any) -> FloatArray:

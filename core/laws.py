@@ -237,7 +237,7 @@ def as_law(value: Any) -> Law:
     if isinstance(value, Law):
         return value
     if not hasattr(value, "support") or isinstance(value, type):
-        if np.ndim(value):
+        if isinstance(value, list | tuple) or np.ndim(value):
             return PerNode(value)
         try:
             return Constant(value)

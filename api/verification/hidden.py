@@ -33,11 +33,11 @@ def verify_hidden(model: HiddenVariables, *, seed: int = 0, effort: float = 1.0)
         values = rng.permutation(model.values)[:MAX_NODES]
     else:
         values = model.law.sample(min(model.n or 0, MAX_DRAWN), rng)
-    values, value = levelled(values)
     nodes, weights = coarse_rule(PerNode(values), 0, 64)
     means = numerics.expected_degree(_on(model, np.tile(values, plan.copies(len(values)))), nodes).value
     if not means.any():
         raise HypertempoError("The kernel is 0 for these nodes, so there is nothing to check.")
+    values, value = levelled(values, np.interp(values, nodes, means) > 0)
     hubs = effective_hubs(means, weights * len(values))
     large = _on(model, np.tile(values, plan.copies(len(values), hubs)))
     rows = degree_rows(large, value, None, plan.part(0), "")

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import sympy as sp
+from sympy.utilities.lambdify import implemented_function
 
 from hypertempo import measure, numerics, sim, theory
 from hypertempo.core import symbols
@@ -41,10 +43,10 @@ class Degrees:
         return self.neighbours[among].sum(), self.own[among].sum()
 
 
-def levelled(values: FloatArray) -> tuple[FloatArray, float]:
-    """`values` with one tenth of the non-zero ones set to their median, which gives a class of equal nodes."""
+def levelled(values: FloatArray, linked: BoolArray | None = None) -> tuple[FloatArray, float]:
+    """`values` with a tenth of the `linked` nodes set to their median, which gives a class of equal nodes."""
     ranked = np.argsort(values, kind="stable")
-    ranked = ranked[values[ranked] != 0] if values.any() else ranked
+    ranked = ranked if linked is None else ranked[linked[ranked]]
     band = ranked[int(0.65 * len(ranked)) : math.ceil(0.75 * len(ranked))]
     values = values.copy()
     values[band] = values[band[len(band) // 2]]
@@ -100,7 +102,8 @@ def degree_rows(model: Hoad | HiddenVariables, value: float, t: float | None, pl
     *rows, tail = plan.rows(lambda seed: Degrees(sim.simulate(model, t, seed=seed), order), checks)
     share = tail.measured
     logarithm = replace(share, value=math.log(share.value or math.nan), error=share.error / (share.value or 1))
-    return [*rows, replace(tail, measured=logarithm)]
+    rows.append(replace(tail, measured=logarithm))
+    return [replace(row, measured=replace(row.measured, events=int(among.sum()))) for row in rows]
 
 
 def large_degree_rows(model: Hoad, plan: Plan, label: str) -> Iterator[Row]:
@@ -117,14 +120,18 @@ def large_degree_rows(model: Hoad, plan: Plan, label: str) -> Iterator[Row]:
     start = math.ceil(start) if model.clock == "discrete" else float(f"{start:.2g}")
     if STRETCH * start * (order + 1) * mean > MAX_ASYMPTOTIC_DEGREE:
         return
-    activities = law.quantile((np.arange(STRATA) + 0.5) / STRATA)
-    activities[-1] = min(STRATA * mean - activities[:-1].sum(), float(law.support[1]))  # the law's own mean
+    n = round(STRATA * math.sqrt(max(plan.effort, 1)))
+    activities = law.quantile((np.arange(n) + 0.5) / n)
+    activities[-1] = min(n * mean - activities[:-1].sum(), float(law.support[1]))  # the law's own mean
     strata = Hoad({order: activities}, clock=model.clock)
 
     def at_time(t: float, part: Plan) -> Iterator[Row]:
         first, last = math.ceil(lower * t), math.ceil(upper * t)
         density = theory.degree_distribution(model, t=t, asymptotic=True)
-        share = sum(float(density.subs(symbols.k, k)) for k in range(first, last))
+        known = density.replace(
+            sp.Function("rho"), implemented_function("pdf", lambda a: np.exp(law.log_density(float(a))))
+        )
+        share = sum(float(known.subs(symbols.k, k)) for k in range(first, last))
         neighbours = theory.neighbour_degree(strata, t=t, asymptotic=True)
         formula = vectorised(neighbours, symbols.k)
 

@@ -25,7 +25,7 @@ N = 2000
 
 def hoad_rows(*, thorough: bool, seed: int) -> Iterator[Row]:
     """Every formula once, or if `thorough` for three orders, both clocks, and light and heavy tails."""
-    plan = Plan(seed, 1 if thorough else 0.25)
+    plan = Plan(seed, 2.5 if thorough else 0.5)
     for i, (name, model) in enumerate(_models(thorough)):
         verify: Any = verify_hoad if isinstance(model, Hoad) else verify_hidden
         for row in verify(model, seed=plan.part(0, i).seed, effort=plan.effort):
@@ -81,7 +81,7 @@ def _peak_row(order: int, plan: Plan) -> Row:
         predicted, formula = numerics.percolation_time(model), theory.percolation_time(model)
         return compared(quantity, "percolation_time", predicted, measured, formula, "asymptotic")
 
-    return replace(at_size(50_000, 2 * plan.runs), far=at_size(100, 500))
+    return replace(at_size(100_000, plan.runs), far=at_size(1000, 8 * plan.runs))
 
 
 def _dense_rows(plan: Plan) -> Iterator[Row]:
@@ -94,4 +94,5 @@ def _dense_rows(plan: Plan) -> Iterator[Row]:
         return (0.5 ** run.own[values == 0]).sum(), np.sum(values == 0)
 
     check = Check("dense kernel m=1: <0.5^k> at h = 0", "propagator_generating_function", predicted, statistic, formula)
+    plan = replace(plan, effort=16 * plan.effort)  # the runs are small
     yield from plan.rows(lambda seed: Degrees(sim.simulate(model, seed=seed), 1), [check])

@@ -28,7 +28,8 @@ from hypertempo.numerics.hoad.quadrature import (
 )
 from hypertempo.theory.hoad import degrees as formulas
 from hypertempo.theory.hoad.arguments import Model
-from hypertempo.theory.hoad.correlations import neighbour_parts
+from hypertempo.theory.hoad.averages import diverges
+from hypertempo.theory.hoad.correlations import hidden_neighbour_degree, neighbour_parts
 
 MAX_DEGREE = 10**7
 MAX_DEGREES = 300_000  # in one call
@@ -79,7 +80,12 @@ def log_degree_distribution(
     model = numeric_model(model, t, order)
     degrees, positions = sorted_degrees(_all_degrees(model, t) if k is None else k)
     value, error = log_chances(model, t, degrees, formulas.variable_and_law(model, None)[1])
-    return shaped(k, value[positions], error[positions], "quadrature")
+    return shaped(k, value[positions], error[positions], method(model))
+
+
+def method(model: Model) -> str:
+    """The error is that of the quadrature alone, so the method names the limit that the formula takes."""
+    return f"quadrature, large{'' if isinstance(model, Hoad) else ' and sparse'} network"
 
 
 def sorted_degrees(k: Any) -> tuple[FloatArray, Any]:
@@ -131,7 +137,7 @@ def log_chances(model: Model, t: float | None, k: FloatArray, law: Law) -> tuple
 def _closed_form_levels(model: Model, t: float | None, k: FloatArray, law: Law) -> Iterator[FloatArray]:
     x = formulas.variable_and_law(model, None)[0]
     parts = formulas.binomial_part(model, t, None)
-    if parts[2].has(sp.oo):
+    if diverges(parts[2]):
         raise HypertempoError("Degrees are infinite under this law. Give it an upper bound.")
     trials, chance, rate = float(parts[0]), vectorised(parts[1], x), vectorised(parts[2], x)
     if not trials:
@@ -208,12 +214,14 @@ def neighbour_degree(model: Model, *, k: Any = None, t: float | None = None, ord
     else:
         value, error = converged(_static_neighbour_levels(model, linked))
     value, error = (np.where(degrees > 0, x, np.nan)[positions] for x in (value, error))
-    return shaped(k, value, error, "quadrature")
+    return shaped(k, value, error, method(model))
 
 
 def _static_neighbour_levels(model: HiddenVariables, k: FloatArray) -> Iterator[FloatArray]:
-    for means, weighted, logs in _node_rules(KernelSums(model), model.law, k[-1], True):
+    sums = KernelSums(model)
+    infinite = sums.polynomial and diverges(hidden_neighbour_degree(model))
+    for means, weighted, logs in _node_rules(sums, model.law, k[-1], True):
         with np.errstate(divide="ignore", invalid="ignore"):
             above = log_poisson_mixture(k - 1, means, logs + np.log(weighted))
             value = 1 + np.exp(above - log_poisson_mixture(k, means, logs)) / k
-        yield value
+        yield np.full(len(k), np.inf) if infinite else value

@@ -18,6 +18,8 @@ from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.laws import Moments
 from hypertempo.numerics.hoad.arguments import shaped
 from hypertempo.numerics.hoad.quadrature import LEVELS, Rule, coarse_rule, converged
+from hypertempo.sim.intervals import numeric
+from hypertempo.theory.hoad.averages import diverges
 from hypertempo.theory.hoad.kernels import pair_kernel
 
 MAX_EVALUATIONS = 5 * 10**7  # of the kernel, for one table of pairs
@@ -29,11 +31,15 @@ def vectorised(formula: sp.Expr, *variables: sp.Symbol) -> Callable[..., FloatAr
     """`formula` as a function of arrays."""
     if undefined := formula.atoms(AppliedUndef):
         raise HypertempoError(f"This needs numbers, but {undefined.pop()} is an undefined function.")
-    function = sp.lambdify(variables, formula.evalf(17), ["scipy", "numpy"])
+    function = numeric(formula, variables)
 
     def call(*arrays: FloatArray) -> FloatArray:
-        with np.errstate(all="ignore"):
-            return np.broadcast_to(function(*arrays), np.broadcast_shapes(*map(np.shape, arrays)))
+        try:
+            with np.errstate(all="ignore"):
+                values = function(*np.broadcast_arrays(*arrays)) if formula.has(sp.And, sp.Or) else function(*arrays)
+        except (NameError, TypeError) as error:
+            raise HypertempoError(f"{formula} cannot be evaluated on arrays. Use functions that SciPy has.") from error
+        return np.broadcast_to(values, np.broadcast_shapes(*map(np.shape, arrays)))
 
     return call
 
@@ -68,7 +74,7 @@ class KernelSums:
         formula = pair_kernel(self.model) if self.polynomial else None
         if formula is None or formula.has(sp.Integral):
             return None
-        if formula.has(sp.oo):
+        if diverges(formula):
             raise HypertempoError("Degrees are infinite under this law. Give it an upper bound.")
         return vectorised(formula, *self.model.variables[:2])
 

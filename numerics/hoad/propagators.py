@@ -12,7 +12,7 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.laws import Constant
 from hypertempo.numerics.hoad.arguments import numbers, numeric_model, shaped
-from hypertempo.numerics.hoad.degrees import exponentiated, log_chances, sorted_degrees
+from hypertempo.numerics.hoad.degrees import exponentiated, log_chances, method, sorted_degrees
 from hypertempo.numerics.hoad.kernel_sums import KernelSums, vectorised
 from hypertempo.numerics.hoad.quadrature import ROUNDING
 from hypertempo.theory.hoad import correlations, degrees
@@ -83,7 +83,7 @@ def propagator(model: Model, value: float, *, k: Any, t: float | None = None, or
         raise HypertempoError("The propagator is that of one node. Give one value.")
     distinct, positions = sorted_degrees(k)
     logs, errors = log_chances(model, t, distinct, Constant(values[0]))
-    return exponentiated(Estimate(logs[positions], errors[positions], "quadrature"), k)
+    return exponentiated(Estimate(logs[positions], errors[positions], method(model)), k)
 
 
 def propagator_generating_function(

@@ -1,5 +1,6 @@
 """Averages over a law as weighted sums, refined until two levels agree."""
 
+import warnings
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -87,7 +88,7 @@ def _breaks(law: ContinuousLaw, level: int) -> FloatArray:
     """Panel ends: quantiles for the bulk, and powers of 4 toward each end and through a heavy tail."""
     low, high = map(float, law.support)
     tails = np.concatenate((np.arange(8, 0, -1) / 16, 10.0 ** -np.arange(2, 16)))
-    with np.errstate(all="ignore"):
+    with warnings.catch_warnings(action="ignore"):  # an inexact quantile is as good a panel end as any
         quantiles = np.concatenate((law.quantile(tails), law.upper_quantile(tails)))
     middle, width = quantiles[0], quantiles[len(tails) + 4] - quantiles[4]
     # An unbounded law is cut further out at each level, so that a diverging average shows in the error.

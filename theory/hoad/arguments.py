@@ -6,11 +6,13 @@ import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
-from hypertempo.core.errors import HypertempoError
+from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import checked
 from hypertempo.core.parameters import Parameter, exact, symbol_names
+
+MAX_EXACT_DEGREE = 10**4
 
 Model = Hoad | HiddenVariables
 
@@ -44,7 +46,11 @@ def time(model: Hoad, t: Parameter) -> sp.Expr:
 
 def degree(k: Parameter, minimum: int = 0) -> sp.Expr:
     """A degree: a whole number or a symbolic expression."""
-    return k if symbol_names(k) else sp.Integer(whole_number("k", k, minimum))
+    if symbol_names(k):
+        return k
+    if whole_number("k", k, minimum) > MAX_EXACT_DEGREE:
+        raise LimitError(f"Formulas take a numeric k up to {MAX_EXACT_DEGREE:,}. Leave k symbolic, or use numerics.")
+    return sp.Integer(int(k))
 
 
 def require_finite_means(model: Hoad) -> None:

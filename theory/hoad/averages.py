@@ -96,6 +96,8 @@ def _termwise(expression: sp.Expr, law: Law, x: sp.Symbol, integrate: bool, expa
         )
         if not closed.has(sp.Integral, sp.nan, sp.zoo, sp.I, sp.meijerg, sp.exp_polar):
             return closed
+    if expression.free_symbols == {x} and "x" not in law.unset:  # under one name, equal integrals cancel
+        return result.xreplace({x: sp.Symbol("x", **x.assumptions0)})
     return result
 
 
@@ -106,6 +108,12 @@ def mixture(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
     if isinstance(law, AtomicLaw) and len(law.atoms[0]) <= MAX_EXACT_ATOMS:
         return mixture(expression, Discrete(*law.atoms), x)
     return _integral(expression, law, x)
+
+
+def diverges(expression: sp.Expr) -> bool:
+    """Whether an infinite moment occurs, other than in one case of several. The limits of an integral do not count."""
+    opaque = {x: sp.Dummy() for x in expression.atoms(sp.Integral, sp.Piecewise)}
+    return expression.xreplace(opaque).has(sp.oo, -sp.oo, sp.nan)
 
 
 def density(law: Law, x: sp.Expr) -> sp.Expr:

@@ -10,7 +10,7 @@ from hypertempo.core.hoad import Hoad
 from hypertempo.core.laws import Moments
 from hypertempo.core.parameters import Parameter
 from hypertempo.theory.hoad.arguments import Model, degree, static, time
-from hypertempo.theory.hoad.averages import mixture
+from hypertempo.theory.hoad.averages import diverges, mixture
 from hypertempo.theory.hoad.degrees import (
     GENERIC,
     degree_distribution,
@@ -39,7 +39,7 @@ def neighbour_parts(model: Hoad, t: Parameter, order: Parameter) -> tuple[sp.Exp
     overall, excess = (specialised(part, model, t, order) for part in _generic_parts(model.clock))
     if overall == 0:
         raise HypertempoError("No node has a neighbour, as t or every activity is 0.")
-    if excess.has(sp.oo, -sp.oo, sp.nan):  # an infinite <a²>, which a law on the discrete clock cannot have
+    if diverges(excess):  # an infinite <a²>, which a law on the discrete clock cannot have
         excess = sp.oo
     return overall, excess
 
@@ -62,7 +62,7 @@ def hidden_neighbour_degree(
     if isinstance(model, Hoad):
         overall, excess = neighbour_parts(model, t, order)
         return for_node(overall + excess / mean, model, value)
-    if mean == 0 or mean.has(sp.oo):
+    if mean == 0 or diverges(mean):
         raise HypertempoError(f"The expected degree is {mean}, so the neighbours' degree is undefined.")
     return for_node(tidy(over_partner(model, mean) / mean), model, value)
 

@@ -18,7 +18,7 @@ from hypertempo.theory.hoad.averages import average, density, mixture
 from hypertempo.theory.hoad.kernels import over_partner, tidy
 
 MAX_POWER = 20
-MAX_EXACT_TRIALS = 10**4  # a fraction to a higher power is a number too long to be of use
+MAX_EXACT_TRIALS = 10**4
 
 GENERIC = Hoad({symbols.m: Moments()})
 
@@ -80,14 +80,15 @@ def binomial_part(model: Model, t: Parameter, order: Parameter) -> tuple[sp.Expr
     if isinstance(model, Hoad) and model.clock == "discrete":
         return time(model, t), symbols.a, mean.subs(symbols.a, 0)
     if isinstance(model, HiddenVariables) and model.n and not model.kernel.has(model.variable, sp.Indexed):
-        return model.candidates, _safe_base(model.kernel, model.candidates), sp.S.Zero
+        return model.candidates, _float_if_large(model.kernel, model.candidates), sp.S.Zero
     return sp.S.Zero, sp.S.Zero, mean
 
 
-def _safe_base(chance: sp.Expr, trials: sp.Expr) -> sp.Expr:
-    if chance.is_Rational and trials.is_Integer and trials > MAX_EXACT_TRIALS:
-        return sp.Float(chance, 17 + len(str(trials)))
-    return chance
+def _float_if_large(number: sp.Expr, trials: sp.Expr) -> sp.Expr:
+    """The base or exponent of a power of `trials`, as a float where the exact power would not fit in memory."""
+    if number.is_Rational and trials.is_Integer and trials > MAX_EXACT_TRIALS:
+        return sp.Float(number, 17 + len(str(trials)))
+    return number
 
 
 def propagator_generating_function(
@@ -114,14 +115,15 @@ def propagator_generating_function(
     gap = 1 - exact(parameter("z", z))
     trials, chance, rate = binomial_part(model, t, order)
     if isinstance(model, Hoad) or (trials != 0 and not sparse):
-        return for_node((1 - chance * gap) ** trials * sp.exp(-gap * rate), model, value)
+        chance, rate = (for_node(x, model, value) for x in (chance, rate))
+        return _float_if_large(1 - chance * gap, trials) ** trials * sp.exp(-gap * rate)
     if sparse:
         return sp.exp(-gap * expected_degree(model, value))
     if symbol_names(model.order) and model.kernel.has(sp.Indexed):
         raise HypertempoError("The general form averages over m variables. Give the order a value, or sparse=True.")
     others = () if symbol_names(model.order) else model.variables[1:]
     logarithm = average(for_node(sp.log(1 - gap * model.kernel), model, value), model.law, *others)
-    return sp.exp(model.candidates * logarithm, evaluate=False)
+    return sp.exp(_float_if_large(model.candidates, model.candidates) * logarithm, evaluate=False)
 
 
 def propagator(

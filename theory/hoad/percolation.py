@@ -37,7 +37,7 @@ def coefficients(model: Hoad) -> Coefficients:
 
 
 def has_infinite_moment(model: Hoad) -> bool:
-    return any(law.moment(2) == sp.oo for law in model.laws.values())
+    return any(law.moment(k) == sp.oo for law in model.laws.values() for k in (1, 2))
 
 
 def _unless_infinite(formula: sp.Expr, otherwise: sp.Expr) -> sp.Expr:

@@ -16,7 +16,7 @@ from hypertempo.core.laws import Discrete, as_law
 from hypertempo.core.parameters import Parameter, exact, symbol_names
 from hypertempo.core.populations import checked_order
 from hypertempo.theory.hoad.arguments import Model, hoad, require_finite_means, static, time
-from hypertempo.theory.hoad.averages import average, within_budget
+from hypertempo.theory.hoad.averages import average, diverges, within_budget
 from hypertempo.theory.hoad.degrees import expected_degree
 from hypertempo.theory.hoad.kernels import operator_matrix, tidy
 from hypertempo.theory.hoad.percolation import coefficients, has_infinite_moment
@@ -89,19 +89,19 @@ def branching_ratio(model: Model, *, t: Parameter = None, order: Parameter = Non
         return scale * (drift * span + sp.sqrt((drift**2 + 4 * variance) * span**2 - 4 * spent * span / scale)) / 2
     model = static(model, t, order)
     mean = expected_degree(model)
-    if mean == 0 or mean.has(sp.oo):
+    if mean == 0 or diverges(mean):
         return sp.S.Zero if mean == 0 else sp.oo
     if correlated:
         return _required(leading_eigenvalue(operator_matrix(model)))
     first, second = (average(mean**power, model.law, model.variable) for power in (1, 2))
-    return sp.oo if second.has(sp.oo) and second.is_number else tidy(model.order * second / first)
+    return sp.oo if diverges(second) else tidy(model.order * second / first)
 
 
 def leading_eigenvalue(matrix: sp.Matrix | None) -> sp.Expr | None:
     """Of a matrix with at most two rows."""
     if matrix is None or matrix.rows > 2:
         return None
-    if any(entry.has(sp.oo) and not entry.has(sp.Integral, sp.Piecewise) for entry in matrix):
+    if any(map(diverges, matrix)):
         return sp.oo
     if matrix.rows < 2:
         return tidy(sp.Add(*matrix))

@@ -1,0 +1,122 @@
+import math
+import pickle
+
+import mpmath
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import hypertempo as ht
+from hypertempo import HypertempoError, laws
+from hypertempo.core.laws import as_law
+
+CONTINUOUS = [
+    laws.Uniform(0.1, 0.7),
+    laws.Exponential(0.3),
+    laws.LogNormal(-1, 0.5),
+    *(laws.PowerLaw(exponent, 0.01, 1) for exponent in (-1, 1, 2, 2.25, 3, 2.3456789123, 1 + 1e-13)),
+    laws.PowerLaw(0.5, 0, 2),
+    laws.PowerLaw(7, 0.1, math.inf),
+]
+OTHERS = [
+    laws.Constant(0.2),
+    laws.Discrete([0.1, 0.5, 9], [3, 1, 0]),
+    laws.Discrete(np.linspace(0, 1, 200), np.arange(200)),
+    laws.PerNode([0.1, 0.1, 0.4]),
+    as_law(stats.gamma(2, scale=0.1)),
+    as_law(stats.poisson(3)),
+]
+
+
+@pytest.mark.parametrize("law", CONTINUOUS, ids=str)
+def test_density_moments_and_quantiles_agree(law):
+    x = sp.Symbol("x", positive=True)
+    density = sp.lambdify(x, law.density(x).evalf(30), "mpmath")
+    low, high = map(float, law.support)
+    point = law.quantile(np.array(0.3)).item()
+    for k in range(4):
+        integral = mpmath.quad(lambda y, k=k: y**k * density(y), [low, point, min(10 * point, high), high])
+        assert float(law.moment(k)) == pytest.approx(float(integral), rel=1e-8)
+    assert float(mpmath.quad(density, [low, point])) == pytest.approx(0.3)
+    assert law.upper_quantile(np.array(0.7)) == pytest.approx(point)
+    assert law.log_density(np.array(point)) == pytest.approx(math.log(density(point)), abs=1e-12)
+
+
+@pytest.mark.parametrize("law", [*CONTINUOUS, *OTHERS, as_law(stats.Uniform(a=1, b=2))], ids=str)
+def test_samples_and_scaled_laws_have_the_moments(law):
+    sample = law.sample(50_000, 0)
+    for k in (1, 2):
+        assert abs(np.mean(sample**k) - float(law.moment(k))) < 4.5 * stats.sem(sample**k) + 1e-12
+        assert float(law.scaled(3).moment(k)) == pytest.approx(3**k * float(law.moment(k)))
+
+
+@pytest.mark.parametrize("law", [*CONTINUOUS, *OTHERS, laws.Moments([1, 2])], ids=str)
+def test_a_law_is_rebuilt_from_its_parameters_and_cannot_change(law):
+    assert type(law)(**law.parameters) == law == pickle.loads(pickle.dumps(law))
+    assert hash(type(law)(**law.parameters)) == hash(law)
+    with pytest.raises(AttributeError):
+        law.low = 3
+
+
+@given(st.floats(-3, 6), st.floats(1e-6, 0.5))
+def test_any_power_law_has_its_mean(exponent, low):
+    law = laws.PowerLaw(exponent, low)
+    logs = np.linspace(math.log(low), 0, 20_001)
+    mean = np.trapezoid(np.exp((2 - exponent) * logs)) / np.trapezoid(np.exp((1 - exponent) * logs))
+    assert float(law.moment(1)) == pytest.approx(mean, rel=1e-5)
+
+
+@pytest.mark.parametrize("exponent", [1, 2, 3, 2.5])
+def test_a_symbolic_exponent_covers_the_logarithmic_cases(exponent):
+    gamma = sp.Symbol("gamma")
+    law = laws.PowerLaw(gamma, 0.01)
+    assert law.unset == {"gamma"}
+    for k in (1, 2):
+        assert float(law.moment(k).subs(gamma, exponent)) == pytest.approx(float(law.at(gamma=exponent).moment(k)))
+
+
+def test_moments_are_set_by_name_and_typeset():
+    law = laws.Moments()
+    assert sp.latex(law.moment(2)) == r"\langle a^{2} \rangle"
+    assert law.at(mean_a=0.1).unset == {"mean_a2"}
+    assert law.at(mean_a=0.1, mean_a2=0.02) == laws.Moments([0.1, 0.02])
+
+
+def test_per_node_values_are_copied():
+    values = np.array([1.0, 2.0])
+    law = laws.PerNode(values)
+    values[0] = 5
+    assert law.values.tolist() == [1, 2]
+    assert not law.values.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: laws.PowerLaw(2, 0, 1), "cannot be normalised"),
+        (lambda: laws.PowerLaw(1, 1, math.inf), "cannot be normalised"),
+        (lambda: laws.PowerLaw(2, 2, 1), "above 2"),
+        (lambda: laws.Discrete([1, 2], [0, 0]), "cannot be normalised"),
+        (lambda: laws.Discrete([1, 2], [1, -1]), "at least 0"),
+        (lambda: laws.Discrete([1, 2], [1]), "as many weights"),
+        (lambda: laws.Exponential(0), "above 0"),
+        (lambda: laws.Uniform("0", 1), "finite real number"),
+        (lambda: laws.Moments([1, 0.5]), "not the variance"),
+        (lambda: laws.Moments([1, 2]).sample(3), "Moments alone"),
+        (lambda: laws.Exponential(ht.symbols.a).sample(3), "symbolic in a"),
+        (lambda: laws.Exponential(ht.symbols.a).at(b=1), "nothing named b"),
+        (lambda: laws.SciPy("describe"), "no continuous distribution"),
+        (lambda: as_law(stats.gamma), "its parameters"),
+        (lambda: as_law(stats.gamma(-1)), "out of their range"),
+        (lambda: as_law(stats.zipf(2)), "more than"),
+        (lambda: as_law([[1, 2], [3]]), "list or array of numbers"),
+        (lambda: as_law("exponential"), "Expected a law"),
+        (lambda: as_law(laws.Exponential), "Expected a law"),
+    ],
+)
+def test_bad_laws_are_refused(build, message):
+    with pytest.raises(HypertempoError, match=message):
+        build()

@@ -1,0 +1,180 @@
+import math
+
+import pytest
+import sympy as sp
+
+from hypertempo import HiddenVariables, Hoad, HypertempoError, laws, theory
+from hypertempo.core.symbols import N, T, a, h, k, m, z
+from hypertempo.theory.hoad import averages
+
+GENERIC = Hoad({m: laws.Moments()})
+MEAN, SECOND = laws.Moments().moment(1), laws.Moments().moment(2)
+VARIANCE = SECOND - MEAN**2
+CLOCKS = ("continuous", "discrete")
+c = sp.Symbol("c", positive=True)
+
+
+def same(one, other):
+    return sp.expand(sp.numer(sp.together(one - other))) == 0
+
+
+def test_the_formulas_for_any_order():
+    assert theory.expected_degree(GENERIC) == T * (a + m * MEAN)
+    assert same((theory.neighbour_degree(GENERIC, asymptotic=True) - 1) / T, (m + 1) * MEAN + VARIANCE * T / k)
+    uncorrelated = (m + 1) * MEAN / (m * (SECOND + m * (m + 2) * MEAN**2))
+    assert same(theory.percolation_time(GENERIC, correlated=False), uncorrelated)
+    correlated = 2 / (m * ((m + 1) * MEAN + sp.sqrt((m + 1) ** 2 * MEAN**2 + 4 * VARIANCE)))
+    assert same(1 / theory.percolation_time(GENERIC), 1 / correlated)
+
+
+def test_order_one_is_the_activity_driven_network():
+    model = GENERIC.at(m=1)
+    assert same(1 / theory.percolation_time(model).expand(), MEAN + sp.sqrt(SECOND))
+    assert same(theory.percolation_time(model, correlated=False), 2 * MEAN / (SECOND + 3 * MEAN**2))
+    assert theory.degree_distribution(model, asymptotic=True) == sp.Function("rho")(k / T - MEAN) / T
+    assert same(theory.neighbour_degree(model, asymptotic=True), 1 + 2 * MEAN * T + VARIANCE * T**2 / k)
+
+
+@pytest.mark.parametrize("order", [1, 2, 5, m])
+def test_the_kernel_gives_the_hoad_formulas(order):
+    model = Hoad({order: laws.Moments()})
+    static = model.hidden_variables()
+    assert same(theory.hidden_neighbour_degree(static, a), theory.hidden_neighbour_degree(model))
+    assert same(theory.branching_ratio(static, correlated=False), T / theory.percolation_time(model, correlated=False))
+    point = {MEAN: 0.3, SECOND: 0.2, T: 7, m: 3}
+    ratio = theory.branching_ratio(static) * theory.percolation_time(model) / T
+    assert float(ratio.subs(point)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_several_orders_follow_from_the_branching_matrix(clock):
+    model = Hoad({2: laws.Moments(), m: laws.Moments(name="b")}, clock=clock, covariances={(2, m): c})
+    gap = sp.eye(3) - theory.branching_matrix(model)
+    assert same(gap.det(method="berkowitz"), 1 / theory.mean_component_size(model))
+    model = model.at(m=3, mean_a=0.1, mean_a2=0.03, mean_b=0.05, mean_b2=0.01, c=0.004)
+    critical = theory.percolation_time(model)
+    gap = sp.eye(3) - theory.branching_matrix(model)
+    assert float(gap.det().subs(T, critical)) == pytest.approx(0, abs=1e-12)
+    assert float(theory.branching_ratio(model).subs(T, critical)) == pytest.approx(1)
+    assert same(gap.solve(sp.ones(3, 1))[0], theory.mean_component_size(model))
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_linearising_the_giant_component_gives_the_branching_matrix(clock):
+    model = Hoad({1: laws.Discrete([0.1, 0.3]), 3: laws.Discrete([0, 0.2], [3, 1])}, clock=clock)
+    equations = theory.giant_component_equations(model)
+    unknowns = [equation.lhs for equation in equations]
+    jacobian = sp.Matrix([equation.rhs for equation in equations]).jacobian(unknowns).subs(dict.fromkeys(unknowns, 1))
+    assert (jacobian - theory.branching_matrix(model)).expand() == sp.zeros(3)
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_moments_and_propagator_follow_from_the_generating_function(clock):
+    model = GENERIC.at(clock=clock)
+    generating = theory.propagator_generating_function(model)
+    first, second = (averages.average(generating.diff(z, n).subs(z, 1).expand(), laws.Moments(), a) for n in (1, 2))
+    assert same(theory.degree_moment(model, 2), first + second)
+    assert same(sp.cancel(m * second / first).subs(T, theory.percolation_time(model, correlated=False)), 1)
+    point = {a: 0.3, MEAN: 0.2, m: 2, T: 2}
+    expected = generating.diff(z, 3).subs(z, 0).subs(point) / 6
+    assert float(theory.propagator(model, k=3).subs(point).doit()) == pytest.approx(float(expected))
+
+
+def test_the_product_kernel_for_any_order():
+    model = HiddenVariables.product(m, laws.Moments(), c * sp.factorial(m) / N**m)
+    assert theory.expected_degree(model) == c * h * MEAN**m
+    assert same(theory.branching_ratio(model), m * c * SECOND * MEAN ** (m - 1))
+    assert same(theory.branching_ratio(model), theory.branching_ratio(model, correlated=False))
+    assert same(theory.neighbour_degree(model), 1 + c * SECOND * MEAN ** (m - 1))
+
+
+def test_the_uniform_hypergraph_is_binomial_and_in_the_limit_poisson():
+    assert theory.degree_distribution(HiddenVariables.uniform(2, 0.5, 5), k=2) == sp.Rational(15, 64)
+    large = HiddenVariables.uniform(2, 2 * c / N**2)
+    assert theory.degree_distribution(large) == c**k * sp.exp(-c) / sp.factorial(k)
+    assert theory.branching_ratio(large) == 2 * c
+    general = theory.propagator_generating_function(large, z=0.5).evalf(subs={N: 10**4, c: 3})
+    assert math.log(general) == pytest.approx(-1.5)
+    two_classes = HiddenVariables.product(2, laws.Discrete([0, 2]), 2 / N**2, 10**6)
+    general = theory.propagator_generating_function(two_classes, 1).subs(z, sp.Rational(1, 2))
+    assert math.log(general) == pytest.approx(-0.5, rel=1e-5)
+    huge = HiddenVariables.uniform(5, 1 / sp.binomial(10**5 - 1, 5), 10**5)
+    assert float(theory.degree_distribution(huge, k=2)) == pytest.approx(math.exp(-1) / 2)
+
+
+def test_integrals_are_closed_where_they_can_be():
+    threshold = HiddenVariables(1, laws.Exponential(1), lambda x, y: sp.Piecewise((c / N, x + y > 3), (0, True)))
+    assert [theory.expected_degree(threshold, value) for value in (1, 4)] == [c * sp.exp(-2), c]
+    factorised = HiddenVariables(3, laws.Exponential(1), lambda *x: c * sp.exp(-sum(x)) / N**3)
+    assert theory.branching_ratio(factorised) == c / 24
+
+
+def test_an_unbounded_integral_is_not_taken_for_an_infinite_one():
+    model = HiddenVariables(1, laws.Moments(), lambda x, y: sp.sqrt(x * y) / N)
+    for correlated in (True, False):
+        assert theory.branching_ratio(model, correlated=correlated) == MEAN
+
+
+def test_a_hard_integral_is_left_as_it_is(monkeypatch):
+    monkeypatch.setattr(averages, "MAX_CALLS", 50_000)
+    model = HiddenVariables(1, laws.LogNormal(0, 1), lambda x, y: 1 / (1 + sp.exp(-x * y) * sp.sqrt(1 + x + y)) / N)
+    degree = theory.expected_degree(model)
+    assert degree.has(sp.Integral)
+    assert degree.free_symbols == {h}
+    assert theory.hidden_neighbour_degree(model).free_symbols == {h}
+
+
+def test_an_infinite_second_moment_percolates_at_once():
+    for exponent in (1.5, 2.5, 3):
+        model = Hoad({3: laws.PowerLaw(exponent, 0.01, math.inf)})
+        with pytest.warns(UserWarning, match="second moment"):
+            assert theory.percolation_time(model) == 0
+        assert theory.first_order_ratio(model) == sp.Rational(1, 2)
+    model = Hoad({3: laws.PowerLaw(c, 0.01, math.inf)})
+    time, ratio = theory.percolation_time(model), theory.first_order_ratio(model)
+    assert [(time.subs(c, x), ratio.subs(c, x)) for x in (1.5, 2, 3)] == [(0, sp.Rational(1, 2))] * 3
+    assert float(time.subs(c, 4)) == pytest.approx(float(theory.percolation_time(model.at(c=4))))
+    assert float(ratio.subs(c, 4)) == pytest.approx(float(theory.first_order_ratio(model.at(c=4))))
+
+
+def test_the_first_order_ratio_falls_from_one_to_its_limit():
+    ratios = [float(theory.first_order_ratio(Hoad({5: laws.Moments([1, second])}))) for second in (1, 2, 100, 1e14)]
+    assert ratios == sorted(ratios, reverse=True)
+    assert (ratios[0], ratios[-1]) == pytest.approx((1, 1 / 3), rel=1e-5)
+
+
+def test_thresholds_from_degrees():
+    assert theory.degree_branching_ratio(c**k * sp.exp(-c) / sp.factorial(k), m) == m * c
+    uncorrelated = {degree: {2: sp.Rational(1, 4), 6: sp.Rational(3, 4)} for degree in (2, 6)}
+    assert (
+        theory.conditional_branching_ratio(uncorrelated, m) == theory.degree_branching_ratio({2: 1, 6: 1}, m) == 4 * m
+    )
+
+
+def test_floats_leave_no_noise():
+    assert theory.percolation_time(Hoad({2: 0.1})) == sp.Rational(5, 3)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: theory.percolation_time(HiddenVariables.uniform(1, 0.1)), "branching_ratio"),
+        (lambda: theory.expected_degree(3), "ht.Hoad or"),
+        (lambda: theory.expected_degree(HiddenVariables.uniform(1, 0.1), t=1), "static"),
+        (lambda: theory.expected_degree(Hoad({1: 1, 2: 1})), "Choose order"),
+        (lambda: theory.expected_degree(Hoad({1: 1}), t=-1), "at least 0"),
+        (lambda: theory.expected_degree(Hoad({1: 1}, clock="discrete"), t=1.5), "whole number"),
+        (lambda: theory.expected_degree(Hoad({1: laws.PowerLaw(2, 1, math.inf)})), "infinite mean"),
+        (lambda: theory.degree_distribution(Hoad({1: 1}), asymptotic=True), "density"),
+        (lambda: theory.degree_distribution(Hoad({1: 1}), k=10**7), "numerics"),
+        (lambda: theory.neighbour_degree(Hoad({1: 1}), k=0), "at least 1"),
+        (lambda: theory.mean_component_size(Hoad({1: 1}), t=1), "before the percolation time"),
+        (lambda: theory.branching_ratio(HiddenVariables(1, [0, 1], lambda x, y: sp.Min(x, y))), "numerics"),
+        (lambda: theory.degree_branching_ratio([0.2, 0.8], 1), "enumerate"),
+        (lambda: theory.conditional_branching_ratio({1: {2: 1}}, 1), "no row"),
+        (lambda: theory.conditional_branching_ratio({2: {2: 0.5}}, 1), "sum to 1"),
+    ],
+)
+def test_bad_calls_are_refused(call, message):
+    with pytest.raises(HypertempoError, match=message):
+        call()
