@@ -82,7 +82,7 @@ def _swap_times(record: Contacts, rng: np.random.Generator) -> Contacts:
         link, step = contact_steps(record)
         start = record.window[0] + resolution * step
         end = np.minimum(record.window[0] + resolution * (step + 1), record.window[1])
-    links, slot = record.network.n_links, np.cumsum(np.diff(start, prepend=start[:1]) > 0)
+    links, slot = record.network.n_links, np.cumsum(np.diff(start, prepend=start[:1]) > 0, dtype=np.int64)
     # Where a cell for each (time, link) would take too much room, cells are shared. That only turns down a few swaps.
     cells = min((slot.max(initial=0) + 1) * links, 16 * len(link) + 1)
     taken = np.zeros(cells, np.uint8)

@@ -37,7 +37,7 @@ def groups(record: Record) -> Groups:
     record, resolution = stepped(record, "Finding the groups of each step")
     link, step = contact_steps(record)
     cuts = np.unique([0, *np.searchsorted(step, step[::CHUNK_CONTACTS]), len(step)])
-    parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int32))]
+    parts: list[tuple[IntArray, ...]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int32))]
     stored = 0
     with progress("Finding groups", len(step)) as bar:
         for first, last in pairwise(cuts):

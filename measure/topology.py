@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -126,11 +127,13 @@ def _pair_sums(
     offsets, incident = network.incidence
     neighbours = network.ends[incident].sum(axis=1) - np.repeat(np.arange(network.n_nodes), network.degree)
     graph = offsets, neighbours.astype(np.int32), np.bincount(component)[component]
-    table = members, twice_midpoint[which], segment[which], weight, block, np.append(0, np.cumsum(np.bincount(block)))
+    block_offsets = np.append(0, np.cumsum(np.bincount(block)))
+    table = members, twice_midpoint[which], segment[which], weight, block, block_offsets
+    shared: tuple[Any, ...] = (*graph, *lists, *table, reach, segments)
     sources = np.flatnonzero(work)
     chunks = np.split(sources, np.flatnonzero(np.diff(np.cumsum(work[sources]) // CHUNK_STEPS)) + 1)
     with ThreadPoolExecutor(2) as pool, progress(f"Distances at order {order}", len(chunks)) as bar:
-        for part in pool.map(lambda chunk: _sum_from(chunk, *graph, *lists, *table, reach, segments), chunks):
+        for part in pool.map(lambda chunk: _sum_from(chunk, *shared), chunks):
             sums += part
             bar.update()
     return sums[0] // size, sums[1] / size**2
@@ -141,7 +144,7 @@ def _components(network: Network) -> IntArray:
     return connected_components(adjacency, directed=False)[1]
 
 
-def _steps_per_node(network: Network, component: IntArray, members: IntArray) -> FloatArray:
+def _steps_per_node(network: Network, component: IntArray, members: IntArray) -> np.ndarray:
     """The work for each node: a search through its component, and a pass over the interactions there."""
     appearances = np.bincount(members.ravel(), minlength=network.n_nodes)
     work = np.bincount(component, network.degree + appearances)[component] * (appearances > 0)

@@ -98,7 +98,7 @@ def _simplex_rows(record: Any, order: int, count_unfinished: bool) -> Any:
     frame = per_simplex(record, order=order, count_unfinished=count_unfinished)
     nodes = frame.columns[: order + 1]
     labels = pl.Series("nodes", [list(map(str, row)) for row in frame[nodes].iter_rows()], pl.List(pl.String))
-    return frame.drop(nodes).insert_column(0, labels).insert_column(0, pl.Series("order", [order] * len(frame), int))
+    return frame.with_columns(labels, order=order).select("order", "nodes", *frame.columns[order + 1 :])
 
 
 def _print(record: Any, frames: dict[str, Any], as_json: bool) -> None:
