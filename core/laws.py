@@ -40,6 +40,8 @@ __all__ = [
     "Uniform",
 ]
 
+Column = Sequence[Parameter] | FloatArray
+
 MAX_EXACT_ATOMS = 100
 MAX_SCIPY_ATOMS = 10**6
 
@@ -55,7 +57,7 @@ class Discrete(AtomicLaw):
     149/25000
     """
 
-    def __init__(self, values: Sequence[Parameter], weights: Sequence[Parameter] | None = None) -> None:
+    def __init__(self, values: Column, weights: Column | None = None) -> None:
         if np.ndim(values) != 1 or not len(values) or (weights is not None and np.shape(weights) != np.shape(values)):
             raise HypertempoError("A discrete law needs a list of values, and as many weights as values.")
         weights = [1] * len(values) if weights is None else weights

@@ -72,7 +72,7 @@ def _population(model: Hoad, seed: int) -> Hoad:
 
 
 def _hubs(drawn: Hoad) -> float:
-    rates = sum(m * (law.values + m * law.values.mean()) for m, law in drawn.laws.items())
+    rates = np.sum([m * (law.values + m * law.values.mean()) for m, law in drawn.laws.items()], axis=0)
     return effective_hubs(rates) if np.any(rates) else math.inf
 
 

@@ -37,7 +37,7 @@ class Degrees:
 
     def share(self, low: int, high: int, among: Any = slice(None)) -> tuple[float, float]:
         own = self.own[among]
-        return np.count_nonzero((own >= low) & (own <= high)), len(own)
+        return float(np.count_nonzero((own >= low) & (own <= high))), len(own)
 
     def neighbour_mean(self, among: BoolArray) -> tuple[float, float]:
         return self.neighbours[among].sum(), self.own[among].sum()
@@ -129,7 +129,7 @@ def large_degree_rows(model: Hoad, plan: Plan, label: str) -> Iterator[Row]:
         first, last = math.ceil(lower * t), math.ceil(upper * t)
         density = theory.degree_distribution(model, t=t, asymptotic=True)
         known = density.replace(
-            sp.Function("rho"), implemented_function("pdf", lambda a: np.exp(law.log_density(float(a))))
+            sp.Function("rho"), implemented_function("pdf", lambda a: np.exp(law.log_density(np.array(a, float))))
         )
         share = sum(float(known.subs(symbols.k, k)) for k in range(first, last))
         neighbours = theory.neighbour_degree(strata, t=t, asymptotic=True)

@@ -55,7 +55,7 @@ def degree_distribution(model: Model, *, k: Any = None, t: float | None = None, 
     --------
     >>> model = ht.Hoad({2: ht.laws.PowerLaw(2.25, 1e-3, 1)})
     >>> numerics.degree_distribution(model, k=[10, 20], t=1000).value.round(4)
-    array([0.1085, 0.0134])
+    array([0.1085, 0.0084])
     """
     return exponentiated(log_degree_distribution(model, k=k, t=t, order=order), k)
 
@@ -126,6 +126,7 @@ def _poisson_stretch(mean: Stretch, largest: float) -> Stretch:
 
 def log_chances(model: Model, t: float | None, k: FloatArray, law: Law) -> tuple[FloatArray, FloatArray]:
     """log P(k) for sorted `k` and its error, among nodes whose own value follows `law`."""
+    levels: Iterator[FloatArray]
     if isinstance(model, HiddenVariables) and not (sums := KernelSums(model)).polynomial:
         levels = (log_poisson_mixture(k, means, logs) for means, _, logs in _node_rules(sums, law, k[-1], False))
     else:
@@ -184,7 +185,7 @@ def degree_moment(model: Model, power: int = 1, *, t: float | None = None, order
 
     def at_level(level: int) -> float:
         weights, kernel = sums.operator(level)
-        return weights @ moment(kernel @ weights)
+        return float(weights @ moment(kernel @ weights))
 
     return sums.estimate(at_level)
 

@@ -87,7 +87,7 @@ def rule(law: Law, level: int, stretch: Stretch | None = None) -> Rule:
 def _breaks(law: ContinuousLaw, level: int) -> FloatArray:
     """Panel ends: quantiles for the bulk, and powers of 4 toward each end and through a heavy tail."""
     low, high = map(float, law.support)
-    tails = np.concatenate((np.arange(8, 0, -1) / 16, 10.0 ** -np.arange(2, 16)))
+    tails: FloatArray = np.concatenate((np.arange(8, 0, -1) / 16, 10.0 ** -np.arange(2, 16)))
     with warnings.catch_warnings(action="ignore"):  # an inexact quantile is as good a panel end as any
         quantiles = np.concatenate((law.quantile(tails), law.upper_quantile(tails)))
     middle, width = quantiles[0], quantiles[len(tails) + 4] - quantiles[4]
@@ -127,7 +127,7 @@ def compressed(fine: Rule, *coordinates: FloatArray) -> Rule:
     steps = np.column_stack((far, -1 / far))
     points = np.clip(mean[:, None] + spread[:, None] * steps, nodes[starts, None], nodes[starts + sizes - 1, None])
     points, which = np.unique(points, return_inverse=True)
-    masses = np.bincount(which.ravel(), (mass[:, None] / (1 + steps**2)).ravel())
+    masses = np.bincount(which.ravel(), (mass[:, None] / (1 + steps**2)).ravel()).astype(float)
     return points[masses > 0], masses[masses > 0]
 
 

@@ -181,7 +181,7 @@ def degree_distribution(
         return mixture(given, law, x) if x in given.free_symbols else given
 
     def tail(mean: sp.Expr) -> sp.Expr:  # left as it is, or SymPy writes out k terms
-        return sp.uppergamma(k + 1, mean, evaluate=False) / sp.factorial(k)
+        return sp.uppergamma(k + 1, mean, evaluate=False) / sp.factorial(k) if mean != 0 else sp.S.One
 
     low, high = law.support
     if isinstance(law, Uniform):

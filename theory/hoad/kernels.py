@@ -31,8 +31,10 @@ def pair_kernel(model: HiddenVariables) -> sp.Expr:
                 "of terms in h[i]. Give the order a value with model.at(m=...)."
             )
         first, second, mean = term.subs(other, h), term.subs(other, h1), average(term, model.law, other)
-        rest = model.order - 1
-        averaged[dummy] = first + second + rest * mean if isinstance(x, sp.Sum) else first * second * mean**rest
+        if isinstance(x, sp.Sum):
+            averaged[dummy] = first + second + model.order * mean - mean
+        else:
+            averaged[dummy] = first * second * mean ** (model.order - 1)
     return model.candidates * linear.xreplace(averaged)
 
 
