@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import textwrap
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import count
@@ -108,12 +108,12 @@ class _Layout:
 
     def _pieces(self, formula: sp.Basic) -> list[str]:
         """`formula` in pieces that each fit on a line."""
-        if self._fits(formula) or not (formula.args or formula.is_Rational):
+        if self._fits(formula) or (formula.is_Atom and r"\begin" in formula_latex(formula)):
             return [formula_latex(formula)]
         if formula.is_Add:
             return self._terms(formula)
-        if formula.is_Integer:
-            return textwrap.wrap(formula_latex(formula), 10)
+        if formula.is_Integer or (formula.is_Atom and not formula.is_Rational):  # long runs of digits
+            return re.sub(r"\d{10}(?=\d)", "\\g<0>\n", formula_latex(formula)).splitlines()
         if isinstance(formula, sp.RootSum):
             below = formula_latex(self._name(formula.expr, sp.S.NegativeOne))
             head, *tail = self._bracketed(formula.fun.expr)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import sympy as sp
+from sympy.core.parameters import distribute
 
 from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
@@ -49,7 +50,8 @@ def at(result: Any, /, **values: Parameter) -> Any:
             raise HypertempoError(f"The formula divides by 0 at {where}. Choose other values, or take sympy.limit.")
         return found
 
-    return _apply(replaced, result)
+    with distribute(held <= set(values)):  # where symbols remain, 2 (1 - alpha) must not become 2 - 2 alpha
+        return _apply(replaced, result)
 
 
 def allowed_names(held: set[str], given: Collection[str]) -> set[str]:

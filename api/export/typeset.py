@@ -1,5 +1,6 @@
 """Any result as LaTeX."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from numbers import Number
@@ -95,7 +96,7 @@ def _parts(result: Any, name: str | None, width: float, labels: Sequence[object]
     if isinstance(result, StationaryLaw):
         for states, value in result.groups():
             yield Equation(_equal(name or r"\pi", states), value)
-    elif isinstance(result, sp.MatrixBase | np.ndarray):
+    elif isinstance(result, sp.MatrixBase | np.ndarray) or hasattr(result, "toarray"):
         yield from _matrix(result, name, width, labels)
     elif isinstance(result, sp.Equality) and not name:
         yield Equation([formula_latex(result.lhs)], result.rhs)
@@ -137,6 +138,8 @@ def _equal(name: str, subscripts: Sequence[str]) -> list[str]:
 def _cells(table: Any) -> list[list[str]]:
     _check_size(table.height * table.width if hasattr(table, "iter_rows") else sum(map(len, table)))
     rows = [table.columns, *table.iter_rows()] if hasattr(table, "iter_rows") else table
+    if not rows or not rows[0]:
+        raise HypertempoError("The table has no columns, so there is nothing to typeset.")
     return [[_cell(value) for value in row] for row in rows]
 
 
@@ -153,11 +156,14 @@ def _check_size(cells: int) -> None:
 
 def _matrix(matrix: Any, name: str | None, width: float, labels: Sequence[object] | None) -> Iterator[Equation]:
     """The matrix itself if it fits; else with its entries named; else a list of the entries that are not 0."""
-    if isinstance(matrix, np.ndarray):
-        _check_size(matrix.size)
+    if not math.prod(matrix.shape):
+        raise HypertempoError("The matrix is empty, so there is nothing to typeset.")
+    if not isinstance(matrix, sp.MatrixBase):
+        _check_size(math.prod(matrix.shape))
+        matrix = matrix.toarray() if hasattr(matrix, "toarray") else matrix
         if matrix.ndim not in (1, 2):
             raise HypertempoError(f"An array of the shape {matrix.shape} is no matrix. Pass one or two dimensions.")
-        matrix = sp.Matrix(matrix).applyfunc(lambda x: x.evalf(6) if x.is_Float else x)
+        matrix = sp.Matrix(matrix).applyfunc(lambda x: x.evalf(6) if x.is_Float and x else x or 0)
     entries = dict(sorted(matrix.todok().items()))
     _check_size(len(entries))
     marks = _marks(matrix.shape, entries, labels)
@@ -197,7 +203,10 @@ def _marks(
     size = shape[0]
     flips = size == shape[1] > 1 and size.bit_count() == 1 and all((i ^ j).bit_count() < 2 for i, j in entries)
     first_row = [entry for (i, _), entry in entries.items() if i == 0]
-    return state_names(size) if flips and first_row and sp.cancel(sp.Add(*first_row)) == 0 else []
+    if not (flips and len(first_row) > 1):
+        return []
+    excess = sp.cancel(sp.Add(*first_row) / first_row[0])  # floats were rounded to six digits
+    return state_names(size) if excess.is_Number and abs(float(excess)) < 1e-5 else []
 
 
 def _array(cells: list[list[str]], *, ruled: bool) -> str:

@@ -21,6 +21,10 @@ def test_at_reaches_every_kind_of_result():
     assert ht.at({"p": theory.active_links(TRIANGLE, order=2)}, **PAPER) == {"p": theory.active_links(model, order=2)}
 
 
+def test_at_keeps_the_complements():
+    assert ht.at(theory.stationary(TRIANGLE), sigma=0)["000"] == (1 - alpha) ** 3
+
+
 def test_at_goes_by_name_and_all_at_once():
     assert ht.at(sp.Symbol("alpha") + alpha, alpha=0.1) == sp.Rational(1, 5)
     assert ht.at(alpha / sigma, alpha=sigma, sigma=alpha) == sigma / alpha

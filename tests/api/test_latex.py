@@ -109,6 +109,7 @@ def test_nothing_overflows_the_column(long_formulas, compiled, width):
         ht.Report(HOSTILE[1], rows),
         pl.DataFrame({text: [text] * 100 for text in HOSTILE[:2]} | {"x": np.linspace(-1e9, 1, 100)}),
         np.eye(3) / 3,
+        ht.Estimate(sp.pi.evalf(90), 1e-90, ""),
     ]
     labelled = ht.latex(sp.eye(2), labels=HOSTILE[:2], width=width)
     source = ht.latex(results, width=width, standalone=True)
@@ -149,6 +150,7 @@ def test_names_do_not_clash_with_the_users():
 def test_a_generator_is_labelled_by_its_states():
     assert r"\scriptstyle 011" in ht.latex(theory.generator(TRIANGLE))
     assert "Q_{0000,0001}" in ht.latex(theory.generator(ht.Pithon(nx.path_graph(5))))
+    assert "111" in ht.latex(ht.numerics.generator(TRIANGLE.at(alpha=0.3, tau=60, sigma=0.5)))
     assert "scriptstyle" not in ht.latex(sp.Matrix([[1, 2], [3, 4]]))
 
 
@@ -166,6 +168,8 @@ def test_numbers_and_text():
         ("alpha", {}, "no LaTeX form"),
         (alpha, {"width": 8}, "in points"),
         (sp.eye(2), {"labels": "abc"}, "one per row"),
+        (sp.zeros(0, 0), {}, "empty"),
+        (pl.DataFrame(), {}, "no columns"),
         ([alpha], {"inline": True}, "inline"),
         (np.zeros((400, 400)), {}, "160,000 entries"),
     ],
