@@ -14,6 +14,11 @@ from .core.hidden_variables import HiddenVariables as HiddenVariables
 from .core.hoad import Hoad as Hoad
 from .core.link_models import LinkModel as LinkModel
 from .core.pithon import Pithon as Pithon
+from .export.evaluation import to_numpy as to_numpy
+from .export.substitution import at as at
+from .export.typeset import latex as latex
+from .figures import plot as plot
+from .figures.papers import reproduce as reproduce
 from .fitting.hoad import fit_hoad as fit_hoad
 from .fitting.hoad_percolation import percolation_table as percolation_table
 from .fitting.pithon import fit_pithon as fit_pithon

@@ -1,20 +1,28 @@
 """Progress bars for long jobs."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
 
 QUIET_SECONDS = 2
 
+_nested = ContextVar("nested", default=False)
 
-def progress(description: str, total: float | None) -> tqdm:
+
+@contextmanager
+def progress(description: str, total: float | None) -> Iterator[tqdm]:
     """A bar on standard error that appears only when a person is watching and the job runs long."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(
-        desc=description,
-        total=total,
-        delay=QUIET_SECONDS,
-        leave=False,
-        disable=not watched,
-        bar_format="{l_bar}{bar}| {elapsed} < {remaining}" if total else "{desc}: {elapsed}",
-    )
+    in_notebook = "ipykernel" in sys.modules and not _nested.get()  # which cannot stack one bar on another
+    watched = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
+    layout = "{l_bar}{bar}| {elapsed} < {remaining}" if total else "{desc}: {elapsed}"
+    token = _nested.set(True)
+    try:
+        with tqdm(
+            desc=description, total=total, delay=QUIET_SECONDS, leave=False, disable=not watched, bar_format=layout
+        ) as bar:
+            yield bar
+    finally:
+        _nested.reset(token)

@@ -1,0 +1,114 @@
+"""How numbers are drawn: theory as lines, simulation as filled points, data as open ones.
+
+Series differ in marker and dash as well as in colour, so they stay apart in print and for colour-blind readers.
+"""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.estimate import Estimate
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
+MARKERS = "os^Dv<>"
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (1, 3)))
+
+Values = Estimate | ArrayLike
+
+_drawn: WeakKeyDictionary[Axes, list[pl.DataFrame]] = WeakKeyDictionary()
+
+
+def compare(
+    x: ArrayLike,
+    *,
+    theory: Values | None = None,
+    simulation: Values | None = None,
+    data: Values | None = None,
+    label: str = "",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one series: `theory` as a line, `simulation` as filled points and `data` as open ones.
+
+    Each is an array, an `Estimate` or a list of Estimates, whose errors become bars or a band. Calls with the
+    same `label` on the same axes share a style, so a line and its points may have different `x`.
+
+    Examples
+    --------
+    >>> ax = ht.plot.compare([1, 2], theory=[1, 4], simulation=ht.Estimate([1.1, 3.9], 0.1, "runs"), label="y")
+    >>> ht.plot.numbers(ax)["source"].to_list()
+    ['theory', 'theory', 'simulation', 'simulation']
+    """
+    ax, x = axes(ax), np.asarray(x, dtype=float)
+    labels = list(dict.fromkeys([*(frame["series"][0] for frame in _drawn.get(ax, [])), label]))
+    colour, marker, dash = (styles[labels.index(label) % len(styles)] for styles in (COLOURS, MARKERS, DASHES))
+    for source, values in {"theory": theory, "simulation": simulation, "data": data}.items():
+        if values is None or not x.size:
+            continue
+        y, error = _with_errors(values, x)
+        keep(ax, label, source, x=x, y=y, error=error)
+        if source == "theory":
+            ax.plot(x, y, color=colour, linestyle=dash, linewidth=1.3, label=label)  # type: ignore[arg-type]
+            ax.fill_between(x, y - error, y + error, color=colour, alpha=0.2, linewidth=0)
+        else:
+            look: dict[str, Any] = (
+                {"markersize": 3.5} if source == "simulation" else {"markersize": 6, "fillstyle": "none"}
+            )
+            ax.errorbar(x, y, error, fmt=marker, color=colour, elinewidth=0.8, label=label, zorder=3, **look)
+    return ax
+
+
+def legend(ax: Axes, where: str = "best") -> Axes:
+    """One legend entry for each label, with its line and its points together."""
+    merged: dict[str, list[Any]] = {}
+    for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
+        merged.setdefault(label, []).append(handle[0] if isinstance(handle, tuple) else handle)
+    if merged:
+        ax.legend([tuple(handles) for handles in merged.values()], list(merged), frameon=False, loc=where)  # type: ignore[call-overload]
+    return ax
+
+
+def numbers(drawing: Axes | Figure) -> pl.DataFrame:
+    """Every number that this module drew on the axes or figure: `panel`, `series`, `source`, `x`, `y`, `error`."""
+    panels = [ax for ax in (drawing.axes if isinstance(drawing, Figure) else [drawing]) if ax in _drawn]
+    frames = [
+        frame.select(pl.lit(ax.get_title("left")).alias("panel"), pl.all()) for ax in panels for frame in _drawn[ax]
+    ]
+    return pl.concat(frames, how="diagonal") if frames else pl.DataFrame()
+
+
+def keep(ax: Axes, series: str, source: str, **columns: Any) -> None:
+    """Remember drawn numbers for `numbers`."""
+    frame = pl.DataFrame({name: np.ravel(values).astype(float) for name, values in columns.items()})
+    if len(frame):
+        _drawn.setdefault(ax, []).append(
+            frame.select(pl.lit(series).alias("series"), pl.lit(source).alias("source"), pl.all())
+        )
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=(5, 3.5), layout="constrained")[1]
+    return ax
+
+
+def plain(text: object) -> str:
+    """A user's label, kept from being read as math."""
+    return str(text).replace("$", r"\$")
+
+
+def _with_errors(values: Any, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(values, list | tuple) and all(isinstance(each, Estimate) for each in values):
+        values = Estimate([each.value for each in values], [each.error for each in values], "")
+    pair = (values.value, values.error) if isinstance(values, Estimate) else (values, 0)
+    y, error = (np.asarray(each, dtype=float) for each in pair)
+    if y.shape != x.shape or x.ndim != 1:
+        raise HypertempoError(f"x has the shape {x.shape} and the values {y.shape}. Give one value for each x.")
+    return y, np.broadcast_to(error, y.shape)
