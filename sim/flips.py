@@ -27,7 +27,7 @@ class Run:
         self._network, self._active, self._advance = network, state.astype(bool), advance
         self.intervals_rate = intervals_rate
         self._buffers = np.empty(BLOCK, np.int32), np.empty(BLOCK)
-        self._links, self._times = (buffer[:0] for buffer in self._buffers)
+        self._links, self._times = self._buffers[0][:0], self._buffers[1][:0]
 
     def skip(self, until: float, passed: Callable[[float], object]) -> None:
         """Run to `until` and keep nothing. `passed` is told of each stretch of time."""
@@ -41,6 +41,7 @@ class Run:
         check_record_size(capacity)
         columns = np.empty(capacity, np.int32), np.empty(capacity), np.empty(capacity)
         row_of = np.full(len(self._active), -1)
+        links: IntArray
         count, links, times = 0, already.astype(np.int32), np.full(len(already), began)
         while True:
             if count + len(links) >= capacity:
@@ -59,7 +60,7 @@ class Run:
     def _next_flips(self, until: float, passed: Callable[[float], object]) -> tuple[IntArray, FloatArray]:
         if self._reached <= self.now:
             count, self._reached = self._advance(self.now, until, *self._buffers)
-            self._links, self._times = (buffer[:count] for buffer in self._buffers)
+            self._links, self._times = self._buffers[0][:count], self._buffers[1][:count]
         due = len(self._times) if self._reached < until else self._times.searchsorted(until)
         links, self._links = self._links[:due], self._links[due:]
         times, self._times = self._times[:due], self._times[due:]

@@ -1,6 +1,7 @@
 """Setting up a run of a link model: its start, its burn-in, and the cheapest exact method."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,12 +12,16 @@ from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import random_stream
 from hypertempo.sim.active_links import active_link_events
-from hypertempo.sim.flips import Run
+from hypertempo.sim.flips import Advance, Run
 from hypertempo.sim.gillespie import gillespie_events
 from hypertempo.sim.starts import Start, starting_state
 from hypertempo.sim.voter import voter_updates
 
-METHODS = {"voter": voter_updates, "active": active_link_events, "gillespie": gillespie_events}
+METHODS: dict[str, Callable[..., Advance]] = {
+    "voter": voter_updates,
+    "active": active_link_events,
+    "gillespie": gillespie_events,
+}
 FORGETTING_TIMES = 20
 MAX_UPDATES_OF_A_LINK = 1e13
 

@@ -63,7 +63,7 @@ def _update(
         # Updates come at a constant rate, so the n-th is at -log(u_1 ... u_n)/rate: one log for each flip.
         first, running = count, 1.0
         for word in range(ROUND // 64):
-            flipped = 0
+            flipped = np.int64(0)
             for bit in range(64):
                 i = 64 * word + bit
                 new = state[np.uint32(source[i])]

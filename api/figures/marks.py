@@ -17,7 +17,7 @@ from hypertempo.core.estimate import Estimate
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 MARKERS = "os^Dv<>"
-DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (1, 3)))
+DASHES: Any = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (1, 3)))
 
 Values = Estimate | ArrayLike
 
@@ -46,14 +46,15 @@ def compare(
     """
     ax, x = axes(ax), np.asarray(x, dtype=float)
     labels = list(dict.fromkeys([*(frame["series"][0] for frame in _drawn.get(ax, [])), label]))
-    colour, marker, dash = (styles[labels.index(label) % len(styles)] for styles in (COLOURS, MARKERS, DASHES))
+    style = labels.index(label) % len(COLOURS)
+    colour, marker, dash = COLOURS[style], MARKERS[style], DASHES[style]
     for source, values in {"theory": theory, "simulation": simulation, "data": data}.items():
         if values is None or not x.size:
             continue
         y, error = _with_errors(values, x)
         keep(ax, label, source, x=x, y=y, error=error)
         if source == "theory":
-            ax.plot(x, y, color=colour, linestyle=dash, linewidth=1.3, label=label)  # type: ignore[arg-type]
+            ax.plot(x, y, color=colour, linestyle=dash, linewidth=1.3, label=label)
             ax.fill_between(x, y - error, y + error, color=colour, alpha=0.2, linewidth=0)
         else:
             look: dict[str, Any] = (

@@ -82,7 +82,8 @@ def correlation(setting: Setting) -> Figure:
     share a link. The model is the mean of 20 runs (full: 100 runs).
 
     Bars are the standard deviation across segments for the data, and the standard error for the model. The baboons'
-    network is complete, so only a shared node brings two interactions closer there.
+    network is complete, so only a shared node brings two interactions closer there. Unlike the paper, we find the
+    model more strongly correlated than the data, whose triangles show no correlation beyond their scatter.
     """
     figure, panels = page(2, 3, 4, CONTACT_DATA * 2)
     for part, (column, fit) in enumerate(zip(panels.T, setting.fits().values(), strict=True)):

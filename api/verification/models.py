@@ -16,6 +16,8 @@ from hypertempo.core.parameters import Parameter, exact, parameter, require_numb
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed, fix_seed
 from hypertempo.verification import links
+from hypertempo.verification.hidden import verify_hidden
+from hypertempo.verification.hoad import verify_hoad
 from hypertempo.verification.report import Report, Row
 
 Model = LinkProcess | Hoad | HiddenVariables
@@ -60,11 +62,7 @@ def verify(
     if simplex is not None or order is not None:
         raise HypertempoError("simplex and order apply to link models. Leave them out to check the whole model.")
     if isinstance(model, Hoad):
-        from hypertempo.verification.hoad import verify_hoad
-
         return verify_hoad(model, t=t_max, seed=seed, effort=effort)
-    from hypertempo.verification.hidden import verify_hidden
-
     return verify_hidden(model, seed=seed, effort=effort)
 
 
@@ -131,7 +129,7 @@ def _checked(model: Model) -> Model:
 
 
 def _value(formula: Parameter, model: Model, t_max: float | None) -> float:
-    values = {"N": model.network.n_nodes if isinstance(model, LinkProcess) else model.n}
+    values: dict[str, Parameter] = {"N": model.network.n_nodes if isinstance(model, LinkProcess) else model.n}
     if isinstance(model, Pithon):
         values |= {name: getattr(model, name) for name in ("alpha", "tau", "sigma", "tau0", "tau1")}
     if t_max is not None:

@@ -58,7 +58,7 @@ def _row(label: str, functions: str, value: Any, measured: Estimate, kind: Kind 
 def _three_ways(name: str, model: LinkProcess, run: Contacts, quantity: str, target: Target) -> Row:
     formula, measured = getattr(theory, quantity)(model, **target), getattr(measure, quantity)(run, **target)
     row = _row(f"{name}: {describe(quantity, target)}", f"theory.{quantity}", formula, measured)
-    if quantity not in numerics.__all__:
+    if not hasattr(numerics, quantity):
         return row
     number = getattr(numerics, quantity)(model, **target)
     return replace(row, predicted=number, functions=(*row.functions, f"numerics.{quantity}"))
@@ -79,14 +79,11 @@ def _triangle(values: dict[str, Any], simulate: Simulate) -> Iterator[Row]:
     yield replace(row, predicted=Estimate(-numerics.generator(model)[7, 7], 0.0, "all states"))
     lag = TAU * (1 - values["alpha"]) / 2
     for other in ((0, 1), (1, 2)):
-        formula, measured = (
-            f(x, (0, 1), other, lag=lag) for f, x in ((theory.covariance, model), (measure.covariance, run))
-        )
+        formula = theory.covariance(model, (0, 1), other, lag=lag)
+        measured = measure.covariance(run, (0, 1), other, lag=lag)
         yield _row(f"triangle: covariance of (0, 1) and {other}", "theory.covariance", formula, measured)
-    formula, measured = (
-        theory.duration_survival(model, order=1, time=TAU),
-        measure.duration_survival(run, order=1, time=TAU),
-    )
+    formula = theory.duration_survival(model, order=1, time=TAU)
+    measured = measure.duration_survival(run, order=1, time=TAU)
     yield _row("triangle: links that outlast tau", "theory.duration_survival", formula, measured)
 
 
