@@ -1,6 +1,7 @@
 """Activities, durations and stationary laws, against the reference values and against Q itself."""
 
 import pickle
+import signal
 from fractions import Fraction
 from itertools import combinations
 
@@ -433,3 +434,19 @@ def test_refusals_give_the_size(call, size):
 def test_bad_requests(call, cause):
     with pytest.raises(ht.HypertempoError, match=cause):
         call()
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_during_the_search_is_a_keyboard_interrupt():
+    model = ht.Pithon(nx.windmill_graph(200, 3))
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for step in range(10):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(
+                    signal.ITIMER_VIRTUAL, 0.02 + step / 500, 0.2
+                )  # repeats: a gc callback may swallow one
+                theory.duration(model, order=2)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)

@@ -7,7 +7,7 @@ one class and a star is two, however large. The symmetries that remain permute t
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, count
 from typing import Any
@@ -61,7 +61,7 @@ class Shape:
     def certificate(self, links: tuple[Link, ...], marked: Sequence[Node] = ()) -> Hashable:
         """A value that two sorted sets of links share when a symmetry takes one, and its marks, to the other."""
         touched = list({*marked, *chain.from_iterable(links)})
-        vertex, frame_colours, frame = self._movable
+        vertex, frame_colours, frame, n_symmetries = self._movable
         if not any(group in vertex for group, _ in touched):
             if all(self.sizes[group] == 1 for group, _ in touched):
                 return links, marked
@@ -70,22 +70,22 @@ class Shape:
         edges = [(number[u], number[v]) for u, v in links]
         edges += [(i, vertex[group]) for (group, _), i in number.items() if group in vertex]
         colours = [3 * (0 if node[0] in vertex else node[0] + 1) + 1 + (node in marked) for node in touched]
-        self.work += 8 + (len(frame) + len(frame_colours)) // 2
+        self.work += 8 + (len(frame) + len(frame_colours)) * (12 + n_symmetries) // 24
         graph = _canonical(frame_colours + colours, frame + edges)
         return tuple(graph.vs["colour"]), tuple(sorted(graph.get_edgelist()))
 
     @cached_property
-    def _movable(self) -> tuple[dict[int, int], list[int], list[tuple[int, int]]]:
-        """The graph of the classes that some symmetry moves: each one's vertex, the colours and the edges."""
+    def _movable(self) -> tuple[dict[int, int], list[int], list[tuple[int, int]], int]:
+        """The classes that some symmetry moves: their vertices, colours and edges, and how many generators act."""
         if not 1 < len(self.sizes) <= MAX_CLASSES_FOR_SYMMETRY:
-            return {}, [], []
+            return {}, [], [], 0
         colours, edges = _coloured(self.sizes, self.neighbours)
-        symmetries = igraph.Graph(len(colours), edges).automorphism_group(color=colours)
+        symmetries = symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
         moves = nx.Graph((c, d) for symmetry in symmetries for c, d in enumerate(symmetry) if c != d)
         orbit = {c: i for i, members in enumerate(nx.connected_components(moves)) for c in members}
         vertex = {c: i for i, c in enumerate(orbit)}
         inside = [(vertex[c], vertex[d]) for c, d in edges if c in vertex and d in vertex]
-        return vertex, [3 * i for i in orbit.values()], inside
+        return vertex, [3 * i for i in orbit.values()], inside, len(symmetries)
 
 
 def twin_classes(
@@ -115,4 +115,12 @@ def _coloured(sizes: Sequence[int], neighbours: Sequence[Sequence[int]]) -> tupl
 
 def _canonical(colours: list[int], edges: list[tuple[int, int]]) -> igraph.Graph:
     graph = igraph.Graph(len(colours), edges, vertex_attrs={"colour": colours, "was": range(len(colours))})
-    return graph.permute_vertices(graph.canonical_permutation(color=colours))
+    return graph.permute_vertices(symmetry_search(graph.canonical_permutation, colours))
+
+
+def symmetry_search(method: Callable[..., Any], colours: list[int]) -> Any:
+    """Call one of igraph's searches, which report Ctrl-C as a SystemError."""
+    try:
+        return method(color=colours)
+    except SystemError as error:
+        raise error.__cause__ or error from None

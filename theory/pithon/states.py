@@ -15,6 +15,7 @@ from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.network import Network
+from hypertempo.theory.pithon.shapes import symmetry_search
 
 MAX_LINKS = 16
 
@@ -57,7 +58,7 @@ class States:
         bits = [self.bits[link] for link in self.links]
         kinds = [(rates, bool(bit & self.marked)) for rates, bit in zip(self.rates, bits, strict=True)]
         pairs = [(i, j) for i, near in enumerate(self.near) for j in range(i) if near & bits[j]]
-        symmetries = igraph.Graph(len(bits), pairs).automorphism_group(color=[kinds.index(kind) for kind in kinds])
+        symmetries = symmetry_search(igraph.Graph(len(bits), pairs).automorphism_group, list(map(kinds.index, kinds)))
         states = first = np.arange(len(self))
         images = [((states[:, None] & bits) > 0) @ np.take(bits, symmetry) for symmetry in symmetries]
         while not np.array_equal(first, lower := np.min([first, *(first[image] for image in images)], axis=0)):
