@@ -75,7 +75,7 @@ def writing(rows: int, path: Path) -> Callable[[], None]:
 
 
 def _cost(timing: Timing) -> str:
-    return f"{timing.wall:.2f} s, {timing.megabytes:,.0f} MB"
+    return f"{timing.wall:.2f} s ({timing.cpu:.2f} s of CPU), {timing.megabytes:,.0f} MB"
 
 
 def _beside(job: str, ours: Timing, peer: str, theirs: Timing) -> Result:

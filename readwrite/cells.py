@@ -10,7 +10,8 @@ import polars as pl
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.assembly import Request
-from hypertempo.readwrite.columns import Roles, spelt
+from hypertempo.readwrite.columns import spelt
+from hypertempo.readwrite.evidence import Roles
 from hypertempo.readwrite.labels import Numbered, number_labels
 from hypertempo.readwrite.tables import Table
 from hypertempo.readwrite.times import parse_times

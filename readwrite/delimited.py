@@ -7,17 +7,21 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.memory import check_memory
 from hypertempo.readwrite.layout import find_header, first_data_line
-from hypertempo.readwrite.preamble import Preamble
+from hypertempo.readwrite.preamble import MAX_COMMENT_LINES, Preamble
 from hypertempo.readwrite.sources import File
 from hypertempo.readwrite.tables import Part, Table
 
 MAX_COLUMNS = 1000
+BYTES_A_ROW = 90  # at the peak of building a record
 SAMPLE_LINES = 200
 BLOCK_BYTES = 2**22
+FIRST_BLOCK_BYTES = 2**18  # it is also read for the sample
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
 _ERROR_CELL = rb"#(?:N/A|[A-Z/0]+[!?])"  # as a spreadsheet saves a failed formula
@@ -30,7 +34,7 @@ def text_table(file: File, encoding: str, notes: list[str]) -> Table:
     text = file.take_text(encoding)
     if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", text):
         raise HypertempoError(f"{file.name} is a web page or XML, not a table. If it is a download, fetch it again.")
-    text, comments = _without_comments(text)
+    text, comments = _without_comments(text, file.name)
     preamble = Preamble.parse(comments, file.name)
     if re.match(rb"\s*\S+ \S+ \{.*\}$", text[:10_000].strip().partition(b"\n")[0]):
         text = re.sub(rb"(?m) \{.*\}$", b"", text)  # the attributes that networkx writes after each link
@@ -55,6 +59,9 @@ def text_table(file: File, encoding: str, notes: list[str]) -> Table:
     width = max(width, len(header or ()))
     notes.append(f"Cells are separated by {SEPARATORS[separator]}, {'under a' if header else 'with no'} header.")
 
+    check_memory(
+        BYTES_A_ROW * text.count(b"\n"), f"Reading {file.name}", "Split it by time, and read one part at a time."
+    )
     quoted = _is_quoted(text, separator, first, file.name)
 
     def blocks() -> Iterator[pl.DataFrame]:
@@ -73,9 +80,9 @@ def read_blocks(text: bytes, start: int, separator: str, width: int, *, quoted: 
     ragged = pl.col(names[-1]).is_not_null()
     if separator == " ":  # here a missing cell shifts the others
         ragged |= pl.col(names[-2]).is_null()
-    row = 0
+    row, size = 0, min(FIRST_BLOCK_BYTES, BLOCK_BYTES)
     while True:
-        end = text.find(b"\n", start + BLOCK_BYTES) + 1 or len(text)
+        end = text.find(b"\n", start + size) + 1 or len(text)
         is_open = quoted and text.count(b'"', start, end) % 2
         while is_open:
             inside, end = end, text.find(b"\n", end) + 1 or len(text)
@@ -86,12 +93,14 @@ def read_blocks(text: bytes, start: int, separator: str, width: int, *, quoted: 
         block = pl.read_csv(
             lines, separator=separator, quote_char=quote, infer_schema=False, truncate_ragged_lines=True
         )
-        cells = pl.col(names).str.strip_chars()
-        rows = block.lazy().with_columns(pl.when(cells != "").then(cells)).with_row_index("row", row)
+        rows = block.lazy().with_row_index("row", row)
+        if quoted or not lines.isascii() or any(x in lines for x in b" \t" if x != ord(separator)):
+            cells = pl.col(names).str.strip_chars()
+            rows = rows.with_columns(pl.when(cells != "").then(cells))
         yield rows.filter(pl.any_horizontal(pl.col(names).is_not_null())).with_columns(ragged=ragged).collect()
         if end == len(text):
             return
-        start, row = end, row + len(block)
+        start, row, size = end, row + len(block), BLOCK_BYTES
 
 
 def _without_header(block: pl.DataFrame, header: list[str]) -> pl.DataFrame:
@@ -99,7 +108,7 @@ def _without_header(block: pl.DataFrame, header: list[str]) -> pl.DataFrame:
     return block.filter(~pl.all_horizontal(pl.col(str(k)).eq_missing(x or None) for k, x in enumerate(header)))
 
 
-def _without_comments(text: bytes) -> tuple[bytes, list[str]]:
+def _without_comments(text: bytes, name: str) -> tuple[bytes, list[str]]:
     """Empty the comment lines, so that the others keep their numbers."""
     if not (text.startswith(b"sep=") or b"#" in text or b"%" in text):
         return text, []
@@ -107,7 +116,9 @@ def _without_comments(text: bytes) -> tuple[bytes, list[str]]:
     tags = re.search(rb"[^#%\s][,;|\t ]+[#%]\w", re.sub(rb"(?m)^[#%]+\s.*", b"", text[:100_000]))
     rest = rb"(?:[ \t].*|$)" if tags else rb".*"
     comment, text = re.compile(rb"(?m)\n(sep=.$|(?!%s)[#%%]+%s)" % (_ERROR_CELL, rest)), b"\n" + text
-    comments = [line.decode() for line in comment.findall(text)]
+    comments = [line[1].decode() for line in islice(comment.finditer(text), MAX_COMMENT_LINES + 1)]
+    if len(comments) > MAX_COMMENT_LINES:
+        raise LimitError(f"{name} has more comment lines than the limit of {MAX_COMMENT_LINES:,}. Remove them.")
     text = comment.sub(b"\n", text)
     return text[1:], comments
 
@@ -133,7 +144,7 @@ def _separator(lines: list[str]) -> str:
     """The separator that splits most lines alike and leaves no cells such as "1 2". Spaces come last."""
 
     def alike(separator: str) -> int:
-        rows = (_cells(line, separator) for line in lines)
+        rows = (_cells(line, separator) for line in lines if separator in line)
         widths = [len(row) for row in rows if len(row) > 1 and not any(map(_SEVERAL_NUMBERS.fullmatch, row))]
         return widths.count(_usual(widths)) if 2 * len(widths) >= len(lines) else 0
 
@@ -142,10 +153,19 @@ def _separator(lines: list[str]) -> str:
 
 
 def _single_spaced(text: bytes) -> bytes:
-    text = text.replace(b"\t", b" ").replace("\N{NO-BREAK SPACE}".encode(), b" ")
-    while b"  " in text:
-        text = text.replace(b"  ", b" ")
-    return text.replace(b"\n ", b"\n").removeprefix(b" ")
+    text = text.replace(b"\t", b" ")
+    if not text.isascii():
+        text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    while _follows_a_gap(text):
+        text = text.replace(b"  ", b" ").replace(b"\n ", b"\n")
+    return text.removeprefix(b" ")
+
+
+def _follows_a_gap(text: bytes) -> bool:
+    """Whether a space follows another or a line break. In text so full of spaces, `in` takes far longer."""
+    codes = np.frombuffer(text, np.uint8)
+    blocks = (codes[first : first + BLOCK_BYTES + 1] for first in range(0, len(codes), BLOCK_BYTES))
+    return any(np.any((x[1:] == ord(" ")) & ((x[:-1] == ord(" ")) | (x[:-1] == ord("\n")))) for x in blocks)
 
 
 def _tightly_quoted(text: bytes, edge: bytes) -> bytes:

@@ -13,6 +13,7 @@ from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
+from hypertempo.core.memory import check_memory
 from hypertempo.readwrite.assembly import Request, build_contacts, build_groups
 from hypertempo.readwrite.convert import timed_edges
 from hypertempo.readwrite.headers import named_roles
@@ -69,6 +70,8 @@ def write_hif(record: Contacts | Groups, path: Path) -> None:
 def read_json(file: File, request: Request) -> Contacts | Groups:
     """The record in a HIF or XGI file."""
     text = file.take_text(request.encoding)
+    containers = text.count(b"{") + text.count(b"[")
+    check_memory(2 * len(text) + 250 * containers, f"Reading {file.name}", "Use Parquet or contact rows.")
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -19,6 +19,7 @@ from hypertempo.readwrite.stored import KEY, header_of, restoring, stored_contac
 from hypertempo.readwrite.tables import Table, frame_table
 
 MAGIC = b"PAR1"
+PIECE = 2**25  # Arrow refuses a file in which one value of the metadata passes 100 MB
 
 
 def write_parquet(record: Contacts | Groups, path: Path) -> None:
@@ -33,7 +34,8 @@ def write_parquet(record: Contacts | Groups, path: Path) -> None:
         frame = frame.select(t=pl.Series(record.time), members="members")
         if record.initiator is not None:
             frame = frame.with_columns(initiator=names.gather(record.initiator))
-    frame.write_parquet(path, metadata={KEY: header})
+    pieces = [header[first : first + PIECE] for first in range(0, len(header), PIECE)]
+    frame.write_parquet(path, metadata={_key(k): piece for k, piece in enumerate(pieces)})
 
 
 def read_parquet(file: File) -> Contacts | Groups | Table:
@@ -52,7 +54,7 @@ def read_parquet(file: File) -> Contacts | Groups | Table:
     if KEY not in metadata:
         return frame_table(frame, file.name)
     with restoring(file.name):
-        header = json.loads(metadata[KEY])
+        header = json.loads("".join(metadata.get(_key(k), "") for k in range(len(metadata))))
         nodes = stored_nodes(header, file.name)
         if header["record"] == "contacts":
             u, v = (_numbers(frame[end], nodes) for end in "ij")
@@ -63,6 +65,10 @@ def read_parquet(file: File) -> Contacts | Groups | Table:
         )
         initiator = _numbers(frame["initiator"], nodes) if header["initiators"] else None
         return stored_groups(header, nodes, sizes, members, frame["t"].to_numpy(writable=True), initiator)
+
+
+def _key(piece: int) -> str:
+    return f"{KEY}.{piece}" if piece else KEY
 
 
 def _names(nodes: Sequence[Hashable]) -> pl.Series:

@@ -14,6 +14,7 @@ from hypertempo.core.records import Window, checked_window
 from hypertempo.readwrite.stored import FORMAT_VERSION, check_version
 from hypertempo.readwrite.times import Spelling, parse_times
 
+MAX_COMMENT_LINES = 2_000_000
 MARKER = "# hypertempo"
 FORMULA = r"^([=+\-@'])"  # a spreadsheet would run such a cell, unless it starts with an apostrophe
 

@@ -11,7 +11,7 @@ import polars as pl
 from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.preamble import Preamble
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 5000
 
 
 class Part(NamedTuple):

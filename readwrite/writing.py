@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from hypertempo.core.contacts import Contacts
-from hypertempo.core.errors import HypertempoError
+from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.readwrite.atomic import PathLike, atomic_write, check_writable
 from hypertempo.readwrite.convert import checked_record, numbered_frame, step_frame
@@ -19,7 +19,7 @@ from hypertempo.readwrite.grids import natural_step
 from hypertempo.readwrite.hif import write_hif
 from hypertempo.readwrite.labels import as_meant, label_series, plain_labels
 from hypertempo.readwrite.parquet import write_parquet
-from hypertempo.readwrite.preamble import FORMULA, Preamble
+from hypertempo.readwrite.preamble import FORMULA, MAX_COMMENT_LINES, Preamble
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
 _WRITERS = {".parquet": write_parquet, ".json": write_hif, ".hif": write_hif}
@@ -105,6 +105,11 @@ def _preamble(record: Contacts | Groups, names: pl.Series) -> Preamble:
         idle = record.network.ends[np.bincount(record.link, minlength=record.network.n_links) == 0]
     else:
         silent, idle = np.bincount(record.members, minlength=len(names)) == 0, np.empty((0, 2), int)
+    if (count := len(idle) + np.count_nonzero(silent)) > MAX_COMMENT_LINES - 3:
+        raise LimitError(
+            f"This record has {count:,} silent nodes and never-active links, each of which takes a comment line, "
+            f"and the limit is {MAX_COMMENT_LINES:,} such lines. Write .parquet."
+        )
     links = list(zip(names.gather(idle[:, 0]).to_list(), names.gather(idle[:, 1]).to_list(), strict=True))
     return Preamble(record.window, record.resolution, names.filter(silent).to_list(), links)
 

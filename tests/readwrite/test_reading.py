@@ -97,6 +97,10 @@ def test_days_whose_clocks_are_out_of_step(read_text):
     assert read_text("".join(f"{t} a b\n" for t in times)).resolution == 20
 
 
+def test_a_weight_before_the_time_is_no_start(read_text, spells):
+    assert spells(read_text("1 2 1 20\n1 2 3 40\n2 3 2 80\n1 3 1 80"))[0] == (20, 60, 1, 2)
+
+
 def test_intervals_keep_their_lengths(read_text, spells):
     text = "a b 0.5 2.25\nb a 2 3.1\nb c 1 1.3\n"
     assert spells(read_text(text)) == [(0.5, 3.1, "a", "b"), (1, 1.3, "b", "c")]
