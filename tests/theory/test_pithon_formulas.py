@@ -439,6 +439,7 @@ def test_bad_requests(call, cause):
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_ctrl_c_during_the_search_is_a_keyboard_interrupt():
     model = ht.Pithon(nx.windmill_graph(200, 3))
+    theory.duration(ht.Pithon(nx.windmill_graph(2, 3)), order=2)  # so that no import is interrupted
     before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         for step in range(10):
