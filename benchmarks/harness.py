@@ -47,10 +47,10 @@ def _run(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...], 
         value = job()
         runs.append((time.perf_counter() - wall, time.process_time() - cpu, value))
     wall, cpu, value = min(runs, key=lambda run: run[0])
-    return Timing(wall, cpu, _peak_megabytes(), value)
+    return Timing(wall, cpu, peak_megabytes(), value)
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes(*, children: bool = True) -> float:
     # ru_maxrss is inherited from the parent process, and VmHWM is not.
     own = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    return max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1024
+    return max(own, children * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1024

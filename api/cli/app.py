@@ -1,15 +1,20 @@
 """The command's entry point. Subcommands import the heavy libraries only when they run."""
 
-import importlib
-import importlib.util
+import io
 import sys
 
 import typer
 
+from hypertempo.cli.derive import derive
+from hypertempo.cli.fit import fit
+from hypertempo.cli.measure import measure
+from hypertempo.cli.percolation import percolation
+from hypertempo.cli.reproduce import reproduce
+from hypertempo.cli.simulate import simulate
+from hypertempo.cli.surrogate import surrogate
+from hypertempo.cli.verify import verify
 from hypertempo.core.errors import HypertempoError
 from hypertempo.export.tables import printable
-
-COMMANDS = ("derive", "verify", "simulate", "measure", "fit", "surrogate", "percolation", "reproduce")
 
 app = typer.Typer(
     help="Formulas, numbers and simulations for temporal higher-order networks.",
@@ -19,13 +24,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
-for name in COMMANDS:
-    if importlib.util.find_spec(f"hypertempo.cli.{name}"):
-        app.command(name)(getattr(importlib.import_module(f"hypertempo.cli.{name}"), name))
+for command in (derive, verify, simulate, measure, fit, surrogate, percolation, reproduce):
+    app.command()(command)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # results hold Greek letters, also when redirected on Windows
     try:
         app(prog_name="hypertempo")
     except HypertempoError as error:
