@@ -8,7 +8,7 @@ import typer
 from hypertempo.cli import options
 
 File = Annotated[Path, typer.Argument(help="Contacts or timestamped groups, in any form that can be read.")]
-Rtol = Annotated[float | None, typer.Option(help="Relative error of the model's statistics. [default: about 0.003]")]
+Rtol = Annotated[float | None, typer.Option(help="Relative error of the model's statistics. [default: about 0.002]")]
 
 
 def fit(

@@ -37,8 +37,8 @@ def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> 
     ----------
     record : Contacts or Groups
     rtol : float, optional
-        The relative standard error of the model's statistics in the last step. The default is 0.003, and
-        more past sigma = 0.97. The errors of the fit include it.
+        The relative standard error of the model's statistics in the last step. The default is 0.002, and
+        more past sigma = 0.9. The errors of the fit include it.
     seed : int
 
     Returns
@@ -77,8 +77,8 @@ def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> 
         bar.update()
         comparisons += _unfitted(record, predictor, model)
         comparisons += _simulated(record, model, child_seed(seed, 1))
-    parameters, covariance = _uncertainty(model, root, statistics)
-    return PithonFit(model, *parameters, covariance, tuple(comparisons), record, seed)
+    (alpha, tau, sigma), covariance = _uncertainty(model, root, statistics)
+    return PithonFit(model, alpha, tau, sigma, covariance, tuple(comparisons), record, seed)
 
 
 def fitted_statistics(record: Contacts) -> list[Statistic]:

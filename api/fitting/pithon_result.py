@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from hypertempo import sim
 from hypertempo.core.arrays import FloatArray
+from hypertempo.core.checks import whole_number
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.estimate import Estimate, json_number
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed
 from hypertempo.export.tables import html_table, text_table
+
+if TYPE_CHECKING:
+    from hypertempo.fitting.pithon_surfaces import ErrorSurfaces
 
 
 class Comparison(NamedTuple):
@@ -66,9 +70,8 @@ class PithonFit:
         """A simulated record with the data's nodes, network, observation window and resolution."""
         return simulate_like(self.model, self.record, seed)
 
-    def surfaces(self, *, points: int = 9, rtol: float = 0.02) -> Any:
+    def surfaces(self, *, points: int = 9, rtol: float = 0.02) -> "ErrorSurfaces":
         """`error_surfaces` on a square grid around this fit."""
-        from hypertempo.core.checks import whole_number
         from hypertempo.fitting.pithon_surfaces import error_surfaces
 
         offsets, odds = np.linspace(-1, 1, whole_number("points", points, 2)), self.model.sigma / (1 - self.model.sigma)

@@ -97,7 +97,7 @@ class Search:
     def solve(self, rtol: float | None) -> Root:
         point = self._bracketed()
         rtol = rtol or default_rtol(point[2])
-        jacobian, gap = self._jacobian(point, max(3 * rtol, 0.005))
+        jacobian, gap = self._jacobian(point, max(3 * rtol, 0.01))
         for _ in range(MAX_NEWTON_STEPS):
             point = _stepped(point, jacobian, gap)
             gap, noise = self.gap(point, rtol)
@@ -131,15 +131,15 @@ class Search:
         low, high, deepest = 0.0, 0.7, -math.log1p(-LARGEST_SIGMA)
         try:
             while excess(high) < 0:
-                if high == deepest:
-                    raise LimitError(f"The search stops at sigma = {LARGEST_SIGMA}.")
                 low, high = high, min(high + min(high, 1.2), deepest)
+                if low == deepest:
+                    raise LimitError("That is the limit of the search.")
         except LimitError as error:
             if not low:
                 raise
             raise HypertempoError(
                 f"No sigma that can be reached matches this record. Even at sigma = {-math.expm1(-low):.6g}, the "
-                f"model's triangles are active only {math.exp(excess(low)):.1%} as often as the data's: links that "
+                f"model's triangles are active only {math.exp(excess(low)):.2%} as often as the data's: links that "
                 f"copy their neighbours do not explain its groups. {error}"
             ) from error
         depth = brentq(excess, low, high, xtol=1e-6, rtol=0.01)
@@ -162,8 +162,8 @@ class Search:
 
 
 def default_rtol(depth: float) -> float:
-    """0.3%, and looser past sigma = 0.97, where each walk is long and sigma itself is known to many digits."""
-    return 0.003 * max(1, math.sqrt(0.03 * math.exp(depth)))
+    """0.2%, and looser past sigma = 0.9, where each walk is long and sigma itself is known to many digits."""
+    return 0.002 * max(1, math.sqrt(0.1 * math.exp(depth)))
 
 
 def _stepped(point: FloatArray, jacobian: FloatArray, gap: FloatArray) -> FloatArray:

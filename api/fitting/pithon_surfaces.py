@@ -117,6 +117,7 @@ def error_surfaces(
     """How far the triangle activity and the link duration are from the record's, over a grid of sigma and tau.
 
     As in the paper, alpha is `estimate_alpha` at each tau. `PithonFit.surfaces` chooses a grid around a fit.
+    The activity is computed to `rtol`, and the duration, whose surface is flatter, to a quarter of that.
 
     Examples
     --------
@@ -125,6 +126,7 @@ def error_surfaces(
     >>> print(f"{surfaces.crossing[0]:.1f}")
     0.5
     """
+    rtol = positive_number("rtol", rtol)
     record, sigmas, taus = lasting(record), _axis("sigma", sigma), _axis("tau", tau)
     if (size := len(sigmas) * len(taus)) > MAX_GRID_POINTS:
         raise LimitError(f"This grid has {size:,} points, and the limit is {MAX_GRID_POINTS:,}. Use a coarser one.")
@@ -134,10 +136,10 @@ def error_surfaces(
     models = [Pithon(record.network, alpha=alphas[i], tau=taus[i], sigma=sigmas[j]) for i, j in grid]
     surfaces = []
     with progress("Error surfaces", 2 * size) as bar:
-        for quantity, order, observed in (("activity", 2, triangles), ("duration", 1, duration)):
+        for quantity, order, observed, tightness in (("activity", 2, triangles, 1), ("duration", 1, duration, 0.25)):
             numbers = np.empty((2, len(taus), len(sigmas)))
             for (i, j), model in zip(grid, models, strict=True):
-                found = predictor.predict(model, quantity, order, rtol)
+                found = predictor.predict(model, quantity, order, rtol * tightness)
                 numbers[:, i, j] = found.value / observed - 1, found.error / observed
                 bar.update()
             surfaces.append(Estimate(numbers[0], numbers[1], found.method))

@@ -120,9 +120,6 @@ class _Halves:
         """The law on `half` that balances the inflow from the `other` one."""
         return self._gather(self.arriving, half, other, self.holding[half])
 
-    def sweep(self, even: FloatArray) -> FloatArray:
-        return self.balanced(0, self.balanced(1, even))
-
     def solve(self, activities: FloatArray, recurrent: BoolArray | None) -> FloatArray:
         even = np.ones(1)
         for on in activities[1:]:
@@ -133,7 +130,7 @@ class _Halves:
         with progress("Stationary law", None) as bar:
             for attempt in range(MAX_ROUNDS):
                 for _ in range(self.bits // 4 if attempt % 2 == 0 else 1):  # these bring in the orders of magnitude
-                    even = self.sweep(even / even.max())
+                    even = self.balanced(0, self.balanced(1, even / even.max()))
                 if self._correct(even):
                     break
                 bar.update()
@@ -147,8 +144,8 @@ class _Halves:
         """Multiply `even` by the solution for its relative error. True if it needed none."""
         known = even > NEGLIGIBLE
 
-        def relative_sweep(y: FloatArray) -> FloatArray:
-            swept = self.sweep(y * even)
+        def relative_sweep(y: FloatArray | BoolArray) -> FloatArray:
+            swept = self.balanced(0, self.balanced(1, y * even))
             return np.divide(swept, even, out=swept, where=known)
 
         def product(y: FloatArray) -> FloatArray:

@@ -12,8 +12,8 @@ from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.pithon import Pithon, VoterForm
 from hypertempo.numerics.pithon.moments import orbit_equations, solve_moments
-from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request
-from hypertempo.numerics.pithon.states import MAX_STATE_LINKS, MAX_STATE_SECONDS, solve_states, state_seconds
+from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, count_links
+from hypertempo.numerics.pithon.states import MAX_STATE_SECONDS, solve_states, state_seconds
 from hypertempo.numerics.pithon.subsets import MAX_SUBSET_SECONDS, check_subset_size, subset_equations, subset_seconds
 from hypertempo.numerics.pithon.walks import walk
 from hypertempo.theory.pithon.orbits import Orbits
@@ -22,6 +22,7 @@ METHODS = {"moments": "moment equations", "states": "all states", "walks": "back
 QUICK_SECONDS = 3
 MAX_LISTED_COMPLETE = 8  # a larger complete graph is never built: its symmetry is the quicker route
 MAX_SYMMETRIC_LINKS = 5_000
+MAX_ORBIT_LINKS = 21
 
 
 def solve(models: Sequence[LinkProcess], request: Request, method: str) -> tuple[Answer, str]:
@@ -71,9 +72,7 @@ def _coupled(models: list[Pithon], request: Request, method: str) -> tuple[Answe
         if not request.resolution:
             with suppress(LimitError):
                 return _by_moments(model, forms, request, patience), METHODS["moments"]
-        elif math.comb(model.complete_size or 0, 2) <= MAX_STATE_LINKS and (
-            state_seconds(models, request) <= min(patience, MAX_STATE_SECONDS)
-        ):
+        elif state_seconds(models, request) <= min(patience, MAX_STATE_SECONDS):
             return _pooled(solve_states(models, request), request), METHODS["states"]
     return walk(model, forms, request), METHODS["walks"]
 
@@ -103,6 +102,9 @@ def _by_moments(model: Pithon, forms: list[VoterForm], request: Request, patienc
 
 
 def _by_orbits(model: Pithon, forms: list[VoterForm], request: Request, patience: float) -> Answer:
+    hopeful = count_links(model) <= MAX_ORBIT_LINKS or patience > 10 * QUICK_SECONDS
+    if request.n_links > (MAX_ORBIT_LINKS if hopeful else 6):
+        raise LimitError(f"Sets of {request.n_links} links have more orbits than the limit. Use backward walks.")
     orbits = Orbits(model, max_work=int(min(patience, 10) * 120_000))
     found = [orbits.of_pairs(list(combinations(nodes, 2))) for nodes in map(np.ndarray.tolist, request.simplices)]
     targets, which = np.unique(found, return_inverse=True)

@@ -98,33 +98,36 @@ def solve_moments(equations: Equations, forms: Sequence[VoterForm], request: Req
     for i, form in enumerate(forms):
         sharing[form.copy, form.redraw].append(i)
     numbers = np.empty((4, len(forms), len(equations.places)))
-    with progress("Moment equations", len(sharing) * (size + request.endings)) as bar:
+    with progress("Moment equations", len(sharing)) as bar:
         for points in sharing.values():
             # Indices: value or error, K, simplex.
             own, larger = np.zeros((2, 2, size + 2, len(equations.places)))
-            for links, stops, pair in _laws(equations, forms[points[0]]):
+            for links, stops, pair in _laws(equations, forms[points[0]], len(points) > 1 or request.endings):
                 if links == size:
                     own[:, stops] = [x[equations.places] for x in pair]
                 elif links > size and equations.added is not None:
                     larger[:, stops] = [equations.added @ x for x in pair]
-                bar.update(links == len(equations.levels) + 1)
+                bar.update(0)
+            bar.update()
             reach = 0.0 if equations.added is None else equations.added.sum(axis=1)
             numbers[:, points] = _at_points(own, larger, reach, VoterForm(*np.array(forms)[points].T[..., None]))
     return Answer(*numbers)
 
 
-def _laws(equations: Equations, form: VoterForm) -> Iterable[tuple[int, int, tuple[FloatArray, FloatArray]]]:
-    """For each size and each K: P(K) on every set, and a bound on its error.
+def _laws(equations: Equations, form: VoterForm, by_stops: bool) -> Iterable[tuple[int, int, tuple[Any, Any]]]:
+    """For each size and each K: the coefficient of ``alpha^K`` on every set, and a bound on its error.
 
+    That is P(K). Unless `by_stops`, all terms are summed into that of K = 1, which takes one solution for a size.
     The inverse matrix has no negative entry, so solving for the residual and the rounding bounds the error.
     """
     below = {1: (np.ones(equations.singles), np.zeros(equations.singles))}
     yield 1, 1, below[1]
+    shift, stop = (1, form.redraw) if by_stops else (0, form.redraw * form.on)
     for size, level in enumerate(equations.levels, 2):
         found, nothing = {}, (np.zeros_like(below[1][0]),) * 2
-        for stops in range(1, size + 1):
-            sources = zip(below.get(stops - 1, nothing), below.get(stops, nothing), strict=True)
-            right, doubt = (level.source(form.redraw * stopped, form.copy * merged) for stopped, merged in sources)
+        for stops in range(1, size + 1 if by_stops else 2):
+            sources = zip(below.get(stops - shift, nothing), below.get(stops, nothing), strict=True)
+            right, doubt = (level.source(stop * stopped, form.copy * merged) for stopped, merged in sources)
             x = _solve(level, form, right, 1e-15)
             doubt += np.abs(right - level.product(form, x)) + ROUNDING * level.diagonal(form) * np.abs(x)
             del right

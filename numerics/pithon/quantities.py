@@ -199,8 +199,8 @@ class _Options:
             value, error, name = self.numbers(models, _simplices(models[0], simplex, order), pooled=True)
         else:
             value, error, name = self._digits(models, simplex, order, whole_number("digits", digits))
-        value, error = (x.reshape(shape) if shape else x.item() for x in (value, error))
-        return Estimate(value, error, name, dof=MIN_POPULATIONS - 1 if name == METHODS["walks"] else math.inf)
+        shaped: list[Any] = [x.reshape(shape) if shape else x.item() for x in (value, error)]
+        return Estimate(shaped[0], shaped[1], name, dof=MIN_POPULATIONS - 1 if name == METHODS["walks"] else math.inf)
 
     def numbers(self, models: list[Any], simplices: IntArray, *, pooled: bool) -> tuple[FloatArray, FloatArray, str]:
         if not len(simplices):
@@ -247,7 +247,7 @@ def _points(model: Any, curves: dict[str, Any]) -> tuple[list[LinkProcess], tupl
     return models, points.shape
 
 
-def _simplices(model: LinkProcess, simplex: Any, order: Any) -> IntArray:
+def _simplices(model: Any, simplex: Any, order: Any) -> IntArray:
     """The rows of node numbers to average over. On a complete graph, one stands for all."""
     size = getattr(model, "complete_size", None)
     if simplex is not None:

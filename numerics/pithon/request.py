@@ -1,5 +1,6 @@
 """What every method is asked, and what it answers."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -64,9 +65,22 @@ def check_model(model: Any) -> None:
     require_numbers(model.unset)
 
 
+def count_links(model: LinkProcess) -> int:
+    """The number of links, without building a complete graph."""
+    nodes = getattr(model, "complete_size", None)
+    return math.comb(nodes, 2) if nodes else model.network.n_links
+
+
 def components(network: Network, simplices: IntArray) -> Iterator[tuple[IntArray, IntArray, IntArray]]:
     """For each component that holds simplices: their rows, its links, and their links' places among those."""
     component, links = network.link_component, network.links_of(simplices)
-    for number in np.unique(component[links[:, 0]]):
-        members, rows = np.flatnonzero(component == number), np.flatnonzero(component[links[:, 0]] == number)
-        yield rows, members, np.searchsorted(members, links[rows])
+    members = _grouped(component)
+    for number, rows in _grouped(component[links[:, 0]]).items():
+        yield rows, members[number], np.searchsorted(members[number], links[rows])
+
+
+def _grouped(keys: IntArray) -> dict[int, IntArray]:
+    """The positions of each key, in order."""
+    by_key = np.argsort(keys, kind="stable")
+    distinct, first = np.unique(keys[by_key], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(by_key, first[1:]), strict=True))

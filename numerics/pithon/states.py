@@ -13,7 +13,7 @@ from hypertempo.core.errors import LimitError
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.pithon import Pithon
 from hypertempo.numerics.pithon.hypercube import MAX_ELIMINATED_BITS, Chain, solve_chain
-from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, check_model, components
+from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, check_model, components, count_links
 
 MAX_STATE_LINKS = 25
 MAX_GENERATOR_LINKS = 22
@@ -57,9 +57,7 @@ def stationary(model: LinkProcess) -> FloatArray:
 
 def _checked_links(model: Any, limit: int) -> int:
     check_model(model)
-    nodes = getattr(model, "complete_size", None)
-    links = math.comb(nodes, 2) if nodes else model.network.n_links
-    if links > limit:
+    if (links := count_links(model)) > limit:
         raise LimitError(
             f"The network has {links:,} links, so 2^{links} states, and the limit is 2^{limit}. "
             "Use numerics.activity or numerics.duration, which need no list of states for Pithon, or simulate."
@@ -78,6 +76,8 @@ def _chain(model: LinkProcess, links: IntArray) -> Chain:
 
 def state_seconds(models: Sequence[LinkProcess], request: Request) -> float:
     """A rough forecast of the time that `solve_states` takes. It depends on no clock."""
+    if getattr(models[0], "complete_size", None) and count_links(models[0]) > MAX_STATE_LINKS:
+        return math.inf
     network = models[0].network
     component = network.link_component
     counts = np.bincount(component[network.links_of(request.simplices[:, :2])[:, 0]])
@@ -98,7 +98,7 @@ def solve_states(models: Sequence[LinkProcess], request: Request) -> Answer:
         raise LimitError(
             f"Solving over all states is limited to {MAX_STATE_LINKS} links in a component (with resolution=, to "
             f"{MAX_WINDOW_BITS} less the links of the simplex) and to about {MAX_STATE_SECONDS} seconds. This request "
-            f"on {models[0].network.n_links:,} links is past that. Use sim.statistics, or backward walks for Pithon."
+            f"on {count_links(models[0]):,} links is past that. Use sim.statistics, or backward walks for Pithon."
         )
     numbers = np.empty((4, len(models), len(request.simplices)))
     for rows, members, links in components(models[0].network, request.simplices):

@@ -48,14 +48,15 @@ def subset_seconds(network: Network, forms: list[VoterForm], request: Request) -
     """A rough forecast of the time that `subset_equations` take to solve. It depends on no clock."""
     component = network.link_component
     held = np.bincount(component)[np.unique(component[network.links_of(request.simplices[:, :2])])]
-    seconds = 0.0
+    copying = {(form.copy, form.redraw) for form in forms}
+    seconds, by_stops = 0.0, request.endings or len(forms) > len(copying)
     for links, count in zip(*(x.tolist() for x in np.unique(held, return_counts=True)), strict=True):
         top = min(request.n_links + request.endings, links)
         sets = [math.comb(links, size) for size in range(top + 1)]
         if max(4 * k * sets[k - 1] + 10 * sets[k] for k in range(1, top + 1)) > MAX_STORED_NUMBERS:
             return math.inf
-        product = sum(k * (4e-9 * (links * sets[k - 1] + 3 * sets[k]) + 4e-5) for k in range(2, top + 1))
-        sweeps = sum(min(5 + 30 * math.sqrt(copy / redraw), 40 + 3 * links) for copy, redraw in {f[1:3] for f in forms})
+        product = sum(k**by_stops * (4e-9 * (links * sets[k - 1] + 3 * sets[k]) + 4e-5) for k in range(2, top + 1))
+        sweeps = sum(min(5 + 30 * math.sqrt(copy / redraw), 40 + 3 * links) for copy, redraw in copying)
         seconds += count * (1e-3 + product * sweeps)
     return seconds
 
@@ -151,9 +152,9 @@ def _add_sources(
     for below in range(len(stopped)):
         _places_with_each_link(rest, binomials, place)
         at_node[:] = 0
-        for j in rest:
-            at_node[ends[j, 0]] += merged[below]
-            at_node[ends[j, 1]] += merged[below]
+        for link in rest:
+            at_node[ends[link, 0]] += merged[below]
+            at_node[ends[link, 1]] += merged[below]
         for j in range(len(ends)):
             if place[j] >= 0:
                 beside = at_node[ends[j, 0]] + at_node[ends[j, 1]]

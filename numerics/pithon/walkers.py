@@ -85,6 +85,7 @@ def run_populations(
                         outcomes[repeat, p, field] = state[field]
                 else:
                     promise[p] = _promise(terrain, rules, particles[p], scratch) if gain else 0.0
+                    steps -= (links - stage) ** 2 // 32
             if stage < links - 1:
                 if not _resample(rng, weight, promise, chosen):
                     outcomes[repeat] = 0
@@ -291,7 +292,7 @@ def _step(rng: np.random.Generator, terrain: Terrain, u: int, v: int) -> tuple[i
     rank -= at_u if rank >= at_u else 0
     if len(terrain.offsets):  # neighbours are sorted, so those from `dropped` on sit one place further
         rank += terrain.offsets[kept]
-        node = np.int64(terrain.neighbours[rank + (terrain.neighbours[rank] >= dropped)])
+        node = int(terrain.neighbours[rank + (terrain.neighbours[rank] >= dropped)])
     else:
         node = rank + (rank >= u)
         node += node >= v

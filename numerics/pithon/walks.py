@@ -27,8 +27,8 @@ from hypertempo.numerics.pithon.walkers import (
     run_populations,
 )
 
-MAX_WALK_STEPS = 10_000_000_000
-MAX_POPULATION_STEPS = 100_000_000
+MAX_WALK_STEPS = 5_000_000_000
+MAX_POPULATION_STEPS = 50_000_000
 MAX_WALK_ORDER = 10  # each link of the simplex needs one bit of an integer
 MAX_WALK_NODES = 10**15  # a neighbour is drawn from 53 random bits
 
@@ -51,8 +51,8 @@ def walk(model: Pithon, forms: Sequence[VoterForm], request: Request) -> Answer:
     with ThreadPoolExecutor(os.cpu_count()) as pool, progress("Backward walks", runs) as bar:
         for run, (target, group) in enumerate(np.ndindex(len(targets), len(groups))):
             sampler = _Sampler(terrain, [forms[i] for i in groups[group]], request._replace(simplices=targets[target]))
-            # Runs differ in cost, so one may take ten times its even share of what is left.
-            allowed = min(left, 10 * left // (runs - run))
+            # Runs differ in cost, so one may take three times its even share of what is left.
+            allowed = min(left, 3 * left // (runs - run))
             numbers[:, groups[group], target] = sampler.converge(pool, run, allowed, bar.update)
             left -= sampler.steps
     return Answer(*numbers)
@@ -130,9 +130,10 @@ class _Sampler:
             cost = self.steps / count + self.size
             if wanted * cost > allowed:
                 raise LimitError(
-                    f"Backward walks need about {wanted * cost:.0e} steps for rtol={self.request.rtol:g} with "
-                    f"1 - sigma = {self.rules.redraw:.3g}, and the limit is {MAX_WALK_STEPS:.0e} for all points and "
-                    "simplices together. Choose a larger rtol, a smaller sigma or a smaller request."
+                    f"Backward walks need about {wanted * cost:.1e} steps for one value to rtol={self.request.rtol:g}, "
+                    f"with 1 - sigma = {self.rules.redraw:.3g}. The limit is {MAX_WALK_STEPS:.0e} for a whole request, "
+                    f"which leaves {allowed:.1e}. Choose a larger rtol, sigma further from 1, a shorter window, "
+                    "or fewer points or simplices."
                 )
             each = math.ceil(STEPS_PER_TASK / cost)
             more = min(wanted - count, 8 * count + MIN_POPULATIONS, 256 * each)
@@ -168,6 +169,7 @@ class _Sampler:
             rate_error = updates * points.copy * share_error
         # Without endings the rate is a placeholder; with none seen, the unseen weight sets the shortfall.
         relative = rate_error / np.maximum(rate, rate_error) if self.request.endings and rate_error.all() else error
-        effective = count / np.mean(active**2, axis=0).max()  # few heavy populations would make the error unreliable
-        shortfall = max((relative.max() / self.request.rtol) ** 2, MIN_POPULATIONS / 2 / effective)
+        # Populations that differ widely have a skewed law, and it takes many of them to trust their spread.
+        trusted = MIN_POPULATIONS * (0.5 + 30 * active.var(axis=0).max())
+        shortfall = max((relative.max() / self.request.rtol) ** 2, trusted / count)
         return np.array([activity, activity * error, rate, rate_error]), shortfall
