@@ -54,7 +54,8 @@ class KernelSums:
     def __init__(self, model: HiddenVariables) -> None:
         self.model, self.candidates = model, float(model.candidates)
         self._kernel = vectorised(model.kernel, *model.variables)
-        self.polynomial = bool(model.kernel.is_polynomial(*model.variables))
+        # A polynomial too long to average in time is summed like any other kernel.
+        self.polynomial = bool(model.kernel.is_polynomial(*model.variables)) and not pair_kernel(model).has(sp.Integral)
         self._operators: dict[int, tuple[FloatArray, FloatArray]] = {}
         if not isinstance(model.law, Moments):
             self._check_probabilities()
@@ -71,10 +72,9 @@ class KernelSums:
 
     @cached_property
     def _pair_formula(self) -> Callable[..., FloatArray] | None:
-        formula = pair_kernel(self.model) if self.polynomial else None
-        if formula is None or formula.has(sp.Integral):
+        if not self.polynomial:
             return None
-        if diverges(formula):
+        if diverges(formula := pair_kernel(self.model)):
             raise HypertempoError("Degrees are infinite under this law. Give it an upper bound.")
         return vectorised(formula, *self.model.variables[:2])
 

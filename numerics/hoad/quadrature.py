@@ -8,7 +8,7 @@ import sympy as sp
 from scipy.special import logsumexp
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.errors import HypertempoError
+from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.law import AtomicLaw, ContinuousLaw, Law
 from hypertempo.core.parameters import require_numbers, symbol_names
@@ -28,6 +28,8 @@ def closed_form(formula: sp.Expr) -> Estimate:
     """The value of a formula from `theory`."""
     if names := symbol_names(formula):
         raise HypertempoError(f"This needs the values of {', '.join(sorted(names))}. Give the law more moments.")
+    if formula.has(sp.Integral):  # SymPy's own quadrature may never end
+        raise LimitError("This polynomial is too long to average in time. Lower its degree, or the power asked for.")
     value = float(formula)
     return Estimate(value, ROUNDING * abs(value) if np.isfinite(value) else 0.0, "closed form")
 

@@ -2,7 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from types import FrameType
 from typing import Any
@@ -15,6 +16,7 @@ from hypertempo.core.laws import MAX_EXACT_ATOMS, Discrete
 
 # About two seconds. Counting calls, not time, gives the same formula on a slow machine as on a fast one.
 MAX_CALLS = 1_500_000
+MAX_SECONDS = 6  # of processor time, for work that makes few but long calls
 
 
 class _OutOfCalls(BaseException):
@@ -22,15 +24,15 @@ class _OutOfCalls(BaseException):
 
 
 def within_budget(job: Callable[[], Any]) -> Any:
-    """The result of `job`, or None if SymPy gives up or is not done after `MAX_CALLS` calls.
+    """The result of `job`, or None if SymPy gives up or is not done within `MAX_CALLS` and `MAX_SECONDS`.
 
     A trace function can stop it in any thread and on any system, which a signal cannot.
     """
-    calls = 0
+    calls, deadline = 0, time.thread_time() + MAX_SECONDS
 
     def count(frame: FrameType, event: str, argument: Any) -> None:
         nonlocal calls
-        calls += 1
+        calls += MAX_CALLS if calls % 1000 == 0 and time.thread_time() > deadline else 1
         # Python ignores an error raised while it closes a generator or runs a finaliser.
         if (
             calls > MAX_CALLS
@@ -81,7 +83,7 @@ def _termwise(expression: sp.Expr, law: Law, x: sp.Symbol, integrate: bool, expa
     if constant != 1:
         return constant * _termwise(rest, law, x, integrate, expanded)
     if expression.is_polynomial(x):
-        return sp.Add(*(factor * law.moment(power) for (power,), factor in sp.Poly(expression, x).terms()))
+        return sp.Add(*(term * law.moment(power) for power, term in _taylor_terms(expression, x)))
     if not expanded and not expression.has(sp.Integral):
         split = sp.expand(expression)
         if all(term.as_independent(x, as_Add=False)[1].free_symbols <= {x} for term in sp.Add.make_args(split)):
@@ -99,6 +101,15 @@ def _termwise(expression: sp.Expr, law: Law, x: sp.Symbol, integrate: bool, expa
     if expression.free_symbols == {x} and "x" not in law.unset:  # under one name, equal integrals cancel
         return result.xreplace({x: sp.Symbol("x", **x.assumptions0)})
     return result
+
+
+def _taylor_terms(polynomial: sp.Expr, x: sp.Symbol) -> Iterator[tuple[int, sp.Expr]]:
+    """The coefficient of each power, in terms. Unlike `Poly`, this leaves a power of a long sum unexpanded."""
+    power = 0
+    while polynomial != 0:
+        yield from ((power, term) for term in sp.Add.make_args(polynomial.xreplace({x: sp.S.Zero})) if term != 0)
+        power += 1
+        polynomial = polynomial.diff(x) / power
 
 
 def mixture(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
