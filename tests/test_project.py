@@ -1,5 +1,7 @@
 """The package as it is installed and started."""
 
+import importlib
+import inspect
 import os
 import shutil
 import subprocess
@@ -99,3 +101,20 @@ def test_runs_where_nothing_can_be_written(repository, tmp_path):
     environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "home")}
     assert "Passed" in run(python.with_name("hypertempo"), *MAIN_JOB.split(), cwd=tmp_path, env=environment)
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_every_public_function_and_command_has_a_benchmark(monkeypatch):
+    from hypertempo.cli.app import app
+
+    monkeypatch.syspath_prepend(ROOT)
+    timed = set()
+    for path in ROOT.glob("benchmarks/bench_growth_*.py"):
+        module = importlib.import_module(f"benchmarks.{path.stem}")
+        timed |= {name for case in module.CASES for name in case.names} | set(getattr(module, "FIXED", ()))
+    public = {f"hypertempo {command.callback.__name__}" for command in app.registered_commands}
+    for layer in ("ht", "theory", "numerics", "sim", "measure", "readwrite", "plot"):
+        package = getattr(ht, layer, ht)
+        public |= {
+            f"{layer}.{name}" for name in package.__all__ if inspect.isfunction(inspect.unwrap(getattr(package, name)))
+        }
+    assert public - timed == set()
