@@ -16,7 +16,7 @@ from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, child_seed, fix_seed
 from hypertempo.fitting.pithon_result import Comparison, PithonFit, simulate_like
-from hypertempo.fitting.pithon_search import FITTED, Predictor, Root, Search, default_rtol
+from hypertempo.fitting.pithon_search import FITTED, Predictor, Root, Search
 from hypertempo.measure.batches import Statistic, covariance_matrix
 from hypertempo.measure.selection import Record, lasting
 from hypertempo.measure.totals import Totals
@@ -37,8 +37,8 @@ def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> 
     ----------
     record : Contacts or Groups
     rtol : float, optional
-        The relative standard error of the model's statistics in the last step. The default is 0.002, and
-        more past sigma = 0.9. The errors of the fit include it.
+        The relative standard error of the model's statistics in the last step. The default is 0.002, and up
+        to 0.03 where walks are long. The errors of the fit include it.
     seed : int
 
     Returns
@@ -68,7 +68,7 @@ def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> 
         bar.update()
         predictor = Predictor(record.network, record.resolution, child_seed(seed, 0))
         root = Search(predictor, np.array([estimate.value for estimate in data])).solve(rtol)
-        model, rtol = predictor.model(root.point), rtol or default_rtol(root.point[2])
+        model, rtol = predictor.model(root.point), rtol or predictor.default_rtol(root.point)
         bar.update()
         comparisons = [
             Comparison(*name, True, estimate, predictor.predict(model, *name, rtol))

@@ -25,7 +25,7 @@ FITTED = (("activity", 1), ("duration", 1), ("activity", 2))
 LARGEST_SIGMA = 0.9999
 MAX_NEWTON_STEPS = 12
 EXACT_LINKS = 8  # up to here an exact evaluation is as quick as a sampled one
-COARSE = 0.02
+COARSE = 0.03
 
 
 class Root(NamedTuple):
@@ -45,6 +45,12 @@ class Predictor:
 
     def model(self, point: FloatArray) -> Pithon:
         return Pithon(self.network, alpha=expit(point[0]), tau=math.exp(point[1]), sigma=-math.expm1(-point[2]))
+
+    def default_rtol(self, point: FloatArray) -> float:
+        """0.2%, and up to 3% where walks are long: at sigma near 1, or with steps much longer than tau."""
+        width = max((self.resolution or 0) / math.exp(point[1]), 1)
+        cost = 0.1 * math.exp(point[2]) * ((1 + width) / 2) ** 3
+        return 0.002 * min(max(math.sqrt(cost), 1), 15)
 
     def predict(self, model: Pithon, quantity: str, order: int, rtol: float) -> Estimate:
         """Each call draws a sample of its own, so errors are independent."""
@@ -96,8 +102,8 @@ class Search:
 
     def solve(self, rtol: float | None) -> Root:
         point = self._bracketed()
-        rtol = rtol or default_rtol(point[2])
-        jacobian, gap = self._jacobian(point, max(3 * rtol, 0.01))
+        rtol = rtol or self._predictor.default_rtol(point)
+        jacobian, gap = self._jacobian(point, min(max(3 * rtol, 0.01), 0.02))
         for _ in range(MAX_NEWTON_STEPS):
             point = _stepped(point, jacobian, gap)
             gap, noise = self.gap(point, rtol)
@@ -133,14 +139,13 @@ class Search:
             while excess(high) < 0:
                 low, high = high, min(high + min(high, 1.2), deepest)
                 if low == deepest:
-                    raise LimitError("That is the limit of the search.")
+                    raise LimitError("The search stops there.")
         except LimitError as error:
             if not low:
                 raise
             raise HypertempoError(
                 f"No sigma that can be reached matches this record. Even at sigma = {-math.expm1(-low):.6g}, the "
-                f"model's triangles are active only {math.exp(excess(low)):.2%} as often as the data's: links that "
-                f"copy their neighbours do not explain its groups. {error}"
+                f"model's triangles are active only {math.exp(excess(low)):.2%} as often as the data's. {error}"
             ) from error
         depth = brentq(excess, low, high, xtol=1e-6, rtol=0.01)
         return points[depth]
@@ -159,11 +164,6 @@ class Search:
                 step *= 3
             columns.append(change / (step + below))
         return np.column_stack(columns), gap
-
-
-def default_rtol(depth: float) -> float:
-    """0.2%, and looser past sigma = 0.9, where each walk is long and sigma itself is known to many digits."""
-    return 0.002 * max(1, math.sqrt(0.1 * math.exp(depth)))
 
 
 def _stepped(point: FloatArray, jacobian: FloatArray, gap: FloatArray) -> FloatArray:

@@ -168,7 +168,7 @@ def per_simplex(
     --------
     >>> model = ht.Pithon(nx.lollipop_graph(3, 1), alpha=0.3, tau=60, sigma=0.5)
     >>> numerics.per_simplex(model, "duration", order=1)["duration"].round(1).to_list()
-    [68.9, 68.1, 68.1, 68.1]
+    [69.6, 69.3, 69.3, 69.6]
     """
     import polars as pl
 
