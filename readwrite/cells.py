@@ -26,7 +26,12 @@ class Coded(NamedTuple):
     codes: IntArray
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "Coded":
+    def of(cls, cells: pl.Series, *, as_text: bool = False) -> "Coded":
+        if as_text and cells.dtype != pl.String:
+            if cells.has_nulls() or (ints := cells.to_numpy()).max(initial=0) > 2**20:
+                return cls.of(cells.cast(pl.String))
+            seen = np.bincount(ints) > 0
+            return cls(pl.Series(np.flatnonzero(seen)).cast(pl.String), (np.cumsum(seen, dtype=np.int32) - 1)[ints])
         if cells.dtype != pl.String:
             return cls(cells, np.arange(len(cells), dtype=np.int32))
         values = cells.unique(maintain_order=True)
@@ -49,7 +54,7 @@ class Cells:
         self.table, self.roles, self.request = table, roles, request
         self._spelling = request.spelling._replace(continental=table.separator == ";" and not table.preamble)
         # Times are first tried as plain numbers, which need no second look at their text.
-        plain = table.separator is not None and not any(self._spelling) and "date" not in roles
+        plain = table.is_text and not any(self._spelling) and "date" not in roles
         numbers: dict[str, list[FloatArray]] = {role: [] for role in roles if role in _TIMES and plain}
         coded: dict[str, list[Coded]] = {role: [] for role in roles if role not in (*_TIMES, "date")}
         rows, self.part_sizes = [], np.zeros(len(table.parts), int)
@@ -63,7 +68,7 @@ class Cells:
             self.part_sizes[part] += len(block)
             rows.append(block["row"].to_numpy(writable=True))
             for role, blocks in coded.items():
-                blocks.append(Coded.of(block[str(roles[role])]))
+                blocks.append(Coded.of(block[str(roles[role])], as_text=table.is_text))
             for role in list(numbers):
                 numbers[role].append(block[str(roles[role])].cast(pl.Float64, strict=False).to_numpy(writable=True))
                 if not np.all(np.abs(numbers[role][-1]) < 1e100):
@@ -84,6 +89,11 @@ class Cells:
     def column(self, role: str) -> Coded:
         return self._coded.pop(role)
 
+    def gather(self, cell: pl.Expr) -> Coded:
+        """Go through the table again for a column that was not kept."""
+        columns = (block.select(cell).to_series() for _, block in self.table.blocks())
+        return Coded.joined([Coded.of(column, as_text=self.table.is_text) for column in columns])
+
     def labels(self, *roles: str) -> Numbered:
         """The labels, and as numbers each of `roles`, then any never-active links and silent nodes."""
         columns = list(map(self.column, roles))
@@ -95,7 +105,7 @@ class Cells:
         if (stated := self.table.preamble) and "group" not in roles:
             columns += [Coded.of(pl.Series(x, dtype=pl.String)) for x in (list(chain(*stated.links)), stated.nodes)]
             columns = [Coded(values.str.strip_prefix("'"), codes) for values, codes in columns]
-        labels, numbers = number_labels([values for values, _ in columns], from_text=self.table.separator is not None)
+        labels, numbers = number_labels([values for values, _ in columns], from_text=self.table.is_text)
         return labels, [number[codes] for number, (_, codes) in zip(numbers, columns, strict=True)]
 
     def times(self, role: str) -> FloatArray:
@@ -106,7 +116,7 @@ class Cells:
             spelling = spelling._replace(date_format=None)
         elif "date" in self.roles:
             cell = pl.concat_str(str(self.roles["date"]), cell, separator=" ")
-        values, codes = Coded.joined([Coded.of(block.select(cell).to_series()) for _, block in self.table.blocks()])
+        values, codes = self.gather(cell)
 
         def refuse(value: int, problem: str) -> NoReturn:
             self.refuse(int(np.argmax(codes == value)), problem)

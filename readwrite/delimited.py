@@ -21,7 +21,7 @@ MAX_COLUMNS = 1000
 BYTES_A_ROW = 90  # at the peak of building a record
 SAMPLE_LINES = 200
 BLOCK_BYTES = 2**22
-FIRST_BLOCK_BYTES = 2**18  # it is also read for the sample
+FIRST_BLOCK_BYTES = 2**17  # it is also read for the sample
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
 _ERROR_CELL = rb"#(?:N/A|[A-Z/0]+[!?])"  # as a spreadsheet saves a failed formula
@@ -66,7 +66,7 @@ def text_table(file: File, encoding: str, notes: list[str]) -> Table:
 
     def blocks() -> Iterator[pl.DataFrame]:
         for block in read_blocks(text, _offset(text, first), separator, width, quoted=quoted):
-            yield _without_header(block, header) if header else block
+            yield _without_header(block, header) if header and block["0"].dtype == pl.String else block
 
     def locate(row: int) -> str:
         return f"{file.name}, line {_line_of(row, text, separator, first)}"
@@ -90,17 +90,38 @@ def read_blocks(text: bytes, start: int, separator: str, width: int, *, quoted: 
         # Polars takes the number of columns from the first line, so it is given one that has them all.
         lines = separator.join(names).encode() + b"\n" + text[start:end]
         quote = '"' if quoted else None
-        block = pl.read_csv(
-            lines, separator=separator, quote_char=quote, infer_schema=False, truncate_ragged_lines=True
-        )
+        schema = dict.fromkeys(names, pl.Int64 if _only_ints(text[start:end], separator) else pl.String)
+        block = pl.read_csv(lines, separator=separator, quote_char=quote, schema=schema, truncate_ragged_lines=True)
         rows = block.lazy().with_row_index("row", row)
-        if quoted or not lines.isascii() or any(x in lines for x in b" \t" if x != ord(separator)):
+        padded = quoted or not lines.isascii() or any(x in lines for x in b" \t" if x != ord(separator))
+        if padded and schema["0"] == pl.String:
             cells = pl.col(names).str.strip_chars()
             rows = rows.with_columns(pl.when(cells != "").then(cells))
         yield rows.filter(pl.any_horizontal(pl.col(names).is_not_null())).with_columns(ragged=ragged).collect()
         if end == len(text):
             return
         start, row, size = end, row + len(block), BLOCK_BYTES
+
+
+def _only_ints(text: bytes, separator: str) -> bool:
+    """Whether every cell is a whole number that would be printed just so again. These parse far faster than text."""
+    if any(part.translate(None, b"0123456789\n" + separator.encode()) for part in (text[:1000], text)):
+        return False
+    for codes in _pieces(b"\n" + text, overlap=18):
+        digit = codes - ord("0") < 10
+        if np.any(~digit[:-2] & (codes[1:-1] == ord("0")) & digit[2:]):
+            return False
+        for shift in (1, 2, 4, 8, 3):  # leaves the starts of 19 digits in a row, which may overflow
+            digit = digit[shift:] & digit[:-shift]
+        if digit.any():
+            return False
+    return True
+
+
+def _pieces(text: bytes, overlap: int) -> Iterator[np.ndarray]:
+    """The bytes as arrays that fit the processor's cache."""
+    codes = np.frombuffer(text, np.uint8)
+    return (codes[first : first + 2**16 + overlap] for first in range(0, len(codes), 2**16))
 
 
 def _without_header(block: pl.DataFrame, header: list[str]) -> pl.DataFrame:
@@ -163,9 +184,7 @@ def _single_spaced(text: bytes) -> bytes:
 
 def _follows_a_gap(text: bytes) -> bool:
     """Whether a space follows another or a line break. In text so full of spaces, `in` takes far longer."""
-    codes = np.frombuffer(text, np.uint8)
-    blocks = (codes[first : first + BLOCK_BYTES + 1] for first in range(0, len(codes), BLOCK_BYTES))
-    return any(np.any((x[1:] == ord(" ")) & ((x[:-1] == ord(" ")) | (x[:-1] == ord("\n")))) for x in blocks)
+    return any(np.any((x[1:] == ord(" ")) & ((x[:-1] == ord(" ")) | (x[:-1] == ord("\n")))) for x in _pieces(text, 1))
 
 
 def _tightly_quoted(text: bytes, edge: bytes) -> bytes:

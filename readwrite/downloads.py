@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -107,7 +108,9 @@ def dataset(name: str, *, quiet: bool = False) -> Contacts:
 
 def dataset_path(name: str) -> Path:
     """The published file of a data set, downloaded if need be, for `read` with options of your own."""
-    import pooch
+    with warnings.catch_warnings():  # pooch imports a progress bar that asks for ipywidgets, and that we never show
+        warnings.filterwarnings("ignore", "IProgress not found")
+        import pooch
 
     entry = _entry(name)
     root = Path(os.environ.get("HYPERTEMPO_DATA") or pooch.os_cache("hypertempo")).expanduser()

@@ -1,12 +1,13 @@
 """The Hypergraph Interchange Format, and XGI's older JSON."""
 
 import json
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, islice
+from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
 
+import msgspec
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
@@ -23,26 +24,51 @@ from hypertempo.readwrite.stored import KEY, header_of, restoring, stored_contac
 from hypertempo.readwrite.tables import series_of
 from hypertempo.readwrite.times import parse_times
 
-# The schema: the types or values that each field may have, and the fields that must be there.
-_ID, _EXTRAS = (str, int), {"weight": (int, float), "attrs": (dict,)}
-_SCHEMA: dict[str, tuple[dict[str, Any], set[str]]] = {
-    "the file": (
-        {"network-type": ["undirected", "directed", "asc"], "metadata": (dict,)}
-        | dict.fromkeys(("incidences", "nodes", "edges"), (list,)),
-        {"incidences"},
-    ),
-    "incidences": ({"edge": _ID, "node": _ID, "direction": ["head", "tail"], **_EXTRAS}, {"edge", "node"}),
-    "nodes": ({"node": _ID, **_EXTRAS}, {"node"}),
-    "edges": ({"edge": _ID, **_EXTRAS}, {"edge"}),
-}
+_Id = str | int | float  # the schema's integers may be written as 1.0
 
 
-@dataclass
-class _Hypergraph:
+class _Entry(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
+    weight: float = 1.0
+    attrs: dict[str, Any] | msgspec.UnsetType = msgspec.UNSET
+
+
+class _Node(_Entry):
+    node: _Id
+
+
+class _Edge(_Entry):
+    edge: _Id
+
+
+class _Incidence(_Entry):
+    edge: _Id
+    node: _Id
+    direction: Literal["head", "tail"] = "head"
+
+
+class _Hif(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
+    incidences: list[_Incidence]
+    nodes: list[_Node] = []
+    edges: list[_Edge] = []
+    network_type: Literal["undirected", "directed", "asc"] = "undirected"
+    metadata: dict[str, Any] = {}
+
+
+class _Xgi(msgspec.Struct, rename="kebab"):
+    edge_dict: dict[str, list[str | int]]
+    node_data: dict[str, Any] = {}
+    edge_data: dict[str, dict[str, Any]] = {}
+
+
+class _Hypergraph(NamedTuple):
+    """Edge ``edges[k]`` has ``attributes[k]``, and the next ``sizes[k]`` of `members`."""
+
     name: str
     nodes: list[Hashable]
-    members: dict[Hashable, list[Hashable]]
-    attributes: dict[Hashable, dict[str, Any]]
+    edges: list[Hashable]
+    attributes: list[dict[str, Any]]
+    sizes: IntArray
+    members: list[Hashable]
     header: Any = None
 
 
@@ -72,13 +98,11 @@ def read_json(file: File, request: Request) -> Contacts | Groups:
     text = file.take_text(request.encoding)
     containers = text.count(b"{") + text.count(b"[")
     check_memory(2 * len(text) + 250 * containers, f"Reading {file.name}", "Use Parquet or contact rows.")
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise HypertempoError(f"{file.name} is not valid JSON ({error}). Correct it, or save it again.") from None
-    is_xgi = isinstance(document, dict) and "edge-dict" in document
-    hypergraph = (_from_xgi if is_xgi else _from_hif)(document, file.name, request)
-    del text, document
+    if b'"edge-dict"' in text and "edge-dict" in _decoded(text, dict[str, Any], "XGI JSON", file.name):
+        hypergraph = _from_xgi(_decoded(text, _Xgi, "XGI JSON", file.name), file.name)
+    else:
+        hypergraph = _from_hif(_decoded(text, _Hif, "HIF", file.name), file.name, request)
+    del text
     if hypergraph.header is not None:
         with restoring(file.name):
             return _stored(hypergraph)
@@ -93,63 +117,67 @@ def _blocks(entries: Iterator[Any]) -> Iterator[list[Any]]:
 def _names(nodes: Sequence[Hashable]) -> list[Any]:
     """HIF knows only text and ints. If there are other labels, all go in as Python spells them."""
     labels = plain_labels(nodes)
-    return labels if set(map(type, labels)) <= set(_ID) else list(map(repr, labels))
+    return labels if set(map(type, labels)) <= {str, int} else list(map(repr, labels))
 
 
-def _check(entries: list[Any], section: str, name: str) -> None:
-    fields, required = _SCHEMA[section]
-
-    def refuse(k: int, problem: str) -> NoReturn:
-        where = section if section == "the file" else f"{section}[{k}]"
-        raise HypertempoError(f"{name} is not valid HIF: {where} {problem}. Correct it, or save it again.")
-
-    for k, entry in enumerate(entries):
-        if not isinstance(entry, dict):
-            refuse(k, "is not a JSON object")
-        if not required <= entry.keys():
-            refuse(k, f"lacks {min(required - entry.keys())!r}")
-        for field, value in entry.items():
-            allowed = fields.get(field)
-            if allowed is None:
-                refuse(k, f"has the unknown field {field!r:.60}")
-            if (value if isinstance(allowed, list) else type(value)) not in allowed:
-                if not (allowed is _ID and isinstance(value, float) and value.is_integer()):
-                    refuse(k, f"cannot have {value!r:.60} as its {field!r}")
-                entry[field] = int(value)
+def _decoded(text: bytes, schema: Any, kind: str, name: str) -> Any:
+    try:
+        try:
+            return msgspec.json.decode(text, type=schema)
+        except msgspec.DecodeError:  # Python writes NaN, which only its own parser takes
+            return msgspec.convert(json.loads(text), schema)
+    except msgspec.ValidationError as error:
+        problem = f"is not valid {kind}: {error!s:.200}"
+    except (ValueError, RecursionError) as error:
+        problem = f"is not valid JSON: {error}"
+    raise HypertempoError(
+        f"{name} {problem}. Correct it. For JSON of another kind, such as a list of rows, load it with "
+        "pandas.read_json and pass the frame."
+    )
 
 
-def _from_hif(document: Any, name: str, request: Request) -> _Hypergraph:
-    _check([document], "the file", name)
-    for section in ("incidences", "nodes", "edges"):
-        _check(document.setdefault(section, []), section, name)
-    if document.get("network-type") == "directed":
+def _from_hif(document: _Hif, name: str, request: Request) -> _Hypergraph:
+    def ids(entries: Sequence[_Entry], field: str) -> list[Any]:
+        found = list(map(attrgetter(field), entries))
+        if float not in set(map(type, found)):
+            return found
+        if bad := next((x for x in found if isinstance(x, float) and not x.is_integer()), None):
+            raise HypertempoError(f"{name} is not valid HIF: the {field} {bad} must be text or a whole number.")
+        return [int(x) if isinstance(x, float) else x for x in found]
+
+    if document.network_type == "directed":
         request.notes.append("Directions are ignored.")
+    listed, owners = ids(document.edges, "edge"), ids(document.incidences, "edge")
     attributes: dict[Hashable, dict[str, Any]] = {}
-    for entry in document["edges"]:
-        if attributes.setdefault(entry["edge"], attrs := entry.get("attrs", {})) != attrs:
-            raise HypertempoError(f"{name} lists edge {entry['edge']!r} twice, with different attrs. Rename one.")
-    members: dict[Hashable, list[Hashable]] = {edge: [] for edge in attributes}
-    for entry in document["incidences"]:
-        members.setdefault(entry["edge"], []).append(entry["node"])
-    nodes = [entry["node"] for entry in document["nodes"]]
-    return _Hypergraph(name, nodes, members, attributes, document.get("metadata", {}).get(KEY))
+    for edge, entry in zip(listed, document.edges, strict=True):
+        if attributes.setdefault(edge, attrs := entry.attrs or {}) != attrs:
+            raise HypertempoError(f"{name} lists edge {edge!r} twice, with different attrs. Rename one.")
+    edges = list(dict.fromkeys(listed + owners))
+    owner = _positions(owners, edges)
+    members = np.array(ids(document.incidences, "node"), object)[np.argsort(owner, kind="stable")].tolist()
+    nodes, sizes = ids(document.nodes, "node"), np.bincount(owner, minlength=len(edges))
+    unlisted: list[dict[str, Any]] = [{}] * (len(edges) - len(attributes))
+    return _Hypergraph(
+        name, nodes, edges, [*attributes.values(), *unlisted], sizes, members, document.metadata.get(KEY)
+    )
 
 
-def _from_xgi(document: dict[str, Any], name: str, request: Request) -> _Hypergraph:
-    members, nodes, attributes = (document.get(key, {}) for key in ("edge-dict", "node-data", "edge-data"))
-    if not (
-        all(isinstance(part, dict) for part in (members, nodes, attributes))
-        and all(isinstance(edge, list) and set(map(type, edge)) <= set(_ID) for edge in members.values())
-        and all(isinstance(attrs, dict) for attrs in attributes.values())
-    ):
-        raise HypertempoError(f"{name} is not XGI JSON: 'edge-dict' must map each edge to a list of its nodes.")
+def _from_xgi(document: _Xgi, name: str) -> _Hypergraph:
+    edges = document.edge_dict
+    attributes = [document.edge_data.get(edge, {}) for edge in edges]
     # JSON keys are text, so the nodes of an edge must be too, or 1 and "1" would be two nodes.
-    return _Hypergraph(name, list(nodes), {edge: list(map(str, x)) for edge, x in members.items()}, attributes)
+    members: list[Hashable] = list(map(str, chain.from_iterable(edges.values())))
+    sizes = np.fromiter(map(len, edges.values()), np.int64)
+    return _Hypergraph(name, list(document.node_data), list(edges), attributes, sizes, members)
+
+
+def _positions(items: Iterable[Hashable], among: Sequence[Hashable]) -> IntArray:
+    position = dict(zip(among, range(len(among)), strict=True))
+    return np.fromiter(map(position.__getitem__, items), np.int32)
 
 
 def _record(hypergraph: _Hypergraph, request: Request) -> Contacts | Groups:
-    edges = list(hypergraph.members)
-    attributes = [hypergraph.attributes.get(edge, {}) for edge in edges]
+    edges, attributes, sizes = hypergraph.edges, hypergraph.attributes, hypergraph.sizes
     keys = list(dict.fromkeys(chain.from_iterable(attributes)))
     roles = {role: keys[k] for role, k in named_roles(keys).items()}
     if isinstance(request.columns, str) and request.columns.startswith("t="):
@@ -168,8 +196,7 @@ def _record(hypergraph: _Hypergraph, request: Request) -> Contacts | Groups:
         return parse_times(series_of([attrs.get(key) for attrs in attributes]), request.spelling, refuse, request.notes)
 
     start = times(roles.get("t") or roles["start"])
-    sizes = np.array([len(members) for members in hypergraph.members.values()], np.int64)
-    nodes, (members, _) = number_objects([list(chain.from_iterable(hypergraph.members.values())), hypergraph.nodes])
+    nodes, (members, _) = number_objects([hypergraph.members, hypergraph.nodes])
     if "end" in roles and np.all(sizes == 2):
         if np.any(backward := (end := times(roles["end"])) < start):
             refuse(int(np.argmax(backward)), "it ends before it starts. Correct or remove it.")
@@ -180,22 +207,19 @@ def _record(hypergraph: _Hypergraph, request: Request) -> Contacts | Groups:
 
 
 def _stored(hypergraph: _Hypergraph) -> Contacts | Groups:
-    header, edges = hypergraph.header, hypergraph.members
+    header, attributes, sizes = hypergraph.header, hypergraph.attributes, hypergraph.sizes
     nodes = stored_nodes(header, hypergraph.name)
-    number = {name: k for k, name in enumerate(_names(nodes))}
-    if not number.keys() >= set(hypergraph.nodes):
+    names = _names(nodes)
+    if not set(names) >= set(hypergraph.nodes):
         raise ValueError("nodes were added")
 
-    def numbers(names: Iterator[Hashable]) -> IntArray:
-        return np.fromiter(map(number.__getitem__, names), np.int32)
-
     def times(key: str) -> FloatArray:
-        return np.fromiter((hypergraph.attributes[edge][key] for edge in edges), float)
+        return np.fromiter(map(itemgetter(key), attributes), float)
 
-    sizes, members = np.fromiter(map(len, edges.values()), np.int64), numbers(chain.from_iterable(edges.values()))
+    members = _positions(hypergraph.members, names)
     if header["record"] == "contacts":
         if np.any(sizes != 2):
             raise ValueError("a contact does not have two nodes")
         return stored_contacts(header, nodes, members[::2], members[1::2], times("start"), times("end"))
-    initiator = numbers(hypergraph.attributes[edge]["initiator"] for edge in edges) if header["initiators"] else None
+    initiator = _positions(map(itemgetter("initiator"), attributes), names) if header["initiators"] else None
     return stored_groups(header, nodes, sizes, members, times("timestamp"), initiator)

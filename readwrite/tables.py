@@ -17,7 +17,8 @@ SAMPLE_ROWS = 5000
 class Part(NamedTuple):
     """The rows of one file or frame, in one or more blocks with the columns "0", "1", ... and "row".
 
-    `locate` turns a "row" into words. Text also has "ragged", for a row with too many or too few cells.
+    `locate` turns a "row" into words. Text also has "ragged", for a row with too many or too few cells,
+    and a block of it may come as ints.
     """
 
     blocks: Callable[[], Iterator[pl.DataFrame]]
@@ -36,6 +37,10 @@ class Table:
     separator: str | None = None  # None for a frame, whose values already have types
     preamble: Preamble | None = None
 
+    @property
+    def is_text(self) -> bool:
+        return self.separator is not None
+
     def blocks(self) -> Iterator[tuple[int, pl.DataFrame]]:
         """Each block, after the number of its part."""
         try:
@@ -49,7 +54,8 @@ class Table:
         """The first rows of each column."""
         blocks: list[pl.DataFrame] = []
         for _, block in self.blocks():
-            blocks.append(block.head(SAMPLE_ROWS).select(map(str, range(self.width))))
+            rows = block.head(SAMPLE_ROWS).select(map(str, range(self.width)))
+            blocks.append(rows.cast(pl.String) if self.is_text else rows)
             if sum(map(len, blocks)) >= SAMPLE_ROWS:
                 break
         return pl.concat(blocks).get_columns()
