@@ -60,7 +60,7 @@ def read_benson(files: list[File], request: Request) -> Groups:
 def _cells(file: File, role: str, request: Request) -> Cells:
     """The values of a file that has one on each line."""
     text = file.take_text(request.encoding)
-    part = Part(lambda: read_blocks(text, 0, "\0", 1, quoted=False), lambda row: f"{file.name}, line {row + 1}")
+    part = Part(lambda: read_blocks(text, 0, "\0", 1), lambda row: f"{file.name}, line {row + 1}")
     return Cells(Table(file.name, [part], 1, None, "\0"), {role: 0}, request)
 
 

@@ -1,6 +1,7 @@
 """The columns of a table that have a role, gathered block by block so that their text never piles up."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple, NoReturn
 
@@ -11,7 +12,7 @@ from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.assembly import Request
 from hypertempo.readwrite.columns import spelt
-from hypertempo.readwrite.evidence import Roles
+from hypertempo.readwrite.evidence import Column, Roles
 from hypertempo.readwrite.labels import Numbered, number_labels
 from hypertempo.readwrite.tables import Table
 from hypertempo.readwrite.times import parse_times
@@ -63,7 +64,7 @@ class Cells:
                 raise HypertempoError(
                     f"{table.parts[part].locate(block.filter('ragged')['row'][0])}: this row does not have the "
                     f"{table.width} cells of the others. Correct or remove it, or give columns={spelt(roles)!r} "
-                    "to read those columns whatever follows them."
+                    "to read those columns whatever follows them. If each row is a group, give columns='t,members'."
                 )
             self.part_sizes[part] += len(block)
             rows.append(block["row"].to_numpy(writable=True))
@@ -85,6 +86,20 @@ class Cells:
     def refuse(self, position: int, problem: str) -> NoReturn:
         part = self.table.parts[np.searchsorted(np.cumsum(self.part_sizes), position, side="right")]
         raise HypertempoError(f"{part.locate(int(self._row[position]))}: {problem}")
+
+    def title(self, role: str) -> str:
+        return self.table.header[self.roles[role]] if self.table.header else ""
+
+    def kind_of(self, role: str) -> str:
+        """What a column of times holds, as `Column.kind`."""
+        if self._spelling.date_format not in (None, "number") and role != "duration":
+            return "moment"
+        values = self.table.sample[self.roles[role]].head(101)
+        return "clock" if values.dtype == pl.Duration else Column.of(values).kind
+
+    @cached_property
+    def kind(self) -> str:
+        return self.kind_of("t" if "t" in self.roles else "start")
 
     def column(self, role: str) -> Coded:
         return self._coded.pop(role)

@@ -10,10 +10,18 @@ from hypertempo.readwrite.tables import Table
 
 Columns = str | Sequence[str] | None
 
-ROLES = ("t", "i", "j", "start", "end", "duration", "date", "group", "node", "initiator")
+ROLES = ("t", "i", "j", "start", "end", "duration", "date", "group", "node", "initiator", "members")
 _COMPLETE = [
     set(roles.split())
-    for roles in ("i j", "t i j", "start end i j", "t duration i j", "t group node", "t group node initiator")
+    for roles in (
+        "i j",
+        "t i j",
+        "start end i j",
+        "t duration i j",
+        "t group node",
+        "t group node initiator",
+        "t members",
+    )
 ]
 _NOT_TIMES = {"weight", "w", "count", "value", "strength", "distance", "rssi", "duration"}
 
@@ -27,9 +35,11 @@ def column_roles(table: Table, columns: Columns, *, need_time: bool = True) -> R
         return roles
     if table.width < 2 or not len(table.sample[0]):
         raise HypertempoError(f"{table.name} holds no contacts. Each row needs two nodes, as in '20 Ann Bob'.")
+    kinds = [Column.of(values) for values in table.sample]
+    if "i" in roles and {kinds[roles[role]].kind for role in "ij"} <= {"day", "clock", "moment"}:
+        roles = {"start": roles["i"], "end": roles["j"]}  # from and to
     if "i" in roles and not need_time:
         return {"i": roles["i"], "j": roles["j"]}
-    kinds = [Column.of(values) for values in table.sample]
     days = [k for k, column in enumerate(kinds) if column.kind == "day"]
     clocks = [k for k, column in enumerate(kinds) if column.kind == "clock"]
     if len(days) == len(clocks) == 1 and "start" not in roles and roles.get("t", days[0]) in days + clocks:
@@ -38,6 +48,8 @@ def column_roles(table: Table, columns: Columns, *, need_time: bool = True) -> R
         roles["date"] = days[0]
     if set(roles) - {"date"} in _COMPLETE[1:]:
         return roles
+    if "group" in roles and table.width == 2:
+        raise HypertempoError(f"{table.name} has groups but no times. Add a column t.")
     free = _free_columns(table.header, roles, kinds)
     readings = likely_readings(free, roles, kinds)
     if not need_time and "group" not in roles and len({(reading["i"], reading["j"]) for reading in readings}) == 1:
@@ -53,29 +65,35 @@ def spelt(roles: Roles) -> str:
     return ",".join(by_position.get(k, "_") for k in range(max(by_position) + 1))
 
 
-def _given(table: Table, columns: str | Sequence[str]) -> Roles:
-    listed = columns.split(",") if isinstance(columns, str) else columns
+def entries(columns: Columns) -> list[tuple[str, str]]:
+    """Each role in `columns=`, with the name of its column or "", in lower case."""
+    listed = columns.split(",") if isinstance(columns, str) else () if columns is None else columns
     if not isinstance(listed, list | tuple):
         raise HypertempoError(f"columns must be text such as 't,i,j' or a list of roles, not {columns!r}.")
-    entries = [str(entry).strip() for entry in listed]
+    return [(role.strip(), title.strip()) for role, _, title in (str(x).lower().partition("=") for x in listed)]
+
+
+def _given(table: Table, columns: str | Sequence[str]) -> Roles:
     header = [title.lower() for title in table.header or ()]
     roles: Roles = {}
-    for position, entry in enumerate(entries):
-        role, named, title = (part.strip().lower() for part in entry.partition("="))
+    for position, (role, title) in enumerate(entries(columns)):
         role = {"time": "t", "u": "i", "v": "j", "source": "i", "target": "j"}.get(role, role)
-        if named and title not in header:
+        if title and title not in header:
             raise HypertempoError(f"{table.name} has no column named {title!r}. Its header is {table.header}.")
         if role in roles:
             raise HypertempoError(f"columns={columns!r} gives the role {role} twice. Mark a column to skip with _.")
         if role in ROLES:
-            roles[role] = header.index(title) if named else position
+            roles[role] = header.index(title) if title else position
     if "duration" in roles and "start" in roles:
         roles["t"] = roles.pop("start")
     if set(roles) - {"date"} not in _COMPLETE or len(set(roles.values())) < len(roles):
         raise HypertempoError(
             f"columns={columns!r} does not describe a contact. Give the role of each column in order, with _ for one "
-            "to skip: 't,i,j', 'i,j,_,t', 'start,end,i,j' or 't,group,node'. Or use names: 't=when,i=who,j=whom'."
+            "to skip: 't,i,j', 'i,j,_,t', 'start,end,i,j', 't,group,node' or 't,members'. Or use names, as in "
+            "'t=when,i=who,j=whom'."
         )
+    if entries(columns)[-1] == ("members", "") and roles["members"] < table.width - 1:
+        raise HypertempoError(f"The members in {table.name} must be one column of lists. Mark those after it with _.")
     if max(roles.values()) >= table.width:
         raise HypertempoError(f"columns={columns!r} needs more columns than the {table.width} of {table.name}.")
     return roles
@@ -97,8 +115,12 @@ def _free_columns(header: list[str] | None, known: Roles, columns: list[Column])
         for k in free
         if not titles[k] & unwanted
         and titles[k] not in (set(), {"unnamed", "0"})
-        and not (titles[k] <= {"id", "index", "row", "edge", "no", "n"} and columns[k].counts_rows)
+        and not (titles[k] <= {"id", "index", "row", "edge", "no", "n"} and _is_index(columns[k], known))
     ]
+
+
+def _is_index(column: Column, known: Roles) -> bool:
+    return column.counts_rows or ("i" in known and not column.is_calendar)
 
 
 def _ask(table: Table, readings: list[Roles]) -> NoReturn:
@@ -106,5 +128,6 @@ def _ask(table: Table, readings: list[Roles]) -> NoReturn:
     row = ", ".join(str(column[0])[:30] for column in table.sample[:8])
     raise HypertempoError(
         f"{table.name} does not settle which columns are the time and the two nodes (its first row is {row}). "
-        f"Give the role of each, with _ for one to skip, such as {choices}; or columns='i,j' if it has no times."
+        f"Give the role of each, with _ for one to skip, such as {choices}; columns='t,members' if each row is a "
+        "group; or columns='i,j' if it has no times."
     )

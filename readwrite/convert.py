@@ -11,7 +11,7 @@ import polars as pl
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import positive_number
-from hypertempo.core.contacts import Contacts
+from hypertempo.core.contacts import Contacts, contact_steps
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import MAX_LINKS, Network
@@ -22,7 +22,6 @@ from hypertempo.readwrite.labels import label_series, plain_labels
 if TYPE_CHECKING:
     import networkx as nx
 
-MAX_CONTACT_ROWS = 50_000_000
 _BLOCK = 2**16
 
 
@@ -123,7 +122,7 @@ def to_hypergraphx(record: Contacts | Groups, *, resolution: float | None = None
         times, edges = record.time, [members for members, _ in timed_edges(record, labels)]
     else:
         is_instants = record.resolution is None and np.array_equal(record.start, record.end)
-        times, link = (record.start, record.link) if is_instants else active_steps(record)
+        times, link = (record.start, record.link) if is_instants else _timed_steps(record)
         edges = [[labels[u], labels[v]] for u, v in record.network.ends[link].tolist()]
     grid = Grid(0.0, 1.0)
     if np.any(times % 1) or np.any(times < 0):
@@ -157,24 +156,16 @@ def numbered_frame(record: Contacts | Groups, names: pl.Series) -> pl.DataFrame:
 
 def step_frame(record: Contacts, names: pl.Series) -> pl.DataFrame:
     """The frame of `to_contact_rows`, in which node number k is ``names[k]``."""
-    times, link = active_steps(record)
+    times, link = _timed_steps(record)
     i, j = (names.gather(ends[link]) for ends in record.network.ends.T)
     return pl.DataFrame({"t": times, "i": i, "j": j})
 
 
-def active_steps(record: Contacts) -> tuple[FloatArray, IntArray]:
+def _timed_steps(record: Contacts) -> tuple[FloatArray, IntArray]:
     """The time and link of each active step, sorted by time."""
     grid = _grid(record)
-    first, last = (np.rint(grid.position(times)).astype(np.int64) for times in (record.start, record.end))
-    lengths = last - first
-    if (total := lengths.sum(dtype=float)) > MAX_CONTACT_ROWS:
-        raise LimitError(
-            f"This record has {total:,.0f} active steps, and the limit is {MAX_CONTACT_ROWS:,}. "
-            "Use Parquet or to_frame, which keep intervals."
-        )
-    steps = np.repeat(first - (np.cumsum(lengths) - lengths), lengths) + np.arange(int(total))
-    order = np.argsort(steps, kind="stable")
-    return grid.time(steps[order]), np.repeat(record.link, lengths)[order]
+    link, step = contact_steps(record)
+    return grid.time(step), link
 
 
 def timed_edges(record: Contacts | Groups, names: Sequence[Hashable]) -> Iterator[tuple[list[Any], dict[str, Any]]]:

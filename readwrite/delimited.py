@@ -12,14 +12,24 @@ import polars as pl
 
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.memory import check_memory
-from hypertempo.readwrite.layout import find_header, first_data_line
+from hypertempo.readwrite.assembly import Request
+from hypertempo.readwrite.columns import entries
+from hypertempo.readwrite.headers import named_roles
+from hypertempo.readwrite.layout import (
+    SAMPLE_LINES,
+    Lines,
+    find_header,
+    first_data_line,
+    is_matrix,
+    may_be_no_row,
+    numbers_its_rows,
+)
 from hypertempo.readwrite.preamble import MAX_COMMENT_LINES, Preamble
 from hypertempo.readwrite.sources import File
 from hypertempo.readwrite.tables import Part, Table
 
 MAX_COLUMNS = 1000
 BYTES_A_ROW = 90  # at the peak of building a record
-SAMPLE_LINES = 200
 BLOCK_BYTES = 2**22
 FIRST_BLOCK_BYTES = 2**17  # it is also read for the sample
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
@@ -27,20 +37,31 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": 
 _ERROR_CELL = rb"#(?:N/A|[A-Z/0]+[!?])"  # as a spreadsheet saves a failed formula
 _ROW = re.compile(rb"""(?=\S)(?:(?<![^\n,;|\t ])"(?:[^"]++|"")*+"|[^\n"]++|")++""")  # quotes may hold line breaks
 _SEVERAL_NUMBERS = re.compile(r"(?!\d{1,3}( \d{3})+([.,]\d+)?$)[\d.]+( +[\d.]+)+")
+_CONVERT = "Load it with networkx.{}, and save the graph with networkx.write_edgelist."
+_OTHER_FORMATS = {
+    rb"\s*<(!doctype|html)": "a web page, not a table. If it is a download, fetch it again.",
+    rb"\s*<(\?xml|graphml|gexf)": f"XML, not a table. {_CONVERT.format('read_graphml or read_gexf')}",
+    rb"(.*\n){,5}\*vertices\s": f"a Pajek file. {_CONVERT.format('read_pajek')}",
+    rb"(.*\n){,5}graph\s*\[": f"a GML file. {_CONVERT.format('read_gml')}",
+    rb"% bip\b": "bipartite, so one number stands for two nodes. Give the two sides labels that differ.",
+}
 
 
-def text_table(file: File, encoding: str, notes: list[str]) -> Table:
+def text_table(file: File, request: Request) -> Table:
     """Split a text file into cells."""
-    text = file.take_text(encoding)
-    if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", text):
-        raise HypertempoError(f"{file.name} is a web page or XML, not a table. If it is a download, fetch it again.")
+    text, notes, given = file.take_text(request.encoding), request.notes, entries(request.columns)
+    for start, problem in _OTHER_FORMATS.items():
+        if re.match(start, text[:10_000], re.I):
+            raise HypertempoError(f"{file.name} is {problem}")
+    if text.startswith(b"%%MatrixMarket matrix coordinate"):
+        text = re.sub(rb"(?m)^(?=[ \t]*\d)", b"% ", text, count=1)  # the line with the matrix's size
     text, comments = _without_comments(text, file.name)
     preamble = Preamble.parse(comments, file.name)
     if re.match(rb"\s*\S+ \S+ \{.*\}$", text[:10_000].strip().partition(b"\n")[0]):
         text = re.sub(rb"(?m) \{.*\}$", b"", text)  # the attributes that networkx writes after each link
     separator = _separator([line for _, line in _first_lines(text)])
     if separator == " ":
-        text = _single_spaced(text)
+        text = _single_spaced(re.sub(rb"[ \t]#[ \t].*", b"", text) if b"#" in text and b'"' not in text else text)
     elif b'"' in text:
         text = _tightly_quoted(text, re.escape(separator.encode()))
     lines = {number: _cells(line, separator) for number, line in _first_lines(text)}
@@ -50,22 +71,40 @@ def text_table(file: File, encoding: str, notes: list[str]) -> Table:
     width = _usual([len(cells) for cells in lines.values()])
     if width > MAX_COLUMNS:
         raise LimitError(f"{file.name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Give a contact a row.")
+    if not given and is_matrix(list(lines.values())):
+        problem = _CONVERT.format("from_numpy_array or from_pandas_adjacency")
+        raise HypertempoError(f"{file.name} looks like an adjacency matrix, and a row must be a link. {problem}")
     first = first_data_line(lines, width, file.name)
+    if (named := _named_line(lines, given)) is not None and named >= first:
+        first = named + 1
     above = [cells for number, cells in lines.items() if number < first]
+    rows, body = list(lines.values())[len(above) :], _offset(text, first)
     comments = [] if preamble else comments
-    header = find_header(above, [_cells(x, separator) for x in comments[-SAMPLE_LINES:]], lines.get(first, []), width)
+    has_row_names = numbers_its_rows(rows, quoted=text.startswith(b'"', body))
+    commented = [_cells(line, separator) for line in comments[-SAMPLE_LINES:]]
+    header = find_header(above, commented, width, has_row_names=has_row_names)
+    count = text.count(b"\n", body) + 1
+    if rows and not (header or given):
+        filled = count - 1 + (not text.endswith(b"\n"))
+        if doubt := may_be_no_row(rows, filled, memoryview(text)[_offset(text, first + 1) :]):
+            raise HypertempoError(
+                f"{file.name}, line {first + 1}: {separator.join(rows[0])!r:.80} may be {doubt}. If so, start the "
+                "line with #. If it is a row like the others, give the role of each column, as in columns='i,j'."
+            )
     if skipped := len(above) - bool(header and above) + len(comments):
         notes.append(f"Title and comment lines skipped: {skipped:,}.")
     width = max(width, len(header or ()))
     notes.append(f"Cells are separated by {SEPARATORS[separator]}, {'under a' if header else 'with no'} header.")
 
-    check_memory(
-        BYTES_A_ROW * text.count(b"\n"), f"Reading {file.name}", "Split it by time, and read one part at a time."
-    )
+    check_memory(BYTES_A_ROW * count, f"Reading {file.name}", "Split it by time, and read one part at a time.")
     quoted = _is_quoted(text, separator, first, file.name)
 
+    members = _members_to_the_end(given, header, quoted)
+    if members is not None:
+        width, header = members + 1, header and (header + [""] * members)[: members + 1]
+
     def blocks() -> Iterator[pl.DataFrame]:
-        for block in read_blocks(text, _offset(text, first), separator, width, quoted=quoted):
+        for block in read_blocks(text, body, separator, width, quoted=quoted, to_the_end=members is not None):
             yield _without_header(block, header) if header and block["0"].dtype == pl.String else block
 
     def locate(row: int) -> str:
@@ -74,8 +113,13 @@ def text_table(file: File, encoding: str, notes: list[str]) -> Table:
     return Table(file.name, [Part(blocks, locate)], width, header, separator, preamble)
 
 
-def read_blocks(text: bytes, start: int, separator: str, width: int, *, quoted: bool) -> Iterator[pl.DataFrame]:
-    """The rows from byte `start` on that are not blank, as the blocks of a `Part`."""
+def read_blocks(
+    text: bytes, start: int, separator: str, width: int, *, quoted: bool = False, to_the_end: bool = False
+) -> Iterator[pl.DataFrame]:
+    """The rows from byte `start` on that are not blank, as the blocks of a `Part`.
+
+    With `to_the_end`, the last cell is all the rest of its line.
+    """
     names = [str(k) for k in range(width + 1)]  # one more, to see the rows that are too long
     ragged = pl.col(names[-1]).is_not_null()
     if separator == " ":  # here a missing cell shifts the others
@@ -87,20 +131,47 @@ def read_blocks(text: bytes, start: int, separator: str, width: int, *, quoted: 
         while is_open:
             inside, end = end, text.find(b"\n", end) + 1 or len(text)
             is_open ^= text.count(b'"', inside, end) % 2
-        # Polars takes the number of columns from the first line, so it is given one that has them all.
-        lines = separator.join(names).encode() + b"\n" + text[start:end]
-        quote = '"' if quoted else None
-        schema = dict.fromkeys(names, pl.Int64 if _only_ints(text[start:end], separator) else pl.String)
-        block = pl.read_csv(lines, separator=separator, quote_char=quote, schema=schema, truncate_ragged_lines=True)
+        lines = text[start:end]
+        block = _split_lines(lines, separator, names) if to_the_end else _parsed(lines, separator, names, quoted)
         rows = block.lazy().with_row_index("row", row)
         padded = quoted or not lines.isascii() or any(x in lines for x in b" \t" if x != ord(separator))
-        if padded and schema["0"] == pl.String:
+        if (padded or to_the_end) and block["0"].dtype == pl.String:
             cells = pl.col(names).str.strip_chars()
             rows = rows.with_columns(pl.when(cells != "").then(cells))
         yield rows.filter(pl.any_horizontal(pl.col(names).is_not_null())).with_columns(ragged=ragged).collect()
         if end == len(text):
             return
         start, row, size = end, row + len(block), BLOCK_BYTES
+
+
+def _parsed(lines: bytes, separator: str, names: list[str], quoted: bool) -> pl.DataFrame:
+    return pl.read_csv(
+        separator.join(names).encode() + b"\n" + lines,  # Polars takes the number of columns from the first line
+        separator=separator,
+        quote_char='"' if quoted else None,
+        schema=dict.fromkeys(names, pl.Int64 if _only_ints(lines, separator) else pl.String),
+        truncate_ragged_lines=True,
+    )
+
+
+def _split_lines(lines: bytes, separator: str, names: list[str]) -> pl.DataFrame:
+    whole = _parsed(lines.replace(b'"', b""), "\0", names[:1], quoted=False).to_series().cast(pl.String)
+    cells = whole.str.strip_chars_end(separator).str.splitn(separator, len(names) - 1).struct.rename_fields(names[:-1])
+    return cells.struct.unnest().with_columns(pl.lit(None, pl.String).alias(names[-1]))
+
+
+def _members_to_the_end(given: list[tuple[str, str]], header: list[str] | None, quoted: bool) -> int | None:
+    """The column from which the rest of each line lists the members of a group, if there is one."""
+    if given:
+        return len(given) - 1 if given[-1] == ("members", "") else None
+    k = named_roles(header or ()).get("members")
+    return None if k is None or header is None or any(header[k + 1 :]) or (quoted and k == len(header) - 1) else k
+
+
+def _named_line(lines: Lines, given: list[tuple[str, str]]) -> int | None:
+    """The line with the names that `columns=` uses, which is the header whatever it looks like."""
+    names = {title for _, title in given if title}
+    return next((k for k, cells in lines.items() if names and names <= set(map(str.lower, cells))), None)
 
 
 def _only_ints(text: bytes, separator: str) -> bool:

@@ -37,6 +37,8 @@ class Column:
         finite = numbers[np.isfinite(numbers)]
         if kind == "whole" and 2 * len(finite) <= text.count():
             kind = "text" if text.count() else "empty"
+        if kind == "text" and text.str.contains(r"^[-<=>:–→]+$").all():  # as in Ann -> Bob
+            kind = "empty"
         elif kind == "whole" and np.any(finite != np.rint(finite)):
             kind = "fraction"
         return cls(kind, text.hash().to_numpy(), numbers)
@@ -155,11 +157,15 @@ def _spread(one: Column, other: Column) -> float:
 
 
 def may_be_weights(reading: Roles, known: Roles, columns: list[Column]) -> bool:
-    """An unsorted number is no sure time after pairs that never repeat, or under a name that does not say so."""
+    """A number is no sure time after pairs that never repeat, or under a name that does not say so."""
     if "t" in known or "t" not in reading or "i" not in reading or (reading["t"] < reading["i"] and not known):
         return False
     time, one, other = (columns[reading[role]] for role in "tij")
-    return not (time.is_calendar or time.is_sorted) and ("i" in known or _each_once(one, other))
+    if time.is_calendar:
+        return False
+    if _each_once(one, other):  # lists of weights are often sorted, with the heaviest first
+        return "i" in known or not (time.is_sorted and time.numbers[0] < time.numbers[-1])
+    return "i" in known and not time.is_sorted
 
 
 def _date_kind(text: pl.Series) -> str | None:

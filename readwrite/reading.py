@@ -59,7 +59,8 @@ def read(
         of daily files; or Benson's three files, by the path of one, their prefix, their folder or an archive.
     columns : str or list of str, optional
         The role of each column in order, with ``_`` for one to skip: ``"t,i,j"``, ``"i,j,_,t"``,
-        ``"start,end,i,j"``, ``"t,i,j,duration"``, ``"t,group,node"``. Or by name: ``"t=when,i=who,j=whom"``.
+        ``"start,end,i,j"``, ``"t,i,j,duration"``, ``"t,group,node"``, ``"t,members"``. Or by name:
+        ``"t=when,i=who,j=whom"``.
     resolution : float, optional
         The width of a time step. A row at time t covers the step that t falls in.
     window : (float, float), optional
@@ -69,7 +70,8 @@ def read(
     encoding : str
         Of a text file.
     date_format : str, optional
-        Such as ``"%d/%m/%Y %H:%M"``. Dates become seconds since 1970, in UTC.
+        Such as ``"%d/%m/%Y %H:%M"``. Dates become seconds since 1970, in UTC. ``"serial"`` stands for a
+        spreadsheet's numbers of days, and ``"number"`` keeps numbers that look like dates as they are.
     decimal : {".", ","}, optional
         The decimal mark of the times.
 
@@ -157,6 +159,8 @@ def _open(source: Any, request: Request) -> Table | Contacts | Groups:
 def _parse(file: File, request: Request) -> Table | Contacts | Groups:
     if file.data.startswith(MAGIC) and (b"\0" in file.data or file.name.lower().endswith(".parquet")):
         return read_parquet(file)
-    if re.search(r"\.(json|hif)(\.\w+)?$", file.name, re.I) or re.match(rb'(\xef\xbb\xbf)?\s*\{\s*["}]', file.data):
+    if re.search(r"\.(json|hif)(\.\w+)?$", file.name, re.I) or re.match(
+        rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', file.data
+    ):
         return read_json(file, request)
-    return text_table(file, request.encoding, request.notes)
+    return text_table(file, request)

@@ -1,5 +1,6 @@
 """Times as people write them: numbers in any convention, dates and times of day."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
@@ -8,11 +9,14 @@ import polars as pl
 
 from hypertempo.core.arrays import FloatArray
 
+DAY = 86_400
+SERIAL_1970 = 25_569  # spreadsheets count days from 30 December 1899
 DATE = (
     r"(?:\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/]\d{1,2}[-/](?:\d{4}|\d\d)|\d{1,2}\.\d{1,2}\.(?:\d{4}|\d\d)"
     r"|\d{1,2}[- ][A-Za-z]{3,9}[- ](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d{1,2},? \d{4})"
 )
 CLOCK = (
+    r"(?:(?<days>\d+) days?,? )?"
     r"(?<hour>\d{1,3}):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?\s*(?<half>[AaPp][Mm])?"
     r"\s*(?:Z|UTC|GMT)?(?:(?<sign>[-+])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?"
 )
@@ -50,6 +54,12 @@ def parse_times(values: pl.Series, spelling: Spelling, refuse: Refuse, notes: li
     """Times as floats. Dates become seconds since 1970 in UTC. `refuse(position, problem)` reports a bad one."""
     if values.dtype == pl.Object:
         values = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    if spelling.date_format in ("number", "serial"):
+        numbers = parse_times(values, spelling._replace(date_format=None), refuse, notes)
+        is_days = spelling.date_format == "serial" and not values.dtype.is_temporal() and numbers.max(initial=0) < 1e6
+        return serial_seconds(numbers) if is_days else numbers
+    if spelling.date_format and values.dtype.is_integer():
+        values = values.cast(pl.String)
     if values.dtype in (pl.Date, pl.Datetime):
         notes.append("Dates are counted in seconds since 1970, in UTC.")
         times = _seconds(values.dt.epoch("us"))
@@ -71,14 +81,31 @@ def parse_times(values: pl.Series, spelling: Spelling, refuse: Refuse, notes: li
     return numbers
 
 
+def serial_seconds(days: FloatArray) -> FloatArray:
+    """A spreadsheet's days as seconds since 1970, without the rounding that would hide the grid of steps."""
+    return np.round((days - SERIAL_1970) * DAY, 0 if are_whole_seconds(days) else 3)
+
+
+def are_whole_seconds(days: FloatArray) -> bool:
+    return bool(np.all(np.abs(days * DAY - np.rint(days * DAY)) <= 0.51 * DAY * 10.0 ** -decimals(days)))
+
+
+def decimals(numbers: FloatArray) -> int:
+    """How many digits after the point the numbers need, up to 9."""
+    return next((k for k in range(9) if np.array_equal(np.round(numbers, k), numbers)), 9)
+
+
 def _seconds(microseconds: pl.Series) -> pl.Series:
     return pl.Series(microseconds.to_numpy() / 1e6)  # Polars would multiply by 1e-6, which is not exact
 
 
 def _from_text(text: pl.Series, spelling: Spelling, refuse: Refuse, notes: list[str]) -> pl.Series:
     if spelling.date_format is not None:
+        date_format = spelling.date_format
+        if not re.search("%-?[YyFDGcsvx+dembBj]", date_format):  # a time of day
+            text, date_format = "1970-01-01 " + text, f"%F {date_format}"
         try:
-            moments = text.str.to_datetime(spelling.date_format, time_unit="us", strict=False)
+            moments = text.str.to_datetime(date_format, time_unit="us", strict=False)
         except pl.exceptions.PolarsError as error:
             refuse(0, f"date_format={spelling.date_format!r} cannot be used: {str(error).splitlines()[0]}")
         notes.append("Dates are counted in seconds since 1970, in UTC.")
@@ -135,9 +162,8 @@ def _day_and_clock(text: pl.Series) -> pl.DataFrame:
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "pm"))
     zone = (60 * number("zone_hour") + number("zone_minute")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     valid = pl.when(pl.col("day").is_null()).then(pl.col("hour").is_not_null()).otherwise(hour <= 24)
-    return parts.select(
-        "day", clock=pl.when(valid).then(3600 * hour + 60 * (number("minute") - zone) + number("second"))
-    )
+    clock = DAY * number("days") + 3600 * hour + 60 * (number("minute") - zone) + number("second")
+    return parts.select("day", clock=pl.when(valid).then(clock))
 
 
 def _days(days: pl.Series, refuse: Refuse, notes: list[str]) -> pl.Series:

@@ -14,7 +14,9 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.readwrite.atomic import PathLike, atomic_write, check_writable
+from hypertempo.readwrite.coded_dates import number_format
 from hypertempo.readwrite.convert import checked_record, numbered_frame, step_frame
+from hypertempo.readwrite.doubts import odd_label
 from hypertempo.readwrite.grids import natural_step
 from hypertempo.readwrite.hif import write_hif
 from hypertempo.readwrite.labels import as_meant, label_series, plain_labels
@@ -85,6 +87,8 @@ def _write_rows(record: Contacts | Groups, file: IO[bytes], separator: str) -> N
     shown = (times.min(), times.max() + (record.resolution or 0)) if len(times) else None
     if (
         escaped
+        or odd_label(names.to_list() if names.dtype == pl.String else ())
+        or number_format(times, "") != "number"
         or preamble.nodes
         or preamble.links
         or record.window != shown

@@ -1,0 +1,202 @@
+"""Files as other programs and people leave them: each gives the right record, or an error that names the cause."""
+
+import json
+import re
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import hypertempo as ht
+from hypertempo import readwrite
+from hypertempo.readwrite import delimited
+
+T = 1_560_426_900  # 2019-06-13 11:55:00 UTC
+TRIO = "Ann,Bob\nBob,Cy\nAnn,Cy\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Character1,Character2\n" + TRIO, {}),
+        ('"V1","V2"\n' + TRIO, {}),
+        ("0,1\n" + TRIO, {}),
+        ("#Wer,Wen\n" + TRIO, {}),
+        ("Wer,Wen\n" + TRIO, {"columns": "i=Wer,j=Wen"}),
+        (",0,1\n0,Ann,Bob\n1,Bob,Cy\n2,Ann,Cy", {}),
+        ('"V1" "V2"\n"4" "Ann" "Bob"\n"7" "Bob" "Cy"\n"8" "Ann" "Cy"', {}),
+        ("Source,Target,Id\nAnn,Bob,10\nBob,Cy,12\nAnn,Cy,13", {}),
+        ("| from | to |\n|---|---|\n| Ann | Bob |\n| Bob | Cy |\n| Ann | Cy |", {}),
+        ("Ann -> Bob\nBob -> Cy  # twice\nAnn -> Cy", {}),
+    ],
+)
+def test_no_header_or_mark_becomes_a_node(text, options, read_text):
+    record = read_text(text, **options)
+    assert (record.network.links, record.window) == ((("Ann", "Bob"), ("Ann", "Cy"), ("Bob", "Cy")), (0, 1))
+
+
+@pytest.mark.parametrize(
+    "text", ["a b", "Ann Bob\nCy Dee", "0 1\n1 a\na b\nb c", "team_a team_b\nteam_c team_d\nteam_c team_e", "0,1\n2,3"]
+)
+def test_no_link_becomes_a_header(text, read_text):
+    assert len(read_text(text)) == len(text.splitlines())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_edge_lists_of_random_graphs(seed, tmp_path):
+    graph = nx.gnm_random_graph(4 + seed, 3 + 2 * seed, seed)
+    nx.write_edgelist(graph, tmp_path / "edges", data=False)
+    assert nx.utils.edges_equal(readwrite.read_graph(tmp_path / "edges").edges, graph.edges)
+
+
+def test_the_size_line_of_matrix_market_is_no_link(read_text):
+    text = "%%MatrixMarket matrix coordinate pattern symmetric\n% remark\n4 4 2\n2 1\n4 1\n"
+    assert read_text(text).network.links == ((1, 2), (1, 4))
+
+
+@pytest.mark.parametrize(
+    ("title", "times", "options"),
+    [
+        ("Time", "43629.4965277778 43629.4967592593 43629.4972222222", {}),
+        ("Date", "43629.49653 43629.49676 43629.49722", {}),
+        ("Time", "43629.49653 43629.49676 43629.49722", {"date_format": "serial"}),
+        ("Time", "20190613115500 20190613115520 20190613115600", {}),
+    ],
+)
+def test_dates_that_look_like_numbers(title, times, options, read_text, spells):
+    frame = pl.DataFrame({title: times.split(), "i": "a", "j": "b"})
+    records = read_text(frame.write_csv(), **options), readwrite.read(frame.cast({title: pl.Float64}), **options)
+    for record in records:
+        assert (spells(record), record.resolution) == ([(T, T + 40, "a", "b"), (T + 60, T + 80, "a", "b")], 20)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "span"),
+    [
+        ("date,i,j\n20190131,a,b\n20190201,a,b", {}, 2 * 86_400),
+        ("date,i,j\n43629,a,b\n43630,a,b", {}, 2 * 86_400),
+        ("date,i,j\n43629,a,b\n43630,a,b", {"date_format": "number"}, 2),
+        ("t,i,j\n43629,a,b\n43630,a,b", {}, 2),
+        ("t,i,j\n0959,a,b\n1000,a,b", {"date_format": "%H%M"}, 120),
+        ("t,i,j\n0 days 23:59:40,a,b\n1 days 00:00:00,a,b", {}, 40),
+        ("time,i,j,Duration (min)\n9:00,a,b,5", {}, 300),
+        ("time,i,j,duration\n9:00,a,b,0:05", {}, 300),
+        ("time,i,j,duration\n9:00:20,a,b,5", {}, 5),
+        ("time_min,i,j,duration_h\n10,a,b,2", {}, 120),
+        ("time,i,j,duration_min\n10,a,b,2", {}, 2),
+        (f"time,i,j,duration_ms\n{T},a,b,2000", {}, 2),
+        ("person1,person2,from,to\na,b,10,25", {}, 15),
+        ("who,with,from,to\na,b,9:00,9:10\nb,c,9:05,9:20", {}, 1200),
+        ("onset,terminus,tail,head,onset.censored,terminus.censored\n0,5,1,2,FALSE,FALSE", {}, 5),
+        ("day,time,i,j\n1,0,a,b\n1,20,a,b\n2,86400,a,b", {}, 86_420),
+        ("source_user_name,target_user_name,post,timestamp\na,b,x,0\nb,c,y,20", {}, 40),
+    ],
+)
+def test_times_in_their_units(text, options, span, read_text):
+    assert read_text(text, **options).span == span
+
+
+def test_a_date_format_applies_to_a_frame_of_ints():
+    frame = pl.DataFrame({"t": [31012019, 10022019], "i": "a", "j": "b"})
+    assert readwrite.read(frame, date_format="%d%m%Y", resolution=86_400).span == 11 * 86_400
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("0 1 2 3\n20 1 2\n40 4", "t,members"),
+        ("0,1,2,3\n20,1,2,\n40,4,,", "t,members"),
+        ('"t","n1","n2","n3"\n0,"1","2","3"\n20,"1","2",NA\n40,"4",NA,NA', "t,members"),
+        ("time,members\n0,1,2,3\n20,1,2\n40,4", None),
+        ('time,members\n0,"1, 2, 3"\n20,"1,2"\n40,4', None),
+        ("authors,year,title\n1;2;3,0,x\n1; 2,20,y\n4,40,z", None),
+        ("t,nodes\n0,\"['1', '2', '3']\"\n20,\"['1', '2']\"\n40,['4']", None),
+        ("year,paper,author\n0,x,1\n0,x,2\n0,x,3\n20,y,1\n20,y,2\n40,z,4", None),
+    ],
+)
+def test_groups_however_they_are_listed(text, columns, read_text):
+    assert list(read_text(text, columns=columns)) == [(0, (1, 2, 3)), (20, (1, 2)), (40, (4,))]
+
+
+@pytest.mark.parametrize("library", [pl, pd])
+def test_frames_with_lists_of_members(library):
+    frame = library.DataFrame({"t": [0, 20, 40], "members": [["a", "b", "c"], [], ["a", "b"]]})
+    assert list(readwrite.read(frame)) == [(0, ("a", "b", "c")), (40, ("a", "b"))]
+    with pytest.raises(ht.HypertempoError, match="one column of lists"):
+        readwrite.read(library.DataFrame({"t": [0], "x": ["a"], "y": ["b"]}), columns="t,members")
+
+
+DOUBTS = {
+    "a header or a title": "Wer,Wen\n" + TRIO,
+    "the header that pandas gives": f"0,1,2\n{T},11,12\n{T + 20},12,13",
+    "the numbers of nodes and links": "4 3\n0 1\n1 2\n2 3",
+    "'day' seems to be a part of the time": "day,time,i,j\n1,20,a,b\n1,40,a,b\n2,20,a,c",
+    "'Day' seems to be a part of the time": "Day,Time,From,To\nMon,9:00,a,b\nTue,10:00,a,c",
+    "'month' seems to be a part of the time": "year,month,i,j\n2019,1,a,b\n2019,2,a,b\n2020,1,b,c",
+    "line 3: the clock jumps back": "t,i,j\n23:59:40,a,b\n00:00:00,a,b",
+    "switch links on and off": "0 CONN 1 2 up\n20 CONN 1 3 up\n40 CONN 1 2 down",
+    "Gephi's sets of times": 'Source,Target,Timeset\n1,2,"<[2000.0, 2005.0]>"',
+    "'node3' seems to hold nodes": "time,node1,node2,node3\n0,1,2,3\n20,1,2,\n40,2,3,4",
+    "If labels have spaces": "0 Ann Lee Bob Ray\n20 Bob Ray Ann Lee",
+    "'b,c' seems to list several": 'time,from,to\n0,a,"b,c"\n20,a,b',
+    "'(0' holds an open bracket": "(0, 1)\n(1, 2)\n(0, 2)",
+    "stood for nobody": "timestamp,user_a,user_b\n0,0,-1\n300,3,5",
+    "a spreadsheet's days": "t,i,j\n43629.49653,a,b\n43629.49676,a,b",
+    "cut times such as 1.56043E+09 short": "t,i,j\n1.56043E+09,a,b\n1.56044E+09,a,c",
+    "date_format='%H%M'": "t,i,j\n0959,a,b\n1000,a,b",
+    "does not settle": "a b 9\nb c 5\na c 2",
+}
+
+
+@pytest.mark.parametrize("cause", DOUBTS)
+def test_a_doubt_names_its_cause_and_a_way_out_that_works(cause, read_text):
+    with pytest.raises(ht.HypertempoError, match=re.escape(cause)) as caught:
+        read_text(DOUBTS[cause])
+    option, value = re.findall(r"(\w+)='([^']+)'", str(caught.value))[-1]
+    assert len(read_text(DOUBTS[cause], **{option: value}))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (",A,B,C\nA,0,1,1\nB,1,0,0\nC,1,0,0", "adjacency matrix"),
+        ("0 1 1 0\n1 0 1 0\n1 1 0 1\n0 0 1 0", "adjacency matrix"),
+        ('*Vertices 2\n1 "a"\n2 "b"\n*Edges\n1 2', "read_pajek"),
+        ("\n".join(nx.generate_gml(nx.path_graph(2))), "read_gml"),
+        ("\n".join(nx.generate_graphml(nx.path_graph(2))), "read_graphml"),
+        ("% bip unweighted\n1 1\n1 2", "bipartite"),
+        ('[{"t": 0, "i": 1, "j": 2}]', "pandas.read_json"),
+        ("time,i,j,duration\n9:00,a,b,5", "duration_min"),
+        ("group,node\n1,1\n1,2", "no times"),
+        ("time,who,whom,people\n0,a,b,2\n20,a,b,3", "no row lists several members"),
+        ("i,j,start_date,start_time,end_date,end_time\na,b,2019-01-13,9:00,2019-01-14,10:00", "columns="),
+    ],
+)
+def test_other_kinds_of_file_are_named(text, cause, read_text):
+    with pytest.raises(ht.HypertempoError, match=cause):
+        read_text(text)
+
+
+@pytest.mark.parametrize("first", [43629.49653, 20190613.0])
+@pytest.mark.parametrize("labels", [("a", "b", "c"), ("(a", "b", "b,c"), (-1, 0, 1)])
+def test_what_was_written_raises_no_doubt(first, labels, tmp_path):
+    frame = pl.DataFrame({"t": [first, first + 1], "i": labels[1:], "j": labels[:2]})
+    readwrite.write(record := readwrite.read(frame, date_format="number"), tmp_path / "out.csv")
+    assert readwrite.read(tmp_path / "out.csv") == record
+
+
+@pytest.mark.parametrize("odd", ["007", "9" * 19, "5000000", "x"])
+def test_ints_and_text_in_different_blocks(odd, read_text, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 10)
+    record = read_text(f"t,i,j\n0,7,10\n20,0,7\n\n40,7,10\n60,{odd},7\n80,7,10\n")
+    assert set(map(str, record.nodes)) == {"0", "7", "10", odd}
+    assert np.bincount(record.link).max() == 3
+
+
+def test_json_as_python_writes_it(read_text):
+    edges = [{"edge": k, "attrs": {"timestamp": 20 * k, "score": float("nan")}} for k in range(2)]
+    incidences = [{"edge": edge, "node": node} for edge, node in ((1, "a"), (0.0, "b"), (1, 2.0), (0, "a"))]
+    record = read_text(json.dumps({"incidences": incidences, "edges": edges}), "x.json")
+    assert list(record) == [(0, ("a", "b")), (20, (2, "a"))]
