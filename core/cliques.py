@@ -7,6 +7,7 @@ import numpy as np
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import LimitError
 from hypertempo.core.jit import kernel
+from hypertempo.core.memory import check_memory
 
 MAX_LISTED_MEMBERS = 150_000_000
 MAX_SEARCH_STEPS = 2_000_000_000
@@ -31,6 +32,7 @@ def list_cliques(ends: IntArray, degree: IntArray, size: int) -> IntArray:
             f"The network has {count:,} simplices of order {size - 1}, and at most "
             f"{MAX_LISTED_MEMBERS // size:,} can be listed. Ask for a lower order or for one simplex."
         )
+    check_memory(count * (12 * size + 16), f"Listing {count:,} simplices", "Ask for a lower order or for one simplex.")
     cliques = np.empty((count, size), np.int32)
     if count:
         offsets, later, by_degree = _orient(ends, degree)

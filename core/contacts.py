@@ -9,12 +9,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.jit import kernel
 from hypertempo.core.network import Network
-from hypertempo.core.records import Origin, Window, describe_window, grid_position, narrowed, whole_steps
+from hypertempo.core.records import (
+    Origin,
+    Window,
+    checked_window,
+    describe_window,
+    grid_position,
+    narrowed,
+    whole_steps,
+)
 
 if TYPE_CHECKING:
     import networkx as nx
+
+MAX_CONTACT_STEPS = 50_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,12 +72,20 @@ class Contacts:
         resolution: float | None = None,
     ) -> Contacts:
         """Sort intervals that lie inside `window`, and join those of one link that overlap or touch."""
+        link, start, end = np.asarray(link), np.asarray(start, float), np.asarray(end, float)
+        window = low, high = checked_window(*window)
+        if not (link.shape == start.shape == end.shape == (link.size,) and (link.dtype.kind in "iu" or not link.size)):
+            raise HypertempoError("link, start and end must be columns of one length, with whole numbers in link.")
+        if not (
+            valid := (link >= 0) & (link < network.n_links) & (low <= start) & (start <= end) & (end <= high)
+        ).all():
+            i = valid.argmin()
+            raise HypertempoError(
+                f"Interval {i} is on link {link[i]} from {start[i]:.15g} to {end[i]:.15g}. Links are numbered from 0 "
+                f"to {network.n_links - 1}, and intervals run forward within {describe_window(window, None)}."
+            )
         by_start = np.argsort(start, kind="stable")
-        link, start, end = (
-            link[by_start].astype(np.int32),
-            start[by_start].astype(float),
-            end[by_start].astype(float),
-        )
+        link, start, end = link[by_start].astype(np.int32), start[by_start], end[by_start]
         kept = _join_touching(link, start, end, network.n_links)
         return cls(network, link[:kept].copy(), start[:kept].copy(), end[:kept].copy(), window, resolution)
 
@@ -128,6 +147,27 @@ class Contacts:
             f"<Contacts: {len(self):,} intervals on {self.network.n_links:,} links of {len(self.nodes):,} nodes, "
             f"{describe_window(self.window, self.resolution)}>"
         )
+
+
+def contact_steps(record: Contacts) -> tuple[IntArray, IntArray]:
+    """The link and the step of each active (link, step) of a record on a grid, sorted by step."""
+    assert record.resolution is not None
+    first = np.floor(grid_position(record.start, record.window[0], record.resolution))
+    length = np.ceil(grid_position(record.end, record.window[0], record.resolution)) - first
+    if length.sum() > MAX_CONTACT_STEPS:
+        raise LimitError(
+            f"The record holds {length.sum():,.0f} contacts of one step, and the limit is {MAX_CONTACT_STEPS:,}. "
+            "Use longer steps with record.windowed(resolution), or a part with record.between(start, end)."
+        )
+    first, length = first.astype(np.int64), length.astype(np.int64)
+    step = ranges(first, length)
+    by_step = np.argsort(step, kind="stable")
+    return np.repeat(record.link, length)[by_step], step[by_step]
+
+
+def ranges(first: IntArray, length: IntArray) -> IntArray:
+    """``arange(first[i], first[i] + length[i])`` for every i, joined."""
+    return np.repeat(first - np.cumsum(length) + length, length) + np.arange(length.sum())
 
 
 @kernel

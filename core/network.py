@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 MAX_LINKS = 30_000_000
+MAX_ORDER = 10_000  # a simplex of this order has more links than a network may
 
 Simplex = tuple[Hashable, ...]
 
@@ -109,13 +110,23 @@ class Network:
         return np.concatenate(([0], np.cumsum(self.degree))), incident.astype(np.int32)
 
     @cached_property
-    def link_component(self) -> IntArray:
-        """The number of the connected component that holds each link."""
+    def component(self) -> IntArray:
+        """The number of the connected component that holds each node."""
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
         adjacency = coo_array((np.ones(self.n_links, np.int8), self.ends.T), shape=(self.n_nodes, self.n_nodes))
-        return connected_components(adjacency, directed=False)[1][self.ends[:, 0]]
+        return connected_components(adjacency, directed=False)[1]
+
+    @cached_property
+    def link_component(self) -> IntArray:
+        return self.component[self.ends[:, 0]]
+
+    @cached_property
+    def spans(self) -> IntArray:
+        """For each end of link l in turn: where that node's links begin in `incidence`, and how many are not l."""
+        per_node = np.column_stack((self.incidence[0][:-1], self.degree - 1)).astype(np.int32)
+        return per_node.take(self.ends, axis=0).reshape(-1, 4)
 
     def adjacent_links(self, link: int) -> list[int]:
         """The links that share a node with `link`, ∂l."""
@@ -153,7 +164,7 @@ class Network:
         """All cliques of ``order + 1`` nodes, maximal or not, as sorted rows of node numbers."""
         from hypertempo.core.cliques import list_cliques
 
-        order = whole_number("order", order)
+        order = checked_order(order)
         if order not in self._simplices:
             self._simplices[order] = list_cliques(self.ends, self.degree, order + 1)
         return self._simplices[order]
@@ -162,7 +173,7 @@ class Network:
         """How many simplices `simplices` would list, without storing them."""
         from hypertempo.core.cliques import count_cliques
 
-        order = whole_number("order", order)
+        order = checked_order(order)
         if order in self._simplices:
             return len(self._simplices[order])
         return count_cliques(self.ends, self.degree, order + 1)
@@ -217,6 +228,20 @@ def check_simplex_or_order(simplex: object, order: object) -> None:
     """A quantity is asked either of one simplex or of a whole order."""
     if (simplex is None) == (order is None):
         raise HypertempoError("Give either a simplex, such as (0, 1, 2), or order=, and not both.")
+
+
+def checked_order(order: Any) -> int:
+    """The order of simplices that a network could hold."""
+    if (order := whole_number("order", order)) > MAX_ORDER:
+        raise LimitError(f"order={order:,} is past the limit of {MAX_ORDER:,}. A triangle has order 2.")
+    return order
+
+
+def no_simplices(order: int | None) -> HypertempoError:
+    """The error for a mean over an order that the network lacks."""
+    return HypertempoError(
+        f"The network has no simplex of order {order} (a link has order 1, a triangle 2). Ask for a lower order."
+    )
 
 
 def check_link_count(links: int) -> None:

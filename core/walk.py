@@ -8,14 +8,8 @@ from hypertempo.core.network import Network
 
 
 def walk_tables(network: Network) -> tuple[IntArray, IntArray]:
-    """``(spans, incident)`` for `adjacent_link`.
-
-    For each end of link l in turn, ``spans[l]`` holds where that node's links begin in `incident`,
-    and how many of them are not l. One step of a walk then reads two cache lines.
-    """
-    offsets, incident = network.incidence
-    per_node = np.column_stack((offsets[:-1], network.degree - 1)).astype(np.int32)
-    return per_node.take(network.ends, axis=0).reshape(-1, 4), incident
+    """``(spans, incident)`` for `adjacent_link`. One step of a walk then reads two cache lines."""
+    return network.spans, network.incidence[1]
 
 
 @inline

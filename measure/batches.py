@@ -7,6 +7,7 @@ weights that the waves allow gives the error, and the doubt that is left gives i
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from hypertempo.core.records import Window, grid_position
 BATCHES = 256
 WAVES = 64
 METHOD = "time batches"
+ROUGH = "time batches; too short a record for a sure error"
+FEWEST_DOF = 3  # below this, a record may have missed the bursts that carry the mean
 HIDDEN_SLOWNESS = 100  # a short record can hide a relaxation that takes as long as this many interactions
 WHITE_OVER_FIRST_WAVE = np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 1000])
 TINY = np.finfo(float).tiny
@@ -78,7 +81,7 @@ def estimate(value: Any, variance: Any, doubt: Any, events: Any) -> Estimate:
     value, error, events, dof = (
         x if np.ndim(x) else np.asarray(x).item() for x in (value, np.sqrt(variance), events, dof)
     )
-    return Estimate(value, error, METHOD, events, dof)
+    return Estimate(value, error, ROUGH if np.max(dof) < FEWEST_DOF else METHOD, events, dof)
 
 
 def undefined(reason: str) -> Estimate:
@@ -119,9 +122,13 @@ def covariance_matrix(statistics: Sequence[Statistic]) -> FloatArray:
 
 def _waves(terms: FloatArray) -> FloatArray:
     """The slowest cosine components, scaled so that for white noise each varies as the sum does."""
-    batches = terms.shape[-1]
+    return terms @ _cosines(terms.shape[-1])
+
+
+@lru_cache(maxsize=4)
+def _cosines(batches: int) -> FloatArray:
     phase = np.outer(np.arange(batches) + 0.5, np.arange(1, min(WAVES + 1, batches))) * np.pi / batches
-    return terms @ (np.sqrt(2) * np.cos(phase))
+    return np.sqrt(2) * np.cos(phase)
 
 
 def _spectra(waves: int, turnover: float) -> tuple[FloatArray, FloatArray]:

@@ -7,14 +7,13 @@ import numpy as np
 
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.checks import one_of
-from hypertempo.core.contacts import Contacts
+from hypertempo.core.contacts import Contacts, contact_steps
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.jit import kernel
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.measure.selection import contacts, elapsed, only_instants, stepped
-from hypertempo.measure.snapshots import contact_steps
 
 SWAPS_PER_CONTACT = 8
 CHUNK_SWAPS = 2_000_000
@@ -82,11 +81,12 @@ def _swap_times(record: Contacts, rng: np.random.Generator) -> Contacts:
         link, step = contact_steps(record)
         start = record.window[0] + resolution * step
         end = np.minimum(record.window[0] + resolution * (step + 1), record.window[1])
-    links, slot = record.network.n_links, np.cumsum(np.diff(start, prepend=start[:1]) > 0, dtype=np.int64)
+    links = record.network.n_links | 1  # odd, so that one link's times spread over all the cells
+    slot = np.cumsum(np.diff(start, prepend=start[:1]) > 0, dtype=np.int64)
     # Where a cell for each (time, link) would take too much room, cells are shared. That only turns down a few swaps.
-    cells = min((slot.max(initial=0) + 1) * links, 16 * len(link) + 1)
+    cells = 1 << min(int(slot.max(initial=0) + 1) * links, 12 * len(link)).bit_length()
     taken = np.zeros(cells, np.uint8)
-    np.add.at(taken, (slot * links + link) % max(cells, 1), np.uint8(1))
+    np.add.at(taken, (slot * links + link) % cells, np.uint8(1))
     swaps = SWAPS_PER_CONTACT * len(link)
     with progress("Shuffling", swaps) as bar:
         for first in range(0, swaps, CHUNK_SWAPS):
@@ -99,12 +99,13 @@ def _swap_times(record: Contacts, rng: np.random.Generator) -> Contacts:
 @kernel
 def _swap_links(link: IntArray, slot: IntArray, links: int, taken: IntArray, first: int, partners: IntArray) -> None:
     """Offer each contact in turn to trade links with its partner. They do if both new cells are free."""
-    for n in range(len(partners)):
-        i, j = (first + n) % len(link), partners[n]
-        new_i, new_j = (slot[i] * links + link[j]) % len(taken), (slot[j] * links + link[i]) % len(taken)
+    i, mask = first % len(link), len(taken) - 1
+    for j in partners:
+        new_i, new_j = (slot[i] * links + link[j]) & mask, (slot[j] * links + link[i]) & mask
         if not (taken[new_i] or taken[new_j]):
-            taken[(slot[i] * links + link[i]) % len(taken)] -= 1
-            taken[(slot[j] * links + link[j]) % len(taken)] -= 1
+            taken[(slot[i] * links + link[i]) & mask] -= 1
+            taken[(slot[j] * links + link[j]) & mask] -= 1
             taken[new_i] += 1
             taken[new_j] += 1
             link[i], link[j] = link[j], link[i]
+        i = i + 1 if i + 1 < len(link) else 0

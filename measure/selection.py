@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.checks import whole_number
-from hypertempo.core.contacts import Contacts
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.contacts import Contacts, ranges
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
-from hypertempo.core.network import MAX_LINKS, Network, check_simplex_or_order
+from hypertempo.core.network import MAX_LINKS, Network, check_simplex_or_order, checked_order
 from hypertempo.core.records import grid_position
+
+MAX_CELLS = 10**18  # (step, link) and (step, node) are numbered in 64 bits
 
 Record = Contacts | Groups
 Labels = Iterable[Hashable]
@@ -51,11 +52,6 @@ def contacts(record: Record) -> Contacts:
     return replace(cliques, origin=record.origin, notes=record.notes)
 
 
-def ranges(first: IntArray, length: IntArray) -> IntArray:
-    """``arange(first[i], first[i] + length[i])`` for every i, joined."""
-    return np.repeat(first - np.cumsum(length) + length, length) + np.arange(length.sum())
-
-
 def only_instants(record: Contacts) -> bool:
     """Whether there are contacts and none has a length."""
     return bool(len(record) and record.start[0] == record.end[0] and np.array_equal(record.start, record.end))
@@ -80,6 +76,11 @@ def stepped(record: Record, purpose: str) -> tuple[Contacts, float]:
             f"{purpose} needs time steps, and this record has none. Read the file with resolution= (--resolution), "
             "or cut link intervals into steps with record.windowed(resolution)."
         )
+    if (steps := record.span / record.resolution) * max(record.network.n_links, len(record.nodes)) > MAX_CELLS:
+        raise LimitError(
+            f"The record has {steps:.1e} steps, and steps times links or nodes may reach {MAX_CELLS:.0e}. "
+            "Use longer steps with record.windowed(resolution)."
+        )
     return record, record.resolution
 
 
@@ -93,7 +94,7 @@ def elapsed(record: Contacts, times: FloatArray) -> FloatArray:
 def list_orders(order: Orders) -> list[int]:
     """One order or several, as a list."""
     orders = order if isinstance(order, Iterable) and not isinstance(order, str) else [order]
-    if not (listed := sorted({whole_number("order", k) for k in orders})):
+    if not (listed := sorted({checked_order(k) for k in orders})):
         raise HypertempoError("order is empty. Give one order, such as 2, or several, such as (1, 2, 3).")
     return listed
 
@@ -102,7 +103,7 @@ def select(record: Contacts, simplex: Labels | None, order: int | None) -> tuple
     """A record and an order whose simplices are exactly the ones asked for."""
     check_simplex_or_order(simplex, order)
     if simplex is None:
-        return record, whole_number("order", order)
+        return record, checked_order(order)
     members = record.network.simplex(simplex)
     local = np.full(record.network.n_links, -1, np.int32)
     clique = Network([record.nodes[i] for i in members], Network.complete(len(members)).ends)
@@ -110,8 +111,3 @@ def select(record: Contacts, simplex: Labels | None, order: int | None) -> tuple
     kept = np.flatnonzero((local >= 0)[record.link])
     link, start, end = local[record.link[kept]], record.start[kept], record.end[kept]
     return replace(record, network=clique, link=link, start=start, end=end), len(members) - 1
-
-
-def no_simplices(order: int | None) -> HypertempoError:
-    """The error for a mean over an order that the network lacks."""
-    return HypertempoError(f"The underlying network has no simplex of order {order}. Ask for a lower order.")

@@ -6,15 +6,14 @@ from itertools import pairwise
 import numpy as np
 
 from hypertempo.core.arrays import IntArray
-from hypertempo.core.contacts import Contacts
+from hypertempo.core.contacts import Contacts, contact_steps
 from hypertempo.core.errors import LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.jit import inline, kernel
 from hypertempo.core.progress import progress
-from hypertempo.measure.selection import Record, elapsed, ranges, stepped
+from hypertempo.measure.selection import Record, stepped
 from hypertempo.measure.sweep import MAX_STORED_MEMBERS
 
-MAX_CONTACT_STEPS = 50_000_000
 MAX_STEPS_PER_NODE = 30_000_000
 CHUNK_CONTACTS = 50_000
 CHUNK_STEPS = 20_000_000
@@ -53,20 +52,6 @@ def groups(record: Record) -> Groups:
     steps, sizes, members = map(np.concatenate, zip(*parts, strict=True))
     time, offsets = record.window[0] + resolution * steps, np.append(0, np.cumsum(sizes))
     return Groups(record.nodes, offsets, members, time, record.window, resolution, notes=record.notes)
-
-
-def contact_steps(record: Contacts) -> tuple[IntArray, IntArray]:
-    """The link and the step of each active (link, step) of a record on a grid, sorted by step."""
-    first = np.floor(elapsed(record, record.start)).astype(np.int64)
-    length = np.ceil(elapsed(record, record.end)).astype(np.int64) - first
-    if length.sum() > MAX_CONTACT_STEPS:
-        raise LimitError(
-            f"The record holds {length.sum():,} contacts of one step, and the limit is {MAX_CONTACT_STEPS:,}. "
-            "Use longer steps with record.windowed(resolution), or a part with record.between(start, end)."
-        )
-    step = ranges(first, length)
-    by_step = np.argsort(step, kind="stable")
-    return np.repeat(record.link, length)[by_step], step[by_step]
 
 
 def _maximal_cliques(record: Contacts, link: IntArray, step: IntArray) -> Iterator[tuple[IntArray, IntArray, IntArray]]:

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.checks import whole_number
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.jit import kernel
+from hypertempo.core.network import checked_order
 from hypertempo.measure.listing import node_columns, number_rows
 from hypertempo.measure.selection import Orders, Record, contacts, elapsed, lasting, list_orders
 from hypertempo.measure.sweep import Interactions, all_interactions
@@ -71,7 +71,7 @@ def per_simplex(record: Record, *, order: int, count_unfinished: bool = False) -
     [(0, 1, 2), (0, 1, 3), (0, 2, 3), (1, 2, 3)]
     """
     record = lasting(record)
-    found, simplex, previous = lines = _timelines(record, whole_number("order", order))
+    found, simplex, previous = lines = _timelines(record, checked_order(order))
     first = np.flatnonzero(previous < 0)
     members = found.members[first[np.argsort(simplex[first])]]
     counts, activities, durations = _simplex_means(record, lines, count_unfinished)

@@ -9,8 +9,10 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.jit import kernel
+from hypertempo.core.memory import check_memory
+from hypertempo.core.network import no_simplices
 from hypertempo.measure.batches import BATCHES, batch_edges, share_of_time
-from hypertempo.measure.selection import Labels, Record, lasting, no_simplices, select
+from hypertempo.measure.selection import Labels, Record, lasting, select
 
 MAX_STATE_LINKS = 15
 MAX_MERGE_STEPS = 20_000_000_000
@@ -63,9 +65,10 @@ def active_links(record: Record, simplex: Labels | None = None, *, order: int | 
     array([1., 3., 3., 1.])
     """
     record, order = select(lasting(record), simplex, order)
-    if not len(simplices := record.network.simplices(order)):
+    if not (count := record.network.count_simplices(order)):
         raise no_simplices(order)
-    links = record.network.links_of(simplices)
+    check_memory(count * order * (order + 1) * 20, f"Following {count:,} simplices", "Ask for one simplex.")
+    links = record.network.links_of(record.network.simplices(order))
     return occupancy(record, links, np.ones(links.shape[1], np.int64)).shares()
 
 

@@ -6,10 +6,10 @@ from hypertempo.core.checks import is_finite
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.network import Network
+from hypertempo.core.network import Network, no_simplices
 from hypertempo.core.records import grid_position
 from hypertempo.measure.batches import batch_edges, estimate, ratio, undefined, variance_of_sum
-from hypertempo.measure.selection import Labels, Record, elapsed, lasting, no_simplices, select
+from hypertempo.measure.selection import Labels, Record, elapsed, lasting, select
 from hypertempo.measure.states import occupancy
 from hypertempo.measure.sweep import sweep
 

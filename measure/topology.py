@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import positive_number, whole_number
@@ -113,8 +111,7 @@ def _pair_sums(
             f"μ at order {order} needs {entries:,} entries, and the limit is {MAX_ENTRIES:,}. "
             "Ask for a lower order, or for a part with record.between(start, end)."
         )
-    component = _components(network)
-    work = _steps_per_node(network, component, members)
+    component, work = network.component, _steps_per_node(network, members)
     twice_midpoint = elapsed(record, start) + elapsed(record, end)
     by_time = np.argsort(twice_midpoint)
     members, twice_midpoint = members[by_time], twice_midpoint[by_time]
@@ -139,15 +136,10 @@ def _pair_sums(
     return sums[0] // size, sums[1] / size**2
 
 
-def _components(network: Network) -> IntArray:
-    adjacency = coo_array((np.ones(network.n_links, bool), tuple(network.ends.T)), (network.n_nodes,) * 2)
-    return connected_components(adjacency, directed=False)[1]
-
-
-def _steps_per_node(network: Network, component: IntArray, members: IntArray) -> np.ndarray:
+def _steps_per_node(network: Network, members: IntArray) -> np.ndarray:
     """The work for each node: a search through its component, and a pass over the interactions there."""
     appearances = np.bincount(members.ravel(), minlength=network.n_nodes)
-    work = np.bincount(component, network.degree + appearances)[component] * (appearances > 0)
+    work = np.bincount(network.component, network.degree + appearances)[network.component] * (appearances > 0)
     if work.sum() > MAX_DISTANCE_STEPS:
         raise LimitError(
             f"μ over {len(members):,} interactions of {np.count_nonzero(work):,} nodes takes {work.sum():.1e} steps, "

@@ -11,10 +11,10 @@ import numpy as np
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.jit import kernel
-from hypertempo.core.network import Network, check_simplex_or_order
+from hypertempo.core.network import Network, check_simplex_or_order, no_simplices
 from hypertempo.core.records import Window
 from hypertempo.measure.batches import Statistic, batch_edges, ratio, share_of_time, undefined
-from hypertempo.measure.selection import Labels, Record, lasting, no_simplices, select
+from hypertempo.measure.selection import Labels, Record, lasting, select
 from hypertempo.measure.sweep import Interactions, sweep
 
 

@@ -29,10 +29,11 @@ class Run:
         self._buffers = np.empty(BLOCK, np.int32), np.empty(BLOCK)
         self._links, self._times = self._buffers[0][:0], self._buffers[1][:0]
 
-    def skip(self, until: float, passed: Callable[[float], object]) -> None:
-        """Run to `until` and keep nothing. `passed` is told of each stretch of time."""
-        while self.now < until:
-            np.logical_xor.at(self._active, self._next_flips(until, passed)[0], True)
+    def skip(self, until: float, passed: Callable[[float], object]) -> int:
+        """Make the next flips before `until`, and keep only their number. `passed` is told the time that took."""
+        links, _ = self._next_flips(until, passed)
+        np.logical_xor.at(self._active, links, True)
+        return len(links)
 
     def record(self, until: float, passed: Callable[[float], object]) -> Contacts:
         """Run to `until` and return the intervals, cut at both ends."""

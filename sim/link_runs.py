@@ -8,11 +8,12 @@ import numpy as np
 from hypertempo.core.checks import one_of, positive_number
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.memory import check_memory
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import random_stream
 from hypertempo.sim.active_links import active_link_events
-from hypertempo.sim.flips import Advance, Run
+from hypertempo.sim.flips import Advance, Run, check_record_size
 from hypertempo.sim.gillespie import gillespie_events
 from hypertempo.sim.starts import Start, starting_state
 from hypertempo.sim.voter import voter_updates
@@ -22,20 +23,34 @@ METHODS: dict[str, Callable[..., Advance]] = {
     "active": active_link_events,
     "gillespie": gillespie_events,
 }
+LINK_BYTES = 100
 FORGETTING_TIMES = 20
+# What a default burn-in that outlasts the run may cost.
+BURN_IN_FLIPS = 10**8
+BURN_IN_FLIPS_OF_A_LINK = 10**4
 MAX_UPDATES_OF_A_LINK = 1e13
 
 
 def begin_run(
-    model: LinkProcess, t_max: float, seed: int, method: str, start: Start | None, burn_in: float | None
+    model: LinkProcess,
+    t_max: float,
+    seed: int,
+    method: str,
+    start: Start | None,
+    burn_in: float | None,
+    *,
+    stored: bool,
 ) -> tuple[Run, str]:
     """A run that stands at time 0, and how it was set up, in words."""
+    check_memory(LINK_BYTES * model.network.n_links, "Simulating this network", "Choose one with fewer links.")
     rate = intervals_rate(model)
+    check_record_size(rate * t_max * stored)
     costs = _costs(model, rate)
     if one_of("method", method, ["auto", *METHODS]) == "auto":
         method = min(costs, key=costs.__getitem__)
     elif method not in costs:
         raise HypertempoError(f'method={method!r} cannot run this model. Use "auto" or "gillespie".')
+    chosen_burn_in = burn_in is not None
     if start is None and not isinstance(model, Pithon):
         start, burn_in = "independent", _default_burn_in(model, t_max) if burn_in is None else burn_in
     start = "stationary" if start is None else start
@@ -50,10 +65,25 @@ def begin_run(
     advance = METHODS[method](model, state, random_stream(seed, 1))
     run = Run(model.network, state, advance, 0.0 - burn_in, rate)
     if burn_in:
-        with progress("burn-in", burn_in) as bar:
-            run.skip(0.0, bar.update)
+        _burn_in(
+            run,
+            math.inf if chosen_burn_in or burn_in <= t_max else BURN_IN_FLIPS + BURN_IN_FLIPS_OF_A_LINK * len(state),
+        )
     named = start if isinstance(start, str) and start.isalpha() else "given"
     return run, f"{method}, {named} start" + (f", burn-in {burn_in:g}" if burn_in else "")
+
+
+def _burn_in(run: Run, most_flips: float) -> None:
+    """Run up to time 0, unless the first hundredth of `most_flips` shows that they will not be enough."""
+    length, flips = -run.now, 0
+    with progress("burn-in", length) as bar:
+        while run.now < 0:
+            flips += run.skip(0.0, bar.update)
+            if flips > most_flips * max(1 + run.now / length, 0.01):
+                raise LimitError(
+                    f"The slowest link of this rule may remember its start for a time of {length:.3g}, and burning in "
+                    f"for that long is past the limit of {most_flips:,} flips. Choose burn_in=, or a state as start=."
+                )
 
 
 def intervals_rate(model: LinkProcess) -> float:
@@ -74,7 +104,7 @@ def _costs(model: LinkProcess, rate: float) -> dict[str, float]:
         return {"gillespie": 0}
     network, form = model.network, model.voter_floats
     updates = form.rate * network.n_links
-    flip = 50 + (6 + math.log2(network.n_links)) * float(network.link_degree.mean())
+    flip = 50 + (6 + math.log2(network.n_links)) * int(network.link_degree.sum()) / network.n_links
     costs = {
         "active": 43 * updates * min(form.on, form.off) * (2 + form.copy / 2),
         "gillespie": 2 * flip * rate,

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hypertempo.core.checks import positive_number, whole_number
+from hypertempo.core.checks import positive_number
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.network import Network, check_simplex_or_order, simplex_labels
+from hypertempo.core.network import Network, check_simplex_or_order, checked_order, no_simplices, simplex_labels
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin, Window, whole_steps
 from hypertempo.core.seeds import Seed, fix_seed
@@ -66,7 +66,7 @@ def statistics(
     model: LinkProcess,
     t_max: float,
     *,
-    orders: Iterable[int] | None = None,
+    orders: int | Iterable[int] | None = None,
     simplices: Sequence[Labels] = (),
     seed: Seed = None,
     method: str = "auto",
@@ -78,7 +78,7 @@ def statistics(
 
     Parameters
     ----------
-    orders : iterable of int, optional
+    orders : int or iterable of int, optional
         The orders to tally. By default, those of 1, 2 and 3 that the network has.
     simplices : sequence of tuples
         Single simplices to tally too.
@@ -98,12 +98,14 @@ def statistics(
         t_max = resolution * whole_steps((0.0, t_max), resolution)
     if orders is None:
         orders = usual_orders(network)
-    orders = tuple(whole_number("order", k) for k in orders)
+    orders = tuple(map(checked_order, orders if isinstance(orders, Iterable) else [orders]))
+    if lacking := [k for k in orders if not network.count_simplices(k)]:
+        raise no_simplices(lacking[0])
     totals: dict[object, Totals] = {k: Totals(network, (0.0, t_max), order=k, resolution=resolution) for k in orders}
     for simplex in map(simplex_labels, simplices):
         totals[frozenset(simplex)] = Totals(network, (0.0, t_max), simplex, resolution=resolution)
 
-    run, how = begin_run(model, t_max, seed, method, start, burn_in)
+    run, how = begin_run(model, t_max, seed, method, start, burn_in, stored=False)
     wanted = max(PIECE_INTERVALS, 2 * network.n_links)  # each piece also costs a pass over the links
     length = min(wanted / run.intervals_rate if run.intervals_rate else t_max, t_max / 8)
     with progress("simulating", t_max) as bar:

@@ -11,12 +11,11 @@ from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.progress import progress
-from hypertempo.core.records import Origin
+from hypertempo.core.records import Origin, whole_steps
 from hypertempo.core.seeds import Seed, fix_seed
-from hypertempo.sim.flips import check_record_size
 from hypertempo.sim.hidden import sample_hidden
 from hypertempo.sim.hoad import simulate_hoad
-from hypertempo.sim.link_runs import begin_run, intervals_rate
+from hypertempo.sim.link_runs import begin_run
 from hypertempo.sim.starts import Start
 
 
@@ -80,8 +79,9 @@ def simulate(
     seed = fix_seed(seed)
     if isinstance(model, LinkProcess):
         t_max = positive_number("t_max", t_max)
-        check_record_size(intervals_rate(model) * t_max)
-        run, how = begin_run(model, t_max, seed, method, start, burn_in)
+        if resolution is not None:
+            whole_steps((0.0, t_max), resolution)
+        run, how = begin_run(model, t_max, seed, method, start, burn_in, stored=True)
         with progress("simulating", t_max) as bar:
             record = replace(run.record(t_max, bar.update), origin=Origin(model, seed, how))
         return record if resolution is None else record.windowed(resolution)

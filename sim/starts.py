@@ -25,7 +25,7 @@ def starting_state(model: LinkProcess, start: Start, rng: np.random.Generator) -
     if isinstance(start, str) and start == "independent":
         return (rng.random(size) < (model.voter_floats.on if isinstance(model, Pithon) else 0.5)).view(np.uint8)
     bits: list[Any] = list(start) if np.iterable(start) else []
-    if len(bits) != size or not all(bit in (0, 1, "0", "1") for bit in bits):
+    if len(bits) != size or not all(np.isscalar(bit) and bit in (0, 1, "0", "1") for bit in bits):
         raise HypertempoError(f'start must be "stationary", "independent", or {size} bits in the order of model.links.')
     return np.array([int(bit) for bit in bits], np.uint8)
 

@@ -30,8 +30,6 @@ def derive(
     columns: options.Columns = None,
     resolution: options.Resolution = None,
     encoding: options.Encoding = "utf-8",
-    date_format: options.DateFormat = None,
-    decimal: options.Decimal = None,
 ) -> None:
     """Derive the activity and duration of simplices in closed form, with values where parameters are given.
 
@@ -44,15 +42,7 @@ def derive(
 
     if output is not None:
         check_writable(output, [".tex"])
-    network = read_graph(
-        graph,
-        seed=seed,
-        columns=columns,
-        resolution=resolution,
-        encoding=encoding,
-        date_format=date_format,
-        decimal=decimal,
-    )
+    network = read_graph(graph, seed=seed, columns=columns, resolution=resolution, encoding=encoding)
     values = {name: x for name, x in {"alpha": alpha, "tau": tau, "sigma": sigma}.items() if x is not None}
     model = ht.Pithon(network).at(**values)
     if check and model.unset:

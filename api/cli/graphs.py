@@ -22,8 +22,6 @@ def read_graph(
     columns: str | None = None,
     resolution: float | None = None,
     encoding: str = "utf-8",
-    date_format: str | None = None,
-    decimal: str | None = None,
 ) -> Network | CompleteGraph:
     """The graph that `text` names, in a form that `Pithon` takes."""
     family, colon, values = text.partition(":")

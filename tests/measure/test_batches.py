@@ -51,6 +51,17 @@ def test_coverage_of_short_runs_on_a_large_graph(sigma, t_max):
     assert_honest([each.duration().estimate for each in totals], pooled, widest=2)
 
 
+@pytest.mark.parametrize("t_max", [300, 3000, 30_000])
+def test_an_interval_that_misses_rare_bursts_says_that_it_is_unsure(t_max):
+    estimates = [
+        Totals.of(run, order=1).activity().estimate for run in replicates(nx.complete_graph(5), 0.05, 0.99, t_max)
+    ]
+    unsure = np.array(["too short" in estimate.method for estimate in estimates])
+    low, high = np.array([estimate.interval() for estimate in estimates]).T
+    assert np.mean(unsure | ((low < 0.05) & (high > 0.05))) >= 0.9
+    assert (unsure.mean() < 0.5) == (t_max == 30_000)
+
+
 def test_covariance_between_statistics_matches_the_scatter_of_runs():
     values, matrices = [], []
     for run in replicates(nx.complete_graph(4), 0.2, 0.6, 3000):

@@ -106,7 +106,8 @@ def test_bad_input(make_contacts, name):
         ({"simplex": (0, 1, 2)}, "not linked"),
         ({"order": 0}, "at least 1"),
         ({"order": 2}, "no simplex of order 2"),
-        ({"order": 10**9}, "no simplex of order"),
+        ({"order": 10**4}, "no simplex of order"),
+        ({"order": 10**9}, "past the limit"),
     ]:
         with pytest.raises(ht.HypertempoError, match=message):
             function(record, **arguments)

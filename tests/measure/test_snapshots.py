@@ -34,6 +34,8 @@ def test_refusals(make_contacts):
         measure.groups(make_contacts([(0, 1, 0, 1)], (0, 2)))
     with pytest.raises(ht.LimitError, match="longer steps"):
         measure.groups(make_contacts([(0, 1, 0, 1e12)], (0, 1e12), 1))
+    with pytest.raises(ht.LimitError, match="longer steps"):
+        measure.groups(make_contacts([(0, 1, 0, 1e-15)], (0, 1e9), 1e-15))
     all_but_a_matching = [(u, v, 0, 1) for u, v in combinations(range(60), 2) if u // 2 != v // 2]
     with pytest.raises(ht.LimitError, match="densely"):  # 2^30 maximal cliques
         measure.groups(make_contacts(all_but_a_matching, (0, 1), 1))

@@ -117,6 +117,23 @@ def test_a_link_model_with_the_pithon_rule_follows_its_law():
     assert follows(states_at(run, 16.0 * np.arange(20_000)), stationary_law(ht.Pithon(TAILED, **USUAL)))
 
 
+def test_a_default_burn_in_is_as_long_as_it_must_be_or_is_refused():
+    """Both rules forget their start only after a time near 1e8. The first seldom flips on the way."""
+    voter = ht.LinkModel(nx.complete_graph(3), lambda link, on, k, n: 9e-8 + n - k if on else 1e-8 + k)
+    assert np.mean([len(sim.simulate(voter, 1, seed=seed)) > 0 for seed in range(400)]) == pytest.approx(0.1, abs=0.05)
+    one_slow_link = ht.LinkModel(nx.path_graph(3), lambda link, on, k, n: 1e-8 if link == (0, 1) else 1)
+    with pytest.raises(ht.LimitError, match="burn_in="):
+        sim.simulate(one_slow_link, 100)
+    assert len(sim.simulate(one_slow_link, 100, burn_in=100, seed=0)) > 20
+
+
+def test_statistics_refuse_a_missing_order_before_the_run():
+    model = ht.Pithon(TAILED, **USUAL)
+    assert sim.statistics(model, 10, orders=2).orders == (2,)
+    with pytest.raises(ht.HypertempoError, match="no simplex of order 3"):
+        sim.statistics(model, 1e12, orders=[1, 3])
+
+
 def test_an_absorbed_run_ends():
     model = ht.LinkModel(TAILED, lambda link, state, active, neighbours: state)
     run = sim.simulate(model, 1e12, seed=0, start="10110")
@@ -222,6 +239,8 @@ def test_ctrl_c_stops_a_run_that_would_never_end(method):
         (ht.Pithon(TAILED, **USUAL), {"start": "101"}, "5 bits"),
         (ht.Pithon(TAILED, **USUAL), {"burn_in": -1}, "burn_in"),
         (ht.Pithon(TAILED, **USUAL), {"resolution": 11}, "longer than the record"),
+        (ht.Pithon(TAILED, **USUAL), {"resolution": -1, "burn_in": 1e12}, "resolution"),
+        (ht.Pithon(TAILED, **USUAL), {"start": np.ones((5, 2))}, "5 bits"),
     ],
 )
 def test_bad_input_names_cause_and_remedy(model, options, message):

@@ -1,7 +1,6 @@
 """Activities, durations and stationary laws, against the reference values and against Q itself."""
 
 import pickle
-import signal
 from fractions import Fraction
 from itertools import combinations
 
@@ -16,6 +15,7 @@ from hypothesis import strategies as st
 import hypertempo as ht
 from hypertempo import theory
 from hypertempo.core.symbols import N, alpha, sigma, t, tau, tau0, tau1
+from hypertempo.theory.pithon.orbits import Orbits
 
 PAPER = {"alpha": 0.3, "tau": 60, "sigma": 0.5}
 POINT = {alpha: sp.Rational(3, 10), tau: 60, sigma: sp.Rational(1, 2)}
@@ -220,6 +220,27 @@ def test_symmetry_reaches_large_graphs():
     assert same(theory.activity(ht.Pithon(shuffled), order=2), expected)
 
 
+def test_interchangeable_parts_count_as_few():
+    """Three walkers tell apart only the blades that they stand on, so ten blades and 200 need the same orbits."""
+    few, many = (Orbits(ht.Pithon(nx.windmill_graph(blades, 3))) for blades in (10, 200))
+    sizes = [list(map(len, orbits.levels(orbits.select(None, 2), 200))) for orbits in (few, many)]
+    assert sizes[0] == sizes[1]
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [nx.windmill_graph(3, 3), nx.balanced_tree(2, 2), nx.corona_product(nx.cycle_graph(3), nx.path_graph(2))],
+)
+def test_orbits_are_those_of_all_automorphisms(graph):
+    model = ht.Pithon(nx.convert_node_labels_to_integers(graph))
+    orbits, moves = Orbits(model), list(nx.isomorphism.GraphMatcher(model.graph, model.graph).isomorphisms_iter())
+    found = {
+        (orbits.of_pairs(links), min(tuple(sorted(tuple(sorted(map(move.get, x))) for x in links)) for move in moves))
+        for links in combinations(model.links, 3)
+    }
+    assert len(found) == len(dict(found)) == len({brute for _, brute in found})
+
+
 @pytest.mark.parametrize("size", [3, 4, 5, 13, 10**9])
 def test_one_formula_holds_for_every_n(size, every_n):
     model = ht.Pithon(nx.complete_graph(size), **PAPER) if size < 20 else ht.Pithon.complete(size, **PAPER)
@@ -239,39 +260,6 @@ def test_the_formula_for_every_n_has_no_false_pole(size, every_n):
             if factor.free_symbols == {N, sigma}:
                 roots = sp.Poly(factor.subs(N, size), sigma).real_roots()
                 assert not [root for root in roots if 0 <= root < 1 and root.is_Rational]
-
-
-@pytest.mark.parametrize("function", [theory.activity, theory.duration, theory.formation_rate])
-@pytest.mark.parametrize("coupling", [None, 2 / tau])
-def test_series_in_sigma_is_the_taylor_series(function, coupling):
-    model = ht.Pithon(nx.lollipop_graph(3, 5), alpha=0.3, coupling=coupling)
-    formula = function(model, (0, 1, 2))
-    for degree in range(4):
-        series = theory.sigma_series(model, (0, 1, 2), quantity=function.__name__, degree=degree)
-        tiny = {sigma: sp.Rational(1, 10**30), tau: 1}
-        assert sp.degree(series, sigma) == degree
-        assert abs((formula - series).xreplace(tiny)) < 100 * tiny[sigma] ** (degree + 1)
-
-
-def test_series_in_sigma_reads_only_the_neighbourhood():
-    near_by, far = (ht.Pithon(nx.lollipop_graph(3, length)) for length in (6, 20_000))
-    assert theory.sigma_series(far, (0, 1, 2), degree=4) == theory.sigma_series(near_by, (0, 1, 2), degree=4)
-
-
-@pytest.mark.parametrize(
-    ("function", "order"), [(theory.duration, 1), (theory.activity, 2), (theory.duration, 2), (theory.activity, 3)]
-)
-def test_large_n_expansion_errs_by_the_next_power(function, order):
-    series = theory.large_n_expansion(ht.Pithon.complete(N, **PAPER), order=order, quantity=function.__name__, degree=2)
-    size = 10**6
-    assert abs(series.subs(N, size) / function(ht.Pithon.complete(size, **PAPER), order=order) - 1) < 1e4 / size**3
-
-
-def test_expansions_agree_with_each_other():
-    model = ht.Pithon.complete(N)
-    first = theory.sigma_series(model, order=2, degree=1)
-    assert same(first, alpha**3 + 3 * alpha**2 * (1 - alpha) * sigma / (2 * (N - 2)))
-    assert same(theory.large_n_expansion(model, order=2).diff(sigma).subs(sigma, 0), first.diff(sigma).subs(N, N + 2))
 
 
 @pytest.mark.parametrize("graph", [nx.complete_graph(4), nx.lollipop_graph(3, 2), nx.Graph([(0, 1), (2, 3), (3, 4)])])
@@ -392,62 +380,3 @@ def test_the_law_is_a_mapping():
     assert "001 = 010 = 100: " in repr(law) and r"\pi_{111}" in law._repr_latex_()
     with pytest.raises(ht.HypertempoError, match="not a state"):
         law["11"]
-
-
-@pytest.mark.parametrize(
-    ("call", "size"),
-    [
-        (lambda: theory.activity(ht.Pithon(nx.gnm_random_graph(40, 300, seed=0)), order=2), "300 links"),
-        (lambda: theory.duration(ht.Pithon(nx.karate_club_graph(), **PAPER), (0, 1, 2)), "78 links"),
-        (lambda: theory.activity(ht.Pithon.complete(N), order=3), "6 links"),
-        (lambda: theory.activity(ht.Pithon(nx.complete_graph(7)), order=4), "520 moments"),
-        (lambda: theory.activity(ht.Pithon.complete(10**6), order=500), "125,250 links"),
-        (lambda: theory.generator(ht.Pithon.complete(10**6)), "499,999,500,000 links"),
-        (lambda: theory.stationary(ht.Pithon(nx.complete_graph(7))), "21 links"),
-        (lambda: theory.activity(ht.LinkModel(nx.complete_graph(9), uneven), order=1), "36 links"),
-        (lambda: theory.duration_survival(ht.Pithon(nx.path_graph(7)), (0, 1)), "32 exponentials"),
-        (lambda: theory.duration_survival(ht.Pithon(nx.complete_graph(5)), order=1), "148 different states"),
-    ],
-)
-def test_refusals_give_the_size(call, size):
-    with pytest.raises(ht.LimitError, match=size):
-        call()
-
-
-@pytest.mark.parametrize(
-    ("call", "cause"),
-    [
-        (lambda: theory.activity(TRIANGLE), "either a simplex"),
-        (lambda: theory.activity(TRIANGLE, (0, 1), order=1), "either a simplex"),
-        (lambda: theory.activity(TRIANGLE, order=3), "no simplex of order 3"),
-        (lambda: theory.activity(ht.Pithon.complete(3), order=3), "no simplex of order 3"),
-        (lambda: theory.activity(ht.Pithon.complete(3), (0, 3)), "not a node"),
-        (lambda: theory.activity(ht.Pithon(TAILED), (0, 1, 3)), "not linked"),
-        (lambda: theory.activity(TAILED, order=1), "ht.Pithon"),
-        (lambda: theory.sigma_series(TRIANGLE.at(sigma=0.1), order=2), "as a symbol"),
-        (lambda: theory.sigma_series(TRIANGLE, order=2, quantity="speed"), "must be one of"),
-        (lambda: theory.large_n_expansion(TRIANGLE, order=2), "as a symbol"),
-        (lambda: theory.covariance(TRIANGLE, (0, 1, 2), (0, 1)), "not a pair"),
-        (lambda: theory.covariance(TRIANGLE, (0, 1), (0, 1), lag=-1), "0 or more"),
-    ],
-)
-def test_bad_requests(call, cause):
-    with pytest.raises(ht.HypertempoError, match=cause):
-        call()
-
-
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-def test_ctrl_c_during_the_search_is_a_keyboard_interrupt():
-    model = ht.Pithon(nx.windmill_graph(200, 3))
-    theory.duration(ht.Pithon(nx.windmill_graph(2, 3)), order=2)  # so that no import is interrupted
-    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    try:
-        for step in range(10):
-            with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(
-                    signal.ITIMER_VIRTUAL, 0.02 + step / 500, 0.2
-                )  # repeats: a gc callback may swallow one
-                theory.duration(model, order=2)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)

@@ -13,12 +13,18 @@ import sympy as sp
 
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.network import check_simplex_or_order
+from hypertempo.core.network import check_simplex_or_order, no_simplices
 from hypertempo.theory.pithon.linear import Rows, solve
-from hypertempo.theory.pithon.orbits import no_simplices
 from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.states import States, all_states, component_links, require_link_model
+from hypertempo.theory.pithon.states import (
+    MAX_LINKS,
+    States,
+    all_states,
+    check_state_count,
+    component_links,
+    require_link_model,
+)
 
 MAX_GENERATOR_LINKS = 12
 # The most unknowns in πQ = 0, with and without symbols in the rates.
@@ -75,8 +81,10 @@ class Chains:
         """The chains of one simplex or of a whole order, and one simplex of each kind."""
         check_simplex_or_order(simplex, order)
         network = model.network
-        if order is not None and not network.count_simplices(order):
+        if order is not None and not (count := network.count_simplices(order)):
             raise no_simplices(order)
+        if order is not None and count > 2 * network.n_links:  # small components cannot hold so many: do not list them
+            check_state_count(int(np.bincount(network.link_component).max()), MAX_LINKS)
         rows = network.links_of(network.simplex(simplex)[None] if order is None else network.simplices(order))
         chains = cls(model, rows[:, 0].tolist())
         first: dict[Any, tuple[States, int]] = {}

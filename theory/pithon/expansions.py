@@ -21,6 +21,7 @@ from hypertempo.theory.pithon.moments import (
     polynomial,
     require_pithon,
 )
+from hypertempo.theory.pithon.orbits import MAX_SEARCH_WORK
 from hypertempo.theory.pithon.ratios import Polynomial, Ratio, by_power
 from hypertempo.theory.pithon.readable import readable
 from hypertempo.theory.pithon.simplices import QUANTITIES, Nodes, quantity_of
@@ -110,12 +111,21 @@ class _WeakCopying(Moments):
         self.degree = degree
         self._known: dict[tuple[int, int], Polynomial] = {}
 
+    def limit(self) -> tuple[int, str]:
+        return MAX_SEARCH_WORK, "Choose a lower degree."  # nothing is solved, so only the search sets a limit
+
     def combination(self, weights: Mapping[int, Any]) -> Ratio:
+        parts = [(orbit, *part) for orbit, w in weights.items() for part in by_power(polynomial(w), COPY_INDEX).items()]
+        reached: set[int] = set()
+        for step in range(self.degree - 1):  # the search goes first, so that a refusal waits for no arithmetic
+            reached |= {orbit for orbit, first, _ in parts if first == step}
+            reached = {
+                x for orbit in reached if self.orbits.size(orbit) > 1 for x in self.orbits.equation(orbit).copied
+            }
         total = ONE * 0
-        for orbit, weight in weights.items():
-            for first, part in by_power(polynomial(weight), COPY_INDEX).items():
-                for power in range(first, self.degree + 1):
-                    total += part * COPY**power * self._coefficient(orbit, power - first)
+        for orbit, first, part in parts:
+            for power in range(first, self.degree + 1):
+                total += part * COPY**power * self._coefficient(orbit, power - first)
         return Ratio(total)
 
     def _coefficient(self, orbit: int, power: int) -> Polynomial:

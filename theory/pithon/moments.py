@@ -52,7 +52,10 @@ class Moments:
     def flow(self, shares: Mapping[int, Fraction]) -> Ratio:
         """How often, per unit of time, an active simplex loses a link."""
         weights: dict[int, Polynomial] = {}
-        for orbit, share in shares.items():
+        limit, remedy = self.limit()
+        for done, (orbit, share) in enumerate(shares.items()):
+            if len(weights) - done > limit:  # these alone are too many, so refuse without listing the rest
+                self.orbits.levels(weights, limit, remedy)
             shape, links = self.orbits.members[orbit]
             if not shape.link_degree(links[0]):
                 terms = [(orbit, LONE_RATE * (1 - self.on))]

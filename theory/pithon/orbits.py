@@ -22,7 +22,7 @@ import numpy as np
 
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.network import Network, check_simplex_or_order, simplex_labels
+from hypertempo.core.network import Network, check_simplex_or_order, no_simplices, simplex_labels
 from hypertempo.core.pithon import Pithon
 from hypertempo.theory.pithon.shapes import Link, Node, Shape, twin_classes
 
@@ -206,7 +206,8 @@ class Orbits:
                 counts[self.of(shape, (*rest, target))] += number
             step = Fraction(1) / shape.link_degree(link) if counts else 0
             for other, number in counts.items():
-                weights[other] = weights.get(other, 0) + step * number
+                weight = step if number == 1 else step * number  # arithmetic on fractions is half of a search
+                weights[other] = weights[other] + weight if other in weights else weight
         return weights
 
     def _where(self, shape: Shape, size: int = 0) -> str:
@@ -225,9 +226,3 @@ def neighbourhood(network: Network, node: int, radius: int | None = None) -> dic
             adjacency[u] = frozenset(network.ends[incident[offsets[u] : offsets[u + 1]]].ravel().tolist()) - {u}
         frontier, distance = {v for u in frontier for v in adjacency[u] if v not in adjacency}, distance + 1
     return {u: near - frontier for u, near in adjacency.items()} if frontier else adjacency
-
-
-def no_simplices(order: int) -> HypertempoError:
-    return HypertempoError(
-        f"The network has no simplex of order {order}, that is no clique of {order + 1} nodes. Choose a lower order."
-    )

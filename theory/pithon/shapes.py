@@ -61,31 +61,33 @@ class Shape:
     def certificate(self, links: tuple[Link, ...], marked: Sequence[Node] = ()) -> Hashable:
         """A value that two sorted sets of links share when a symmetry takes one, and its marks, to the other."""
         touched = list({*marked, *chain.from_iterable(links)})
-        vertex, frame_colours, frame, n_symmetries = self._movable
-        if not any(group in vertex for group, _ in touched):
-            if all(self.sizes[group] == 1 for group, _ in touched):
-                return links, marked
-            frame_colours, frame = [], []
-        number = {node: i for i, node in enumerate(touched, len(frame_colours))}
+        orbit, part, symmetries = self._movable
+        # Parts that the links do not touch are left out: if the touched ones match, so do the rest.
+        parts = {part[group] for group, _ in touched if group in part}
+        if not parts and all(self.sizes[group] == 1 for group, _ in touched):
+            return links, marked
+        vertex = {c: i for i, c in enumerate(chain.from_iterable(parts))}
+        frame = [(i, vertex[d]) for c, i in vertex.items() for d in self.neighbours[c] if c < d and d in vertex]
+        number = {node: i for i, node in enumerate(touched, len(vertex))}
         edges = [(number[u], number[v]) for u, v in links]
         edges += [(i, vertex[group]) for (group, _), i in number.items() if group in vertex]
         colours = [3 * (0 if node[0] in vertex else node[0] + 1) + 1 + (node in marked) for node in touched]
-        self.work += 8 + (len(frame) + len(frame_colours)) * (12 + n_symmetries) // 24
-        graph = _canonical(frame_colours + colours, frame + edges)
+        self.work += 8 + (len(frame) + len(vertex)) * (12 + min(symmetries, len(vertex))) // 24
+        graph = _canonical([3 * orbit[c] for c in vertex] + colours, frame + edges)
         return tuple(graph.vs["colour"]), tuple(sorted(graph.get_edgelist()))
 
     @cached_property
-    def _movable(self) -> tuple[dict[int, int], list[int], list[tuple[int, int]], int]:
-        """The classes that some symmetry moves: their vertices, colours and edges, and how many generators act."""
+    def _movable(self) -> tuple[dict[int, int], dict[int, frozenset[int]], int]:
+        """The orbit and the connected part of each class that some symmetry moves, and how many generators act."""
         if not 1 < len(self.sizes) <= MAX_CLASSES_FOR_SYMMETRY:
-            return {}, [], [], 0
+            return {}, {}, 0
         colours, edges = _coloured(self.sizes, self.neighbours)
         symmetries = symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
         moves = nx.Graph((c, d) for symmetry in symmetries for c, d in enumerate(symmetry) if c != d)
         orbit = {c: i for i, members in enumerate(nx.connected_components(moves)) for c in members}
-        vertex = {c: i for i, c in enumerate(orbit)}
-        inside = [(vertex[c], vertex[d]) for c, d in edges if c in vertex and d in vertex]
-        return vertex, [3 * i for i in orbit.values()], inside, len(symmetries)
+        linked = nx.Graph(edges).subgraph(orbit)
+        part = {c: members for members in map(frozenset, nx.connected_components(linked)) for c in members}
+        return orbit, part, len(symmetries)
 
 
 def twin_classes(

@@ -84,9 +84,7 @@ def component_links(network: Network, link: int) -> list[int]:
     for known in found:
         found += [other for other in network.adjacent_links(known)[: MAX_LINKS + 1] if other not in found]
         if len(found) > MAX_LINKS:
-            parts = igraph.Graph(network.n_nodes, network.ends).connected_components().membership
-            part = np.take(parts, network.ends[:, 0])
-            check_state_count(int(np.count_nonzero(part == part[link])), MAX_LINKS)
+            check_state_count(int(np.count_nonzero(network.link_component == network.link_component[link])), MAX_LINKS)
     return sorted(found)
 
 
