@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -105,10 +105,13 @@ class Contacts:
 
     def between(self, start: float | None = None, end: float | None = None) -> Contacts:
         """The part observed from `start` up to `end`, on the same nodes and underlying network."""
-        low, high = window = narrowed(self.window, self.resolution, start, end)
-        inside = (self.start < high) & ((self.end > low) | (self.start >= low))
-        begins, ends = np.maximum(self.start[inside], low), np.minimum(self.end[inside], high)
-        return replace(self, link=self.link[inside], start=begins, end=ends, window=window)
+        window = narrowed(self.window, self.resolution, start, end)
+        (low, high), begins, ends = (
+            regridded(times, self.window[0], window[0], self.resolution) for times in (window, self.start, self.end)
+        )
+        inside = (begins < high) & ((ends > low) | (begins >= low))
+        begins, ends = np.maximum(begins[inside], low), np.minimum(ends[inside], high)
+        return replace(self, link=self.link[inside], start=begins, end=ends, window=(float(low), float(high)))
 
     def windowed(self, resolution: float) -> Contacts:
         """What a sensor records: a link that is active at any moment of a step is active for all of it.
@@ -147,6 +150,14 @@ class Contacts:
             f"<Contacts: {len(self):,} intervals on {self.network.n_links:,} links of {len(self.nodes):,} nodes, "
             f"{describe_window(self.window, self.resolution)}>"
         )
+
+
+def regridded(times: Any, old: float, new: float, resolution: float | None) -> FloatArray:
+    """`times` on the same grid, counted from its point `new`, and rid of the rounding that counting from `old` left."""
+    if resolution is None or new == old:
+        return np.asarray(times)
+    steps = grid_position(times, old, resolution) - grid_position(new, old, resolution)
+    return np.where(steps == np.rint(steps), new + resolution * steps, times)
 
 
 def contact_steps(record: Contacts) -> tuple[IntArray, IntArray]:

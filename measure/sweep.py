@@ -6,6 +6,7 @@ that moment. The cost follows what is active, however many simplices the underly
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import LimitError
 from hypertempo.core.jit import inline, kernel
 from hypertempo.core.progress import progress
+from hypertempo.measure.selection import only_instants
 
 # Each contact earns the search some steps, and it can save up only so many. A huge group soon spends them.
 STEPS_PER_CONTACT = 20_000
@@ -34,6 +36,9 @@ class Interactions(NamedTuple):
 
 def all_interactions(record: Contacts, order: int) -> Interactions:
     """Every interaction of `order`, with the node numbers of each sorted."""
+    if order > 1 and only_instants(record):  # those of one moment overlap once they have the shortest length
+        members, start, _ = all_interactions(replace(record, end=np.nextafter(record.start, np.inf)), order)
+        return Interactions(members, start, start)
     chunks, stored = [Interactions(np.empty((0, order + 1), np.int32), np.empty(0), np.empty(0))], 0
     for members, start, end in sweep(record, order):
         chunks.append(Interactions(np.sort(members, axis=1) if order > 1 else members, start, end))

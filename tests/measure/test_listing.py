@@ -66,3 +66,11 @@ def test_too_many_interactions_to_list(scene, monkeypatch):
 def test_rows_are_numbered_in_sorted_order(n_nodes):
     rows = np.random.default_rng(0).choice([0, 1, n_nodes - 1], (200, 5))
     assert np.array_equal(number_rows(rows, n_nodes), np.unique(rows, axis=0, return_inverse=True)[1].ravel())
+
+
+def test_groups_without_a_length_are_interactions_of_every_order():
+    members, times = np.array([0, 1, 2, 3, 0, 1, 1, 2, 0, 2, 0, 1, 2], np.int32), np.array([0.0, 1, 2, 3, 5])
+    record = ht.Groups(range(4), np.array([0, 4, 6, 8, 10, 13]), members, times, (0, 5))
+    assert measure.intervals(record, (0, 1, 2)).rows() == [(0, 1, 2, 0, 0), (0, 1, 2, 5, 5)]
+    assert measure.intervals(record, order=3).rows() == [(0, 1, 2, 3, 0, 0)]
+    assert measure.gap_distribution(record, order=2)["gap"].to_list() == [5]

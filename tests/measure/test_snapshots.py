@@ -29,6 +29,18 @@ def test_one_crowded_step(make_contacts, graph):
     assert sorted(list(members) for _, members in groups) == sorted(map(sorted, nx.find_cliques(graph)))
 
 
+@pytest.mark.parametrize("origin", [-100, -1e6, 0.3])
+def test_a_slice_far_from_the_origin_stays_on_its_grid(make_contacts, origin):
+    first = round((1 - origin) * 10)
+    rows = [
+        (0, 1, round(origin + step / 10, 1), round(origin + (step + 1) / 10, 1)) for step in range(first, first + 90, 2)
+    ]
+    part = make_contacts(rows, (origin, 10), 0.1).between(1.1, 7).between(2, 6)
+    assert len(part) == len(measure.groups(part)) == 20
+    assert measure.duration_distribution(part, order=1).select("duration", "count").rows() == [(0.1, 19)]
+    assert measure.activity(part.windowed(0.1), order=1).value == pytest.approx(0.5)
+
+
 def test_refusals(make_contacts):
     with pytest.raises(ht.HypertempoError, match="windowed"):
         measure.groups(make_contacts([(0, 1, 0, 1)], (0, 2)))
