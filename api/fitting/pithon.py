@@ -71,7 +71,7 @@ def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> 
         model, rtol = predictor.model(root.point), rtol or predictor.default_rtol(root.point)
         bar.update()
         comparisons = [
-            Comparison(*name, True, estimate, predictor.predict(model, *name, rtol))
+            Comparison(*name, True, estimate, predictor.predict(model, *name, 1.5 * rtol))
             for name, estimate in zip(FITTED, data, strict=True)
         ]
         bar.update()

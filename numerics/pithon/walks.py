@@ -136,7 +136,7 @@ class _Sampler:
                     "or fewer points or simplices."
                 )
             each = math.ceil(STEPS_PER_TASK / cost)
-            more = min(wanted - count, 8 * count + MIN_POPULATIONS, 256 * each)
+            more = min(wanted - count, 4 * count + min(4 * each - 4, MIN_POPULATIONS), 256 * each)
             sizes = [min(each, more - done) for done in range(0, more, each)]
             paths = [(run, len(parts) + task) for task in range(len(sizes))]
             for part, steps in (pool.map if len(sizes) > 1 else map)(self.sample, paths, sizes):
@@ -145,10 +145,13 @@ class _Sampler:
                 report(max(count / (wanted + 1) - reported, 0))
                 reported = max(reported, count / (wanted + 1))
             numbers, shortfall = self._summary(np.concatenate(parts))
-            if shortfall <= 1:
+            if count < MIN_POPULATIONS:  # too few to stop on, but enough to refuse a hopeless request early
+                wanted = max(MIN_POPULATIONS, math.ceil(count * shortfall / 30))
+            elif shortfall > 1:
+                wanted = math.ceil(count * max(1.1 * shortfall, 1.2))
+            else:
                 report(1 - reported)
                 return numbers
-            wanted = math.ceil(count * max(1.1 * shortfall, 1.2))
 
     def _summary(self, samples: FloatArray) -> tuple[FloatArray, float]:
         """The four numbers at each point, and the factor by which the sample is still too small."""
