@@ -163,7 +163,9 @@ class PowerLaw(ContinuousLaw):
 
     def _moment(self, k: int) -> sp.Expr:
         moment = self._integral(k) / self._integral(0)
-        return moment.evalf() if moment.has(sp.Float) else moment
+        if moment.has(sp.Float):
+            return moment.evalf()
+        return sp.factor_terms(moment) if moment.is_number else moment
 
     def scaled(self, factor: Parameter) -> PowerLaw:
         return PowerLaw(self.exponent, factor * exact(self.low), factor * self.high)

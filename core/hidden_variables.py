@@ -130,7 +130,7 @@ class HiddenVariables:
                 numbers = (sp.Float(x, 50) for x in (*values, *rng.random(len(others))))
                 point = dict(zip((*variables, *others), numbers, strict=True))
                 one, other = (x.xreplace(point).evalf(30) for x in (self.kernel, image))
-                if one.is_Number and other.is_Number and one.is_finite and abs(one - other) > 1e-9 * abs(one):
+                if one.is_Number and other.is_Number and one.is_finite and _differ(one, other):
                     raise HypertempoError(
                         f"The kernel must be symmetric in {variables}, as a hyperlink is a set, "
                         f"but {self.kernel} is not. Average it over their permutations."
@@ -211,6 +211,13 @@ class HiddenVariables:
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={value}" for name, value in self.parameters.items() if value is not None)
         return f"HiddenVariables({given})"
+
+
+def _differ(one: sp.Number, other: sp.Number) -> bool:
+    """By more than rounded coefficients explain. A narrow peak magnifies those, so logarithms are compared."""
+    if one * other > 0:
+        return bool(abs(sp.log(one / other)) > 1e-9 * (1 + abs(sp.log(abs(one)))))
+    return bool(abs(one - other) > 1e-40)
 
 
 def _in_exponents(kernel: sp.Expr, kind: type) -> set[sp.Expr]:

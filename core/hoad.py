@@ -202,6 +202,14 @@ class Hoad:
         return f"Hoad({self._laws}{options})"
 
 
+def checked_hoad(model: Any, order: Parameter = None) -> Hoad:
+    """The part of a HOAD model that `order` picks."""
+    if not isinstance(model, Hoad):
+        hint = " A static model has no time: use branching_ratio." if isinstance(model, HiddenVariables) else ""
+        raise HypertempoError(f"This needs an ht.Hoad model, not {type(model).__name__}.{hint}")
+    return model.of_order(order)
+
+
 def _check_activities(order: Parameter, law: Law, clock: str) -> None:
     if isinstance(law, PerNode) and law.values.min() >= 0 and (clock == "continuous" or law.values.max() <= 1):
         return  # an ensemble builds a model for each run, and SymPy's comparisons would take most of a short one

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from hypertempo import measure
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
@@ -31,9 +33,13 @@ Record = Groups | Contacts | GroupStream
 
 
 def as_groups(record: Record) -> Groups | GroupStream:
-    """The groups of any record: those of contacts are their maximal cliques."""
+    """The groups of any record: those of contacts are their maximal cliques, and a contact at an instant is a pair."""
     if isinstance(record, Contacts):
-        return measure.groups(record)
+        if record.resolution is not None or not np.array_equal(record.start, record.end):
+            return measure.groups(record)
+        members, notes = record.network.ends[record.link].ravel(), (*record.notes, "Each contact is a group of two.")
+        offsets = np.arange(0, len(members) + 1, 2)
+        return Groups(record.nodes, offsets, members, record.start, record.window, notes=notes)
     if not isinstance(record, Groups | GroupStream):
         raise HypertempoError(
             f"This needs a record, not a {type(record).__name__}. Get one from sim.simulate or readwrite.read."

@@ -19,8 +19,9 @@ from hypertempo.core.memory import check_memory
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin
 from hypertempo.core.seeds import random_stream
+from hypertempo.core.vectorise import vectorised
 from hypertempo.measure.hyperdegrees import first_occurrences
-from hypertempo.sim.intervals import bounds, numeric
+from hypertempo.sim.intervals import bounds
 
 # With more sets than this, the kernel of a sparse hypergraph is too small for a float.
 MAX_SETS = 10**290
@@ -46,16 +47,11 @@ def sample_hidden(model: HiddenVariables, seed: int) -> Groups:
     sampler = _Sampler(drawn, random_stream(seed, 0))
     found, links = [np.zeros((0, sampler.size), np.int32)], 0
     with np.errstate(all="ignore"), progress("sampling", None) as bar:
-        sampler.check_size(sampler.fewest_links())
+        sampler.check_in_advance()
         for rows in sampler.hyperlinks():
             found.append(sampler.node[rows])
             links += len(rows)
-            sampler.check_size(links)
-            if sampler.work > MAX_WASTED_WORK + WORK_PER_ITEM * (links + len(sampler.node)):
-                raise LimitError(
-                    f"The kernel {drawn.kernel} has no useful upper bound, and the limit of {MAX_WASTED_WORK:,} "
-                    "wasted proposals is reached. Wrap it in sp.Min(its largest value, ...), or use fewer nodes."
-                )
+            sampler.check(links, sampler.work)
             bar.update(len(rows))
     return static_record(np.concatenate(found), len(sampler.node), Origin(drawn, seed, "thinning in boxes"))
 
@@ -80,15 +76,21 @@ class _Sampler:
                 "Use a lower order or fewer nodes."
             )
 
-    def check_size(self, links: float) -> None:
+    def check(self, links: float, work: float) -> None:
         remedy = "Use a smaller kernel or fewer nodes: in a sparse hypergraph the kernel falls as N**-order."
         check_memory(links * (16 + 8 * self.size), f"A hypergraph of {links:.3g} hyperlinks or more", remedy)
+        if work > MAX_WASTED_WORK + WORK_PER_ITEM * (links + len(self.node)):
+            raise LimitError(
+                f"The kernel {self.model.kernel} has no useful upper bound, and would waste over {MAX_WASTED_WORK:,} "
+                "proposals. Wrap it in sp.Min(its largest value, ...), or use fewer nodes."
+            )
 
-    def fewest_links(self) -> float:
-        """A cautious estimate of the number of hyperlinks, from random sets."""
+    def check_in_advance(self) -> None:
+        """From random sets, cautious estimates of the hyperlinks, and of the proposals in even the smallest boxes."""
         rows = self.random_rows(self.root, np.zeros(1024, np.int64))
-        p = self.probability(rows[_distinct(rows)])
-        return float(np.mean(np.sort(p)[:-4])) * self.sets if len(p) > 4 else 0.0
+        if len(rows := rows[_distinct(rows)]) > 4:
+            bound = self.upper_bound(np.stack((rows, np.minimum(rows + 2, len(self.node))), axis=-1)).clip(0, 1)
+            self.check(*(float(np.sort(p)[:-4].mean()) * self.sets for p in (self.probability(rows), bound)))
 
     def hyperlinks(self) -> Iterator[IntArray]:
         stack = [self.root]
@@ -110,12 +112,7 @@ class _Sampler:
 
     def probability(self, rows: IntArray) -> FloatArray:
         values = self.value[rows]
-        try:
-            p = np.broadcast_to(numeric(self.model.kernel, self.model.variables)(*values.T), len(rows))
-        except (NameError, TypeError, NotImplementedError) as error:
-            raise HypertempoError(
-                f"The kernel {self.model.kernel} cannot be evaluated on arrays. Use functions that SciPy has."
-            ) from error
+        p = vectorised(self.model.kernel, *self.model.variables)(*values.T)
         self.largest_seen = max(self.largest_seen, p.real.max(initial=0))
         valid = (p.real >= -ROUNDING * self.largest_seen) & (p.real <= 1 + ROUNDING) & (p.imag == 0)
         if len(bad := np.flatnonzero(~valid)):
@@ -125,12 +122,16 @@ class _Sampler:
             )
         return p.real
 
-    def weigh(self, boxes: Boxes) -> tuple[FloatArray, FloatArray]:
-        """The kernel's upper bound in each box, and the expected number of proposals."""
+    def upper_bound(self, boxes: Boxes) -> FloatArray:
         low, high = self.value[boxes[..., 0].T], self.value[boxes[..., 1].T - 1]
         _, most = bounds(self.model.kernel, dict(zip(self.model.variables, zip(low, high, strict=True), strict=True)))
-        bound = np.broadcast_to(np.clip(most * (1 + ROUNDING), 0, 1), len(boxes))
-        self.probability(_corners(boxes[np.broadcast_to(most < 0, len(boxes))]))
+        return np.broadcast_to(most, len(boxes))
+
+    def weigh(self, boxes: Boxes) -> tuple[FloatArray, FloatArray]:
+        """The kernel's upper bound in each box, and the expected number of proposals."""
+        most = self.upper_bound(boxes)
+        bound = np.clip(most * (1 + ROUNDING), 0, 1)
+        self.probability(_corners(boxes[most < 0]))  # refuses a negative kernel
         log_tuples = np.log(boxes[..., 1] - boxes[..., 0]).sum(axis=1)
         # c members of one range meet in c! orders, so a set needs that many times fewer draws.
         log_draws = log_tuples - np.log(_ranks(boxes) + 1).sum(axis=1) + np.log(-np.log1p(-bound))

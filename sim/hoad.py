@@ -12,9 +12,9 @@ import numpy as np
 
 from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
 from hypertempo.core.checks import positive_number, whole_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import LimitError
 from hypertempo.core.groups import Groups
-from hypertempo.core.hoad import Hoad
+from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.jit import kernel
 from hypertempo.core.memory import check_memory
 from hypertempo.core.progress import progress
@@ -66,14 +66,9 @@ def stream(model: Hoad, t_max: float, *, seed: Seed = None) -> GroupStream:
     return GroupStream(range(run.n), (0.0, run.t_max), run.resolution, run.origin, run.pieces)
 
 
-def require_hoad(model: object) -> None:
-    if not isinstance(model, Hoad):
-        raise HypertempoError(f"This needs an ht.Hoad model, not a {type(model).__name__}.")
-
-
 class _Run:
     def __init__(self, model: Hoad, t_max: float | None, seed: int) -> None:
-        require_hoad(model)
+        checked_hoad(model)
         self.t_max, self.resolution = positive_number("t_max", t_max), None if model.clock == "continuous" else 1.0
         if self.resolution and whole_number("On the discrete clock, t_max", t_max) > MAX_STEPS:
             raise LimitError(f"{t_max:g} steps are past the limit of {MAX_STEPS:.3g}. Use clock='continuous'.")

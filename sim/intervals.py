@@ -4,11 +4,13 @@ A bound may be loose, but it always holds. A truth value is the interval from "s
 """
 
 from collections.abc import Callable, Mapping
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import sympy as sp
+
+from hypertempo.core.vectorise import vectorised
 
 Interval = tuple[Any, Any]
 
@@ -41,16 +43,6 @@ def bounds(expression: sp.Basic, ranges: Mapping[sp.Symbol, Interval]) -> Interv
     return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
 
 
-@cache
-def numeric(expression: sp.Basic, variables: tuple[sp.Symbol, ...]) -> Callable[..., Any]:
-    """`expression` as a function of arrays."""
-    # SymPy prints steps and deltas as code for scalars, and NumPy cannot hold the integers of 1 / C(N, m).
-    expression = expression.replace(sp.Heaviside, sp.Function("heaviside"))
-    expression = expression.replace(sp.KroneckerDelta, lambda x, y: sp.Piecewise((1, sp.Eq(x, y)), (0, True)))
-    huge = {x: sp.Float(x, 17) for x in expression.atoms(sp.Rational) if max(abs(x.p), x.q) > 2**53}
-    return sp.lambdify(variables, expression.xreplace(huge), ["scipy", "numpy"])
-
-
 def _apply(expression: sp.Basic, parts: list[Interval]) -> Interval:
     kind, (low, high) = expression.func, parts[0]
     if kind in COMBINED:
@@ -79,7 +71,7 @@ def _apply(expression: sp.Basic, parts: list[Interval]) -> Interval:
     call = kind(
         *(x if part.free_symbols else part for x, part in zip(arguments, expression.args, strict=True)), evaluate=False
     )
-    at_low, at_high = (1.0 * numeric(call, arguments)(*ends) for ends in zip(*parts, strict=True))
+    at_low, at_high = (1.0 * vectorised(call, *arguments)(*ends) for ends in zip(*parts, strict=True))
     if kind in MONOTONE:
         return _hull(at_low, at_high)
     is_point = reduce(np.logical_and, (one == other for one, other in parts))

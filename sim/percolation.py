@@ -13,11 +13,11 @@ from hypertempo.core.checks import one_of, whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.groups import Groups
-from hypertempo.core.hoad import Hoad
+from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.seeds import Seed, child_seed, fix_seed
 from hypertempo.measure import components, scaling
 from hypertempo.sim.ensembles import ensemble
-from hypertempo.sim.hoad import require_hoad, simulate_hoad
+from hypertempo.sim.hoad import simulate_hoad
 
 METHODS = ("components", "giant")
 PILOT_DRAWS = 5
@@ -63,8 +63,7 @@ def percolation_time(
     >>> round(sim.percolation_time(ht.Hoad({1: 0.01}, n=30_000), runs=10, seed=0).value, -1)
     50.0
     """
-    require_hoad(model)
-    model, seed = model.of_order(order), fix_seed(seed)
+    model, seed = checked_hoad(model, order), fix_seed(seed)
     repeat = partial(ensemble, model, runs=whole_number("runs", runs, 3), seed=seed, workers=workers, executor=executor)
     if one_of("method", method, METHODS) == "components":
         found = _mean_peak(repeat(components.percolation_time, simulate=_past_percolation).values())
@@ -106,10 +105,9 @@ def finite_size_scaling(
     >>> low < 50 < high
     True
     """
-    require_hoad(model)
-    seed = fix_seed(seed)
+    model, seed = checked_hoad(model, order), fix_seed(seed)
     models = [model.at(n=whole_number("A size", n)) for n in scaling.checked_sizes(sizes).tolist()]
-    estimate = partial(percolation_time, order=order, method=method, runs=runs, workers=workers, executor=executor)
+    estimate = partial(percolation_time, method=method, runs=runs, workers=workers, executor=executor)
     times = []
     for index, each in enumerate(models):
         times.append(estimate(each, seed=child_seed(seed, index)))

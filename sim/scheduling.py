@@ -9,22 +9,27 @@ import threading
 import time
 import warnings
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from queue import SimpleQueue
 from typing import Any
 
 import cloudpickle
 import loky
+import psutil
 
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.progress import progress
 
-# Work that ends sooner is not worth starting other processes for.
-HEAD_START_SECONDS = 0.5
+# Work that ends sooner is not worth another process, which takes a second or two to start.
+WORTH_STARTING_SECONDS = 3
+# Each trip to another process waits several times for this one's interpreter lock, so it takes this much work.
+TRIP_SECONDS = 0.3
+POLL_SECONDS = 0.05
 IDLE_SECONDS = 300
 BATCHES_PER_WORKER = 16
 MIN_BATCHES = 256
@@ -58,7 +63,7 @@ def run_jobs(job: Job, count: int, *, workers: int | None, executor: Executor | 
     return [result for batch in batches for result in work.done[batch]]
 
 
-def _run(job: Job, batch: range) -> list[Any]:
+def _run(job: Job, batch: Iterable[int]) -> list[Any]:
     outer, _inside.job = getattr(_inside, "job", False), True
     try:
         return [job(index) for index in batch]
@@ -88,27 +93,46 @@ def _pack(job: Job) -> bytes:
 _unpack = lru_cache(maxsize=1)(pickle.loads)
 
 
-def _run_packed(packed: bytes, batch: range) -> list[Any]:
+def _run_packed(packed: bytes, batch: Iterable[int]) -> list[Any]:
     """Jobs travel as bytes, so that a lambda passes through executors that use plain pickle."""
     return _run(_unpack(packed), batch)
 
 
-def _local_pool(size: int) -> Any:
-    ignore_ctrl_c = signal.SIGINT, signal.SIG_IGN
-    return loky.get_reusable_executor(size, timeout=IDLE_SECONDS, initializer=signal.signal, initargs=ignore_ctrl_c)
+class _Pool:
+    """The other local processes, which all calls share."""
+
+    executor: Any = None
+    seconds_worked = 0.0  # spent on earlier calls, so that many short ones start it too
+
+    @classmethod
+    def get(cls, size: int) -> Any:
+        is_first, ignore_ctrl_c = cls.executor is None, (signal.SIGINT, signal.SIG_IGN)
+        cls.executor = loky.get_reusable_executor(
+            size, timeout=IDLE_SECONDS, initializer=signal.signal, initargs=ignore_ctrl_c
+        )
+        if is_first:
+            # loky waits for busy workers before `atexit` runs. It sets that hook on first use, and ours must follow.
+            cls.executor.submit(int)
+            threading._register_atexit(cls.stop)  # type: ignore[attr-defined]
+        return cls.executor
+
+    @classmethod
+    def stop(cls) -> None:
+        if cls.executor is not None:
+            cls.executor.shutdown(wait=False, kill_workers=True)
 
 
 class _Work:
     def __init__(self, job: Job, batches: list[range], advance: Callable[[int], Any]) -> None:
-        self.job, self.advance, self.total = job, advance, len(batches)
+        self.job, self.advance, self.batches = job, advance, batches
         self.waiting = deque(batches)
         self.done: dict[range, list[Any]] = {}
         self.stopped = threading.Event()
-        self.pool: Any = None
+        self.began, self.done_here, self.away = time.monotonic(), 0, set[range]()
 
     def finish(self, batch: range, results: list[Any]) -> None:
-        self.done[batch] = results
-        self.advance(len(batch))
+        if self.done.setdefault(batch, results) is results:
+            self.advance(len(batch))
 
     def hand_over(self, executor: Executor, workers: int) -> None:
         """Run every batch on `executor`. Those that it loses again and again stay waiting."""
@@ -152,51 +176,72 @@ class _Work:
 
     def do_locally(self, workers: int) -> None:
         """Work here at once, and let other processes join in when they are ready."""
-        helpers = min(workers, len(self.waiting)) - 1
-        if helpers > 0:
-            threading.Thread(target=self._recruit, args=(workers - 1, helpers), daemon=True).start()
+        self.began = idle_since = time.monotonic()
+        if min(workers, len(self.waiting)) > 1:
+            threading.Thread(target=self._recruit, args=(workers - 1,), daemon=True).start()
         try:
-            while len(self.done) < self.total:
-                if batch := self._next():
+            while len(self.done) < len(self.batches):
+                # A process that is slower than this one would have been is not waited for.
+                patience = (idle_since - self.began) / max(self.done_here, 1) * math.ceil(len(self.away) / workers)
+                batches = self._take(1)
+                if not batches and time.monotonic() > idle_since + patience:
+                    batches = [batch for batch in self.batches if batch not in self.done][-1:]
+                for batch in batches:
                     self.finish(batch, _run(self.job, batch))
-                else:
+                    self.done_here += 1
+                    idle_since = idle_since if batch in self.away else time.monotonic()
+                if not batches:
                     time.sleep(0.002)
-        except BaseException:
-            self.stopped.set()
-            if self.pool is not None:
-                self.pool.shutdown(wait=False, kill_workers=True)
-            raise
         finally:
             self.stopped.set()
+            _Pool.seconds_worked += time.monotonic() - self.began
+            if self.away and (len(self.done) < len(self.batches) or self._pace() > TRIP_SECONDS):
+                _Pool.stop()
 
-    def _next(self) -> range | None:
+    def _take(self, count: int) -> list[range]:
+        taken = []
         with suppress(IndexError):
-            return None if self.stopped.is_set() else self.waiting.popleft()
-        return None
+            while len(taken) < count and not self.stopped.is_set():
+                taken.append(self.waiting.popleft())
+        return taken
 
-    def _recruit(self, pool_size: int, helpers: int) -> None:
-        if self.stopped.wait(HEAD_START_SECONDS):
+    def _pace(self) -> float:
+        """The seconds that a batch takes here."""
+        return (time.monotonic() - self.began) / (self.done_here + 1)
+
+    def _recruit(self, pool_size: int) -> None:
+        while not self.stopped.wait(POLL_SECONDS):
+            # The first batch also imports and compiles, so it predicts little until it has taken long.
+            elapsed = time.monotonic() - self.began
+            ahead = self._pace() * len(self.waiting) if elapsed > WORTH_STARTING_SECONDS / 3 else 0
+            if self.waiting and _Pool.seconds_worked + elapsed + ahead > WORTH_STARTING_SECONDS:
+                break
+        else:
             return
+        room = psutil.virtual_memory().available // psutil.Process().memory_info().rss  # each grows as this one has
         with suppress(TypeError, pickle.PicklingError):  # a job that cannot travel runs here alone
             packed = _pack(self.job)
-            for _ in range(helpers):
+            for _ in range(min(pool_size, len(self.waiting), room)):
                 threading.Thread(target=self._feed, args=(packed, pool_size), daemon=True).start()
 
     def _feed(self, packed: bytes, pool_size: int) -> None:
-        """Keep one other process busy. The first, empty batch lets it import before it holds any work."""
+        """Keep one other process busy. The first, empty trip lets it import before it holds any work."""
         for _ in range(ATTEMPTS):
-            batch: range | None = range(0)
+            batches: list[range] = []
             try:
-                while batch is not None and not self.stopped.is_set():
-                    self.pool = _local_pool(pool_size)
-                    results = self.pool.submit(_run_packed, packed, batch).result()
-                    if batch:
-                        self.finish(batch, results)
-                    batch = self._next()
-                if batch is None:
-                    return
+                while not self.stopped.is_set():
+                    self.away.update(batches)
+                    trip = [index for batch in batches for index in batch]
+                    results = iter(_Pool.get(pool_size).submit(_run_packed, packed, trip).result())
+                    self.away.difference_update(batches)
+                    for batch in batches:
+                        self.finish(batch, list(islice(results, len(batch))))
+                    share = min(TRIP_SECONDS / self._pace(), len(self.waiting) / (2 * pool_size + 2))
+                    if not (batches := self._take(max(int(share), 1))):
+                        break
+                return
             except BaseException as error:
-                if batch:
-                    self.waiting.appendleft(batch)
+                self.away.difference_update(batches)
+                self.waiting.extendleft(batches)
                 if not isinstance(error, BrokenExecutor):
                     return

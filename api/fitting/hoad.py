@@ -93,7 +93,7 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     singletons = int(np.count_nonzero(groups.sizes == 1))
     notes = [
         f"The record covers {describe_window(groups.window, groups.resolution)}.",
-        f"The fit leaves out {singletons:,} singletons, and counts each repeat of a group as an event.",
+        "Each repeat of a group counts as an event." + f" Singletons left out: {singletons:,}." * bool(singletons),
     ]
     if short := [m for m in parts if activities[m].var() < 0.999 * variances[m].value]:
         notes.append(

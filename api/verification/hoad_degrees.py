@@ -17,7 +17,7 @@ from hypertempo.core.groups import Groups
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import ContinuousLaw
-from hypertempo.numerics.hoad.kernel_sums import vectorised
+from hypertempo.core.vectorise import vectorised
 from hypertempo.verification.hoad_runs import Check, Plan
 from hypertempo.verification.report import Row
 

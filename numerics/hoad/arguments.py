@@ -7,14 +7,14 @@ import numpy as np
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.hoad import Hoad
+from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.law import frozen_array
 from hypertempo.core.parameters import require_numbers, symbol_names
-from hypertempo.theory.hoad.arguments import Model, hoad, static, time
+from hypertempo.theory.hoad.arguments import Model, static, time
 
 
 def numeric_hoad(model: Any, order: int | None) -> Hoad:
-    model = hoad(model, order)
+    model = checked_hoad(model, order)
     require_numbers(model.unset)
     return model
 

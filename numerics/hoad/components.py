@@ -17,8 +17,8 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.laws import PerNode
+from hypertempo.core.vectorise import vectorised
 from hypertempo.numerics.hoad.arguments import numbers, numeric_hoad, shaped
-from hypertempo.numerics.hoad.kernel_sums import vectorised
 from hypertempo.numerics.hoad.percolation import percolation_time
 from hypertempo.numerics.hoad.quadrature import LEVELS, ROUNDING, converged, rule
 from hypertempo.theory.hoad import percolation

@@ -1,20 +1,25 @@
 """The degree distribution, its moments and its correlations, as numbers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from scipy.special import gammaln
 
+from hypertempo.core import symbols
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import Law
+from hypertempo.core.laws import Moments
+from hypertempo.core.vectorise import vectorised
 from hypertempo.numerics.hoad.arguments import numbers, numeric_model, shaped
-from hypertempo.numerics.hoad.kernel_sums import KernelSums, vectorised
+from hypertempo.numerics.hoad.finite_size import FiniteSize
+from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.mixtures import log_binomial_mixture, log_plus_poisson, log_poisson_mixture
 from hypertempo.numerics.hoad.quadrature import (
     LEVELS,
@@ -30,6 +35,7 @@ from hypertempo.theory.hoad import degrees as formulas
 from hypertempo.theory.hoad.arguments import Model
 from hypertempo.theory.hoad.averages import diverges
 from hypertempo.theory.hoad.correlations import hidden_neighbour_degree, neighbour_parts
+from hypertempo.theory.hoad.correlations import neighbour_degree as neighbour_formula
 
 MAX_DEGREE = 10**7
 MAX_DEGREES = 300_000  # in one call
@@ -40,6 +46,7 @@ def degree_distribution(model: Model, *, k: Any = None, t: float | None = None, 
     """P(k), the share of nodes with k m-links: `theory.degree_distribution` as numbers.
 
     Exact for large N if the hypergraph stays sparse. Each value has its own relative accuracy, however small it is.
+    For a static model, the error includes how far its own N and density are from that limit.
 
     Parameters
     ----------
@@ -84,7 +91,8 @@ def log_degree_distribution(
 
 
 def method(model: Model) -> str:
-    """The error is that of the quadrature alone, so the method names the limit that the formula takes."""
+    if formulas.is_binomial(model):
+        return "binomial law"
     return f"quadrature, large{'' if isinstance(model, Hoad) else ' and sparse'} network"
 
 
@@ -126,12 +134,14 @@ def _poisson_stretch(mean: Stretch, largest: float) -> Stretch:
 
 def log_chances(model: Model, t: float | None, k: FloatArray, law: Law) -> tuple[FloatArray, FloatArray]:
     """log P(k) for sorted `k` and its error, among nodes whose own value follows `law`."""
-    levels: Iterator[FloatArray]
-    if isinstance(model, HiddenVariables) and not (sums := KernelSums(model)).polynomial:
+    sums = KernelSums(model) if isinstance(model, HiddenVariables) else None
+    levels = _closed_form_levels(model, t, k, law)
+    if sums and not sums.polynomial:
         levels = (log_poisson_mixture(k, means, logs) for means, _, logs in _node_rules(sums, law, k[-1], False))
-    else:
-        levels = _closed_form_levels(model, t, k, law)
     value, error = converged(levels, log_rounding=ROUNDING * (1 + gammaln(k + 1)))
+    if sums and not formulas.is_binomial(model):
+        size, logs = _finite_size(sums, law, k[-1])
+        error += size.log_chance_error(k, logs)
     return value, np.where(np.isfinite(value), error, 0)
 
 
@@ -158,11 +168,21 @@ def _closed_form_levels(model: Model, t: float | None, k: FloatArray, law: Law) 
         yield log_plus_poisson(k, fired, float(parts[2]))
 
 
-def _node_rules(sums: KernelSums, law: Law, largest: float, neighbours: bool) -> Iterator[tuple[Any, ...]]:
-    """At each level, the nodes' expected degrees, those times their neighbours' degrees, and log weights."""
+def _degree_stretch(sums: KernelSums, law: Law, largest: float) -> Stretch:
     probes = rule(law, 0)[0]
     probed = sums.degrees(probes, 0)
-    stretch = _poisson_stretch(lambda x: np.interp(x, probes, probed), largest)
+    return _poisson_stretch(lambda x: np.interp(x, probes, probed), largest)
+
+
+def _finite_size(sums: KernelSums, law: Law, largest: float) -> tuple[FiniteSize, FloatArray]:
+    """Nodes that resolve the degrees up to `largest`, and their log weights."""
+    nodes, weights = coarse_rule(law, 0, sums.size(0), _degree_stretch(sums, law, largest))
+    return FiniteSize(sums, nodes), np.log(weights)
+
+
+def _node_rules(sums: KernelSums, law: Law, largest: float, neighbours: bool) -> Iterator[tuple[Any, ...]]:
+    """At each level, the nodes' expected degrees, those times their neighbours' degrees, and log weights."""
+    stretch = _degree_stretch(sums, law, largest)
     for level in sums.levels():
         nodes, weights = coarse_rule(law, level, sums.size(level), stretch)
         means = sums.degrees_and_neighbours(nodes, level) if neighbours else (sums.degrees(nodes, level), None)
@@ -178,16 +198,22 @@ def degree_moment(model: Model, power: int = 1, *, t: float | None = None, order
     12.0
     """
     model = numeric_model(model, t, order)
-    if isinstance(model, Hoad) or (sums := KernelSums(model)).polynomial:
+    if isinstance(model, Hoad) or formulas.is_binomial(model):
         return closed_form(formulas.degree_moment(model, power, t=t))
-    mean = sp.Symbol("mean")
-    moment = vectorised(formulas.conditional_moment(power, sp.S.Zero, sp.S.Zero, mean), mean)
+    sums, mean = KernelSums(model), sp.Symbol("mean")
+    moment = formulas.conditional_moment(power, sp.S.Zero, sp.S.Zero, mean)
 
     def at_level(level: int) -> float:
         weights, kernel = sums.operator(level)
-        return float(weights @ moment(kernel @ weights))
+        return float(weights @ vectorised(moment, mean)(kernel @ weights))
 
-    return sums.estimate(at_level)
+    found = closed_form(formulas.degree_moment(model, power)) if sums.polynomial else sums.estimate(at_level)
+    if isinstance(model.law, Moments) or not np.isfinite(found.value):
+        return found
+    nodes, weights = sums.partners(0)
+    size = FiniteSize(sums, nodes)
+    change = vectorised(mean * moment.diff(mean, 2) / 2 + int(size.is_array) * moment.diff(mean), mean)
+    return replace(found, error=found.error + float(weights @ (size.variance_gap * change(size.means))))
 
 
 def neighbour_degree(model: Model, *, k: Any = None, t: float | None = None, order: int | None = None) -> Estimate:
@@ -212,14 +238,19 @@ def neighbour_degree(model: Model, *, k: Any = None, t: float | None = None, ord
         term = excess * np.exp(logs[here - 1] - logs[here]) / linked
         value = 1 + overall + term
         error = np.where(np.isfinite(term), np.abs(term) * (errors[here - 1] + errors[here]) + ROUNDING * value, 0)
+    elif formulas.is_binomial(model):
+        value = vectorised(neighbour_formula(model), symbols.k)(linked)
+        value, error = (np.where(linked <= float(model.candidates), x, np.nan) for x in (value, 4 * ROUNDING * value))
     else:
-        value, error = converged(_static_neighbour_levels(model, linked))
+        value, error = converged(_static_neighbour_levels(sums := KernelSums(model), linked))
+        size, logs = _finite_size(sums, model.law, linked[-1])
+        error += np.where(np.isfinite(value), size.neighbour_error(linked, logs), 0)
     value, error = (np.where(degrees > 0, x, np.nan)[positions] for x in (value, error))
     return shaped(k, value, error, method(model))
 
 
-def _static_neighbour_levels(model: HiddenVariables, k: FloatArray) -> Iterator[FloatArray]:
-    sums = KernelSums(model)
+def _static_neighbour_levels(sums: KernelSums, k: FloatArray) -> Iterator[FloatArray]:
+    model = sums.model
     infinite = sums.polynomial and diverges(hidden_neighbour_degree(model))
     for means, weighted, logs in _node_rules(sums, model.law, k[-1], True):
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -9,39 +9,23 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from scipy.special import gammaln
-from sympy.core.function import AppliedUndef
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.law import AtomicLaw
 from hypertempo.core.laws import Moments
+from hypertempo.core.vectorise import vectorised
 from hypertempo.numerics.hoad.arguments import shaped
 from hypertempo.numerics.hoad.quadrature import LEVELS, Rule, coarse_rule, converged
-from hypertempo.sim.intervals import numeric
 from hypertempo.theory.hoad.averages import diverges
 from hypertempo.theory.hoad.kernels import pair_kernel
 
 MAX_EVALUATIONS = 5 * 10**7  # of the kernel, for one table of pairs
+NARROW = 0.1  # of a ridge's height, which must remain at the next node
 CHUNK = 2**18
 MAX_EXCESS = 0.01  # the share of the links that may be owed to probabilities above 1
-
-
-def vectorised(formula: sp.Expr, *variables: sp.Symbol) -> Callable[..., FloatArray]:
-    """`formula` as a function of arrays."""
-    if undefined := formula.atoms(AppliedUndef):
-        raise HypertempoError(f"This needs numbers, but {undefined.pop()} is an undefined function.")
-    function = numeric(formula, variables)
-
-    def call(*arrays: FloatArray) -> FloatArray:
-        try:
-            with np.errstate(all="ignore"):
-                values = function(*np.broadcast_arrays(*arrays)) if formula.has(sp.And, sp.Or) else function(*arrays)
-        except (NameError, TypeError) as error:
-            raise HypertempoError(f"{formula} cannot be evaluated on arrays. Use functions that SciPy has.") from error
-        return np.broadcast_to(values, np.broadcast_shapes(*map(np.shape, arrays)))
-
-    return call
 
 
 class KernelSums:
@@ -56,6 +40,7 @@ class KernelSums:
         self._kernel = vectorised(model.kernel, *model.variables)
         # A polynomial too long to average in time is summed like any other kernel.
         self.polynomial = bool(model.kernel.is_polynomial(*model.variables)) and not pair_kernel(model).has(sp.Integral)
+        self._partners: dict[int, Rule] = {}
         self._operators: dict[int, tuple[FloatArray, FloatArray]] = {}
         if not isinstance(model.law, Moments):
             self._check_probabilities()
@@ -95,7 +80,23 @@ class KernelSums:
                 f"Averaging this kernel of order {self.model.order} takes {costs[1]:,} evaluations, and the limit "
                 f"is {MAX_EVALUATIONS:,}. A polynomial kernel has no such limit."
             )
-        return [level for level in LEVELS if costs[level] <= MAX_EVALUATIONS]
+        levels = [level for level in LEVELS if costs[level] <= MAX_EVALUATIONS]
+        if not self.polynomial:
+            self._check_width(levels[-1])
+        return levels
+
+    def _check_width(self, level: int) -> None:
+        """A ridge of equal values that falls between the nodes of every rule would pass for a kernel of 0."""
+        nodes, weights = self.partners(level)
+        if isinstance(self.model.law, AtomicLaw) and len(self.model.law.atoms[0]) <= max(len(nodes), self.size(level)):
+            return
+        others = [nodes[1:]] * self.model.order
+        on, beside = (self._kernel(first, *others) @ weights[1:] for first in (nodes[1:], nodes[:-1]))
+        if beside < NARROW * on:
+            raise LimitError(
+                f"This kernel joins only values that lie closer than the {len(nodes):,} points of the finest rule. "
+                "Widen it, or measure sim.simulate(model), which takes any width."
+            )
 
     def estimate(self, at_level: Callable[[int], Any], like: Any = 0, by_moments: bool = True) -> Estimate:
         """The value that `at_level` converges to."""
@@ -103,7 +104,9 @@ class KernelSums:
         return shaped(like, *converged(values), "quadrature")
 
     def partners(self, level: int) -> Rule:
-        return coarse_rule(self.model.law, level, self.size(level))
+        if level not in self._partners:
+            self._partners[level] = coarse_rule(self.model.law, level, self.size(level))
+        return self._partners[level]
 
     def pairs(self, values: FloatArray, level: int, transform: Callable[..., FloatArray] | None = None) -> FloatArray:
         """w(h, h1) for h in `values` and h1 in `partners`. `transform` is applied to the kernel first."""

@@ -10,10 +10,12 @@ from hypertempo.core.checks import is_finite
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
-from hypertempo.core.laws import Constant
+from hypertempo.core.laws import Constant, PerNode
+from hypertempo.core.vectorise import vectorised
 from hypertempo.numerics.hoad.arguments import numbers, numeric_model, shaped
 from hypertempo.numerics.hoad.degrees import exponentiated, log_chances, method, sorted_degrees
-from hypertempo.numerics.hoad.kernel_sums import KernelSums, vectorised
+from hypertempo.numerics.hoad.finite_size import FiniteSize
+from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.quadrature import ROUNDING
 from hypertempo.theory.hoad import correlations, degrees
 from hypertempo.theory.hoad.arguments import Model
@@ -31,10 +33,16 @@ def _evaluated(formula: sp.Expr, model: Model, value: Any) -> Estimate:
     return shaped(value, result, np.where(np.isfinite(result), 4 * ROUNDING * np.abs(result), 0), "closed form")
 
 
+def _widened(found: Estimate, error: FloatArray) -> Estimate:
+    error = np.where(np.isfinite(found.value), error, 0)
+    return shaped(found.value, found.value, found.error + error, found.method)
+
+
 def expected_degree(model: Model, value: Any, *, t: float | None = None, order: int | None = None) -> Estimate:
     """The mean number of m-links of a node whose hidden variable or activity is `value` (one, or an array).
 
-    Exact: `theory.expected_degree`, for any kernel.
+    Exact: `theory.expected_degree`, for any kernel. With per-node values in a static model, it counts a node
+    among its own partners, and the error allows for that.
 
     Examples
     --------
@@ -42,9 +50,14 @@ def expected_degree(model: Model, value: Any, *, t: float | None = None, order: 
     array([ 5., 15.])
     """
     model = numeric_model(model, t, order)
-    if isinstance(model, Hoad) or (sums := KernelSums(model)).polynomial:
+    if isinstance(model, Hoad) or degrees.is_binomial(model):
         return _evaluated(degrees.expected_degree(model, t=t), model, value)
-    return sums.estimate(lambda level: sums.degrees(_values(model, value), level), value)
+    sums, values = KernelSums(model), _values(model, value)
+    if sums.polynomial:
+        found = _evaluated(degrees.expected_degree(model), model, value)
+    else:
+        found = sums.estimate(lambda level: sums.degrees(values, level), value)
+    return _widened(found, FiniteSize(sums, values).dispersion) if isinstance(model.law, PerNode) else found
 
 
 def hidden_neighbour_degree(model: Model, value: Any, *, t: float | None = None, order: int | None = None) -> Estimate:
@@ -58,14 +71,19 @@ def hidden_neighbour_degree(model: Model, value: Any, *, t: float | None = None,
     7.0
     """
     model = numeric_model(model, t, order)
-    if isinstance(model, Hoad) or (sums := KernelSums(model)).polynomial:
+    if isinstance(model, Hoad) or degrees.is_binomial(model):
         return _evaluated(correlations.hidden_neighbour_degree(model, t=t), model, value)
+    sums, values = KernelSums(model), _values(model, value)
 
     def at_level(level: int) -> FloatArray:
-        means, weighted = sums.degrees_and_neighbours(_values(model, value), level)
+        means, weighted = sums.degrees_and_neighbours(values, level)
         return weighted / np.where(means > 0, means, np.nan)
 
-    return sums.estimate(at_level, value)
+    if sums.polynomial:
+        found = _evaluated(correlations.hidden_neighbour_degree(model), model, value)
+    else:
+        found = sums.estimate(at_level, value)
+    return _widened(found, FiniteSize(sums, values).hidden_neighbour_error)
 
 
 def propagator(model: Model, value: float, *, k: Any, t: float | None = None, order: int | None = None) -> Estimate:
@@ -106,11 +124,17 @@ def propagator_generating_function(
     if sparse:
         mean = expected_degree(model, value)
         return exponentiated(Estimate((z - 1) * mean.value, (1 - z) * mean.error, mean.method), value)
-    sums = KernelSums(model)
+    sums, values = KernelSums(model), _values(model, value)
 
-    def at_level(level: int) -> FloatArray:
+    def logs(level: int) -> tuple[FloatArray, FloatArray]:
         with np.errstate(divide="ignore"):
-            logs = sums.pairs(_values(model, value), level, lambda p: np.log1p((z - 1) * np.minimum(p, 1)))
-        return np.exp(logs @ sums.partners(level)[1])
+            table = sums.pairs(values, level, lambda p: np.log1p((z - 1) * np.minimum(p, 1)))
+        return table, sums.partners(level)[1]
 
-    return sums.estimate(at_level, value, by_moments=False)
+    found = sums.estimate(lambda level: np.exp(np.dot(*logs(level))), value, by_moments=False)
+    if isinstance(model.law, PerNode):
+        return found
+    table, weights = logs(0)  # a population that is drawn anew varies about the average in the exponent
+    with np.errstate(invalid="ignore", over="ignore"):
+        variance = model.order**2 / (model.n - 1) * ((table - (table @ weights)[:, None]) ** 2 @ weights)
+        return _widened(found, np.fmin(found.value * np.expm1(variance), 1))

@@ -9,8 +9,9 @@ from scipy import stats
 
 import hypertempo as ht
 from hypertempo import measure, sim
+from hypertempo.core.vectorise import vectorised
 from hypertempo.sim import hidden
-from hypertempo.sim.intervals import bounds, numeric
+from hypertempo.sim.intervals import bounds
 
 h, h1, h2 = sp.symbols("h h1 h2", real=True)
 VALUES = [0.9, 0.0, 0.3, 0.3, 1.0, 0.05, 0.6, 0.75, 0.1]
@@ -85,7 +86,7 @@ def test_bounds_hold(expression):
     with np.errstate(all="ignore"):
         least, most = bounds(expression, {h: (low[0], high[0]), h1: (low[1], high[1])})
         for share in (0, 1, *rng.random((10, *low.shape))):
-            value = numeric(expression, (h, h1))(*np.clip(low + share * (high - low), low, high))
+            value = vectorised(expression, h, h1)(*np.clip(low + share * (high - low), low, high))
             assert not np.any(np.isfinite(value) & ((value < least - 1e-9) | (value > most + 1e-9)))
     assert np.isfinite(most).mean() > 0.1
 

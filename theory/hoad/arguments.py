@@ -17,14 +17,6 @@ MAX_EXACT_DEGREE = 10**4
 Model = Hoad | HiddenVariables
 
 
-def hoad(model: Any, order: Parameter = None) -> Hoad:
-    """The part of a HOAD model that `order` picks."""
-    if not isinstance(model, Hoad):
-        hint = " A static model has no time: use branching_ratio." if isinstance(model, HiddenVariables) else ""
-        raise HypertempoError(f"This needs an ht.Hoad model, not {type(model).__name__}.{hint}")
-    return model.of_order(order)
-
-
 def static(model: Any, t: Parameter, order: Parameter) -> HiddenVariables:
     """A hidden-variable model, for a function that also takes a HOAD model."""
     if not isinstance(model, HiddenVariables):

@@ -17,6 +17,7 @@ from hypertempo.theory.hoad.degrees import (
     degree_moment,
     expected_degree,
     for_node,
+    is_binomial,
     propagator,
     specialised,
 )
@@ -51,7 +52,7 @@ def hidden_neighbour_degree(
 
     Exact for large N if the hypergraph stays sparse: ``<p * expected_degree(h1)> / <p>``. For HOAD that is
     ``(m + 1) * <a> * T + s**2 * T / (a + m * <a>)``, with ``s**2 * T - <a**2>`` on top for the discrete clock.
-    The arguments are those of `expected_degree`.
+    A constant kernel on a given number of nodes needs no limit. The arguments are those of `expected_degree`.
 
     Examples
     --------
@@ -61,9 +62,11 @@ def hidden_neighbour_degree(
     mean = expected_degree(model, t=t, order=order)
     if isinstance(model, Hoad):
         overall, excess = neighbour_parts(model, t, order)
-        return for_node(overall + excess / mean, model, value)
+        return for_node(overall + tidy(excess / mean), model, value)
     if mean == 0 or diverges(mean):
         raise HypertempoError(f"The expected degree is {mean}, so the neighbours' degree is undefined.")
+    if is_binomial(model):
+        return mean - model.kernel
     return for_node(tidy(over_partner(model, mean) / mean), model, value)
 
 
@@ -88,11 +91,17 @@ def neighbour_degree(
         if asymptotic or excess in (0, sp.oo):
             return 1 + overall + excess / k
         below, here = (degree_distribution(model, k=x, t=time(model, t), order=order) for x in (k - 1, k))
+        if here.is_Mul and not k.is_number:  # a closed form, whose powers and factorials cancel
+            here = here.xreplace({sp.factorial(k): k * sp.factorial(k - 1)})
+            return 1 + overall + sp.powsimp(excess * below / (k * here), combine="exp")
         return 1 + overall + excess * below / (k * here)
     model = static(model, t, order)
     if asymptotic:
         raise HypertempoError("The asymptotic k_nn(k) is a formula of the HOAD model. Leave asymptotic out.")
     given = hidden_neighbour_degree(model)
+    if is_binomial(model):  # the node's other k - 1 links fall evenly on its other sets, and some hold the neighbour
+        sets, shared = model.candidates, model.candidates * model.order / (model.n - 1)
+        return 1 + (sets - shared) * model.kernel + (k - 1) * (shared - 1) / sp.Max(sets - 1, 1)
     if model.variable not in given.free_symbols:
         return 1 + given
     # g(k | h) / expected_degree(h) is g(k - 1 | h) / k, which also holds for nodes that expect no link.

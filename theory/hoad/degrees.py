@@ -1,6 +1,7 @@
 """The degree of a node: its propagator, its distribution and its moments."""
 
 from functools import cache
+from typing import Any
 
 import sympy as sp
 from sympy.functions.combinatorial.numbers import stirling
@@ -74,21 +75,43 @@ def expected_degree(model: Model, value: Parameter = None, *, t: Parameter = Non
     return for_node(over_partner(static(model, t, order)), model, value)
 
 
+def is_binomial(model: Model) -> bool:
+    """Whether the model has a constant kernel on a given number of nodes, so that its formulas need no limit."""
+    return isinstance(model, HiddenVariables) and bool(model.n) and not model.kernel.has(model.variable, sp.Indexed)
+
+
 def binomial_part(model: Model, t: Parameter, order: Parameter) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
     """A node's degree as Binomial(trials, chance) plus Poisson(rate): those three."""
     mean = expected_degree(model, t=t, order=order)
     if isinstance(model, Hoad) and model.clock == "discrete":
         return time(model, t), symbols.a, mean.subs(symbols.a, 0)
-    if isinstance(model, HiddenVariables) and model.n and not model.kernel.has(model.variable, sp.Indexed):
+    if is_binomial(model):
         return model.candidates, _float_if_large(model.kernel, model.candidates), sp.S.Zero
     return sp.S.Zero, sp.S.Zero, mean
 
 
 def _float_if_large(number: sp.Expr, trials: sp.Expr) -> sp.Expr:
-    """The base or exponent of a power of `trials`, as a float where the exact power would not fit in memory."""
+    """The base of a power of `trials`, as a float where the exact power would not fit in memory."""
     if number.is_Rational and trials.is_Integer and trials > MAX_EXACT_TRIALS:
         return sp.Float(number, 17 + len(str(trials)))
     return number
+
+
+class log1p(sp.Function):
+    """``log(1 + x)``. With `sympy.log`, a large N would turn ``exp(N * log(...))`` into an exact power."""
+
+    @classmethod
+    def eval(cls, x: sp.Expr) -> sp.Expr | None:
+        return {sp.S.Zero: sp.S.Zero, sp.S.NegativeOne: -sp.oo}.get(x)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return 1 / (1 + self.args[0])
+
+    def _eval_rewrite_as_log(self, x: sp.Expr, **hints: bool) -> sp.Expr:
+        return sp.log(1 + x)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return printer._print_log(sp.log(1 + self.args[0], evaluate=False), exp)
 
 
 def propagator_generating_function(
@@ -123,7 +146,7 @@ def propagator_generating_function(
         raise HypertempoError("The general form averages over m variables. Give the order a value, or sparse=True.")
     others = () if symbol_names(model.order) else model.variables[1:]
     logarithm = average(for_node(sp.log(1 - gap * model.kernel), model, value), model.law, *others)
-    return sp.exp(_float_if_large(model.candidates, model.candidates) * logarithm, evaluate=False)
+    return sp.exp(model.candidates * logarithm.replace(sp.log, lambda x: log1p(x - 1)))
 
 
 def propagator(

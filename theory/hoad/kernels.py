@@ -7,6 +7,8 @@ from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.parameters import symbol_names
 from hypertempo.theory.hoad.averages import average, within_budget
 
+MAX_FACTORED, MAX_FACTORED_SYMBOLS = 40, 6
+
 
 def member(model: HiddenVariables, i: int) -> sp.Symbol:
     """The symbol h, h1, h2 and so on."""
@@ -72,9 +74,17 @@ def operator_matrix(model: HiddenVariables) -> sp.Matrix | None:
 
 
 def tidy(expression: sp.Expr) -> sp.Expr:
-    """Common factors pulled out, which is cheap and never changes the value."""
-    return (
-        expression
-        if expression.has(sp.Integral, sp.Piecewise, sp.oo)
-        else sp.powsimp(sp.factor_terms(expression), combine="exp")
-    )
+    """The shortest of a few forms that are cheap to find. Only a small rational function is factored."""
+    if expression.has(sp.Integral, sp.Piecewise, sp.oo):
+        return expression
+    forms = [sp.powsimp(sp.factor_terms(expression), combine="exp"), expression]
+    powers = (power.exp for power in expression.atoms(sp.Pow))
+    plain = not expression.has(sp.Float, sp.Function) and all(x.is_Integer and abs(x) <= 4 for x in powers)
+    if plain and 0 < len(expression.free_symbols) <= MAX_FACTORED_SYMBOLS and sp.count_ops(expression) <= MAX_FACTORED:
+        forms.append(sp.factor(expression))
+    return min(forms, key=sp.count_ops)
+
+
+def root(square: sp.Expr) -> sp.Expr:
+    """The square root, with common factors outside it."""
+    return sp.sqrt(square if square.is_number else tidy(square))

@@ -7,11 +7,12 @@ import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.hoad import Hoad
+from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.laws import PerNode
 from hypertempo.core.parameters import Parameter, exact
-from hypertempo.theory.hoad.arguments import hoad, require_finite_means, time
+from hypertempo.theory.hoad.arguments import require_finite_means, time
 from hypertempo.theory.hoad.averages import average, mixture
+from hypertempo.theory.hoad.kernels import root, tidy
 
 INFINITE_MOMENT = "the second moment of the activity is infinite, so hubs join a giant component at once"
 
@@ -47,6 +48,11 @@ def _unless_infinite(formula: sp.Expr, otherwise: sp.Expr) -> sp.Expr:
     return sp.Piecewise((finite, sp.And(*(x.args[0].cond for x in moments))), (otherwise, True))
 
 
+def _root_sum(slope: sp.Expr, variance: sp.Expr) -> sp.Expr:
+    spread = sp.Mul(4, variance, evaluate=variance.is_number or not variance.is_Add)  # keeps s**2 in one piece
+    return slope + root(slope**2 + spread)
+
+
 def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool = True) -> sp.Expr:
     """T_c, the integration time at which a giant component appears.
 
@@ -69,9 +75,9 @@ def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool =
     >>> theory.percolation_time(ht.Hoad({ht.symbols.m: ht.symbols.a}))
     1/(a*m*(m + 1))
     >>> theory.percolation_time(ht.Hoad({1: ht.laws.Exponential(1)}))
-    2/(2 + 2*sqrt(2))
+    1/(1 + sqrt(2))
     """
-    model = hoad(model, order)
+    model = checked_hoad(model, order)
     if has_infinite_moment(model):
         warnings.warn(f"The percolation time is 0: {INFINITE_MOMENT}.", stacklevel=2)
         return sp.S.Zero
@@ -79,13 +85,12 @@ def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool =
     if drift == 0:
         return sp.oo
     if correlated:
-        slope = drift - spent
-        spread = sp.Mul(4, variance, evaluate=variance.is_number or not variance.is_Add)  # keeps s**2 in one piece
-        return _unless_infinite(2 / (scale * (slope + sp.sqrt(slope**2 + spread))), sp.S.Zero)
+        return _unless_infinite(tidy(2 / (scale * _root_sum(drift - spent, variance))), sp.S.Zero)
     if len(model.orders) > 1:
         raise HypertempoError("The uncorrelated time of several orders has no formula. Choose order=, or use numerics.")
     m, law = scale, model.laws[model.only_order()]
-    return _unless_infinite((drift + spent) / (m * (law.moment(2) + m * (m + 2) * law.moment(1) ** 2)), sp.S.Zero)
+    square = tidy(law.moment(2) + m * (m + 2) * law.moment(1) ** 2)
+    return _unless_infinite(tidy((drift + spent) / (m * square)), sp.S.Zero)
 
 
 def first_order_ratio(model: Hoad, *, order: Parameter = None) -> sp.Expr:
@@ -99,17 +104,21 @@ def first_order_ratio(model: Hoad, *, order: Parameter = None) -> sp.Expr:
     --------
     >>> theory.first_order_ratio(ht.Hoad({5: 0.1}))
     1
+    >>> theory.first_order_ratio(ht.Hoad({2: ht.laws.Moments()}))
+    (3*mean_a + sqrt(5*mean_a**2 + 4*mean_a2))/(3*(mean_a + sqrt(mean_a2)))
     """
-    model = hoad(model, order)
+    model = checked_hoad(model, order)
     limit = 2 / (exact(model.orders[0]) + 1) if len(model.orders) == 1 else None
     if has_infinite_moment(model) and limit is not None:
         return limit
     if has_infinite_moment(model) or (own := percolation_time(model)) == sp.oo:
         raise HypertempoError("Both percolation times are 0 or both are infinite, so they have no ratio.")
-    first = percolation_time(model.first_order())
-    if isinstance(own, sp.Piecewise) and limit is not None:
-        return sp.Piecewise((first.args[0].expr / own.args[0].expr, own.args[0].cond), (limit, True))
-    return first / own
+    if limit is None:
+        return tidy(percolation_time(model.first_order()) / own)
+    m, law = model.orders[0], model.laws[model.orders[0]]
+    _, drift, spent, variance = coefficients(model)
+    ratio = _root_sum(drift - spent, variance) / (law.moment(1) + sp.sqrt(law.moment(2)))
+    return _unless_infinite(tidy(tidy(ratio) / (m + 1)), limit)
 
 
 def mean_component_size(model: Hoad, *, t: Parameter = None, order: Parameter = None) -> sp.Expr:
@@ -123,12 +132,12 @@ def mean_component_size(model: Hoad, *, t: Parameter = None, order: Parameter = 
     >>> theory.mean_component_size(ht.Hoad({2: ht.symbols.a}))
     1/(-6*T*a + 1)
     """
-    model = hoad(model, order)
+    model = checked_hoad(model, order)
     if (span := time(model, t)) == 0:
         return sp.S.One
     scale, drift, spent, variance = coefficients(model)
     margin = 1 - scale * (drift - spent) * span - scale**2 * variance * span**2
-    if has_infinite_moment(model) or margin.is_positive is False:
+    if has_infinite_moment(model) or (margin.is_number and margin <= 0):
         raise HypertempoError("This formula holds only before the percolation time. Use numerics.mean_component_size.")
     return 1 / margin
 
@@ -148,7 +157,7 @@ def giant_component_equations(model: Hoad, *, t: Parameter = None, order: Parame
     >>> theory.giant_component_equations(ht.Hoad({1: ht.laws.Exponential(1)}))[0]
     Eq(u, exp(-T*(1 - v))/(T*(1 - u) + 1))
     """
-    model = hoad(model, order)
+    model = checked_hoad(model, order)
     require_finite_means(model)
     span, u = time(model, t), sp.Symbol("u", positive=True)
     laws = {m: law for m, law in model.laws.items() if law.moment(1) != 0}

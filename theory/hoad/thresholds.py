@@ -10,15 +10,15 @@ from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.hoad import Hoad
+from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.law import AtomicLaw, checked
 from hypertempo.core.laws import Discrete, as_law
 from hypertempo.core.parameters import Parameter, exact, symbol_names
 from hypertempo.core.populations import checked_order
-from hypertempo.theory.hoad.arguments import Model, hoad, require_finite_means, static, time
+from hypertempo.theory.hoad.arguments import Model, require_finite_means, static, time
 from hypertempo.theory.hoad.averages import average, diverges, within_budget
 from hypertempo.theory.hoad.degrees import expected_degree
-from hypertempo.theory.hoad.kernels import operator_matrix, tidy
+from hypertempo.theory.hoad.kernels import operator_matrix, root, tidy
 from hypertempo.theory.hoad.percolation import coefficients, has_infinite_moment
 
 Conditional = Mapping[int, Mapping[int, Parameter]]
@@ -40,7 +40,7 @@ def branching_matrix(
     [4*T, 2*T],
     [6*T, 2*T]])
     """
-    model = hoad(model, order)
+    model = checked_hoad(model, order)
     require_finite_means(model)
     span, joint = time(model, t), model.joint_moment
     mean = {m: value for m, law in model.laws.items() if (value := law.moment(1)) != 0}
@@ -52,16 +52,15 @@ def branching_matrix(
         return (span - int(model.clock == "discrete" and i == j)) * joint(i, j)
 
     if not correlated:
-        return sp.Matrix(
-            [
-                [j * (fired_together(i, j) / mean[i] + (i + j + i * j) * mean[j] * span) / (i + 1) for j in mean]
-                for i in mean
-            ]
-        )
+        rows = [
+            [j * (fired_together(i, j) / mean[i] + (i + j + i * j) * mean[j] * span) / (i + 1) for j in mean]
+            for i in mean
+        ]
+        return sp.Matrix(rows).applyfunc(tidy)
     initiators = [m * mean[m] * span for m in mean]
     beside = sum(m * (m - 1) * mean[m] * span for m in mean)
     picked = [sum(initiators), *(sum(j * fired_together(i, j) for j in mean) / mean[i] for i in mean)]
-    return sp.Matrix([[own + beside, *initiators] for own in picked])
+    return sp.Matrix([[own + beside, *initiators] for own in picked]).applyfunc(tidy)
 
 
 def branching_ratio(model: Model, *, t: Parameter = None, order: Parameter = None, correlated: bool = True) -> sp.Expr:
@@ -79,14 +78,15 @@ def branching_ratio(model: Model, *, t: Parameter = None, order: Parameter = Non
     2*c*mean_a*mean_a2
     """
     if isinstance(model, Hoad):
-        model = hoad(model, order)
+        model = checked_hoad(model, order)
         span = time(model, t)
         if has_infinite_moment(model):
             return sp.oo if span != 0 else sp.S.Zero
         if not correlated:
             return _required(leading_eigenvalue(branching_matrix(model, t=t, correlated=False)))
         scale, drift, spent, variance = coefficients(model)
-        return scale * (drift * span + sp.sqrt((drift**2 + 4 * variance) * span**2 - 4 * spent * span / scale)) / 2
+        square = tidy(drift**2 + 4 * variance) * span**2 - 4 * spent * span / scale
+        return tidy(scale * (drift * span + sp.sqrt(square)) / 2)
     model = static(model, t, order)
     mean = expected_degree(model)
     if mean == 0 or diverges(mean):
@@ -106,7 +106,7 @@ def leading_eigenvalue(matrix: sp.Matrix | None) -> sp.Expr | None:
     if matrix.rows < 2:
         return tidy(sp.Add(*matrix))
     (a, b), (c, d) = matrix.tolist()
-    return tidy((a + d + sp.sqrt(tidy((a - d) ** 2 + 4 * b * c))) / 2)
+    return tidy((a + d + root((a - d) ** 2 + 4 * b * c)) / 2)
 
 
 def _required(eigenvalue: sp.Expr | None) -> sp.Expr:
