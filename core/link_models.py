@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -148,7 +150,7 @@ class LinkModel(LinkProcess):
         return model
 
     def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
-        return exact(self._rates[self._which[self._offsets[link] + active, state]])
+        return exact_rate(self._rates[self._which[self._offsets[link] + active, state]])
 
     @cached_property
     def rate_table(self) -> RateTable:
@@ -157,6 +159,20 @@ class LinkModel(LinkProcess):
 
     def __repr__(self) -> str:
         return f"LinkModel({self.network.n_nodes:,} nodes, {self.network.n_links:,} links, {self._name})"
+
+
+def exact_rate(rate: Parameter) -> sp.Expr:
+    """`exact` for a rate that was computed in floats: what is within rounding of a short fraction is that fraction.
+
+    Examples
+    --------
+    >>> exact_rate(0.1 + 0.2), exact_rate(1e-9)
+    (3/10, 1/1000000000)
+    """
+    if isinstance(rate, sp.Expr):
+        return rate.xreplace({x: exact_rate(float(x)) for x in rate.atoms(sp.Float)})
+    short = Fraction(rate).limit_denominator(10**6)
+    return sp.Rational(short) if isinstance(rate, float) and math.isclose(short, rate, rel_tol=1e-15) else exact(rate)
 
 
 def linked_network(graph: nx.Graph | Network) -> Network:

@@ -96,11 +96,7 @@ def statistics(
     t_max, seed, network = positive_number("t_max", t_max), fix_seed(seed), model.network
     if resolution is not None:
         t_max = resolution * whole_steps((0.0, t_max), resolution)
-    if orders is None:
-        orders = usual_orders(network)
-    orders = tuple(map(checked_order, orders if isinstance(orders, Iterable) else [orders]))
-    if lacking := [k for k in orders if not network.count_simplices(k)]:
-        raise no_simplices(lacking[0])
+    orders = tuple(usual_orders(network, orders))
     totals: dict[object, Totals] = {k: Totals(network, (0.0, t_max), order=k, resolution=resolution) for k in orders}
     for simplex in map(simplex_labels, simplices):
         totals[frozenset(simplex)] = Totals(network, (0.0, t_max), simplex, resolution=resolution)
@@ -122,9 +118,14 @@ def statistics(
     return Statistics(Origin(model, seed, how), orders, totals)
 
 
-def usual_orders(network: Network) -> list[int]:
-    """Those of the orders 1, 2 and 3 that the network has."""
-    return [k for k in (1, 2, 3) if network.count_simplices(k)]
+def usual_orders(network: Network, given: int | Iterable[int] | None = None) -> list[int]:
+    """Those of the orders 1, 2 and 3 that the network has, or else the `given` ones, which it must have."""
+    if given is None:
+        return [k for k in (1, 2, 3) if network.count_simplices(k)]
+    orders = list(map(checked_order, given if isinstance(given, Iterable) else [given]))
+    if lacking := [k for k in orders if not network.count_simplices(k)]:
+        raise no_simplices(lacking[0])
+    return orders
 
 
 def _snapped(piece: Contacts, window: Window) -> Contacts:

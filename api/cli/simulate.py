@@ -41,7 +41,7 @@ def simulate(
     model = ht.Pithon(
         read_graph(graph, seed=seed, columns=columns, encoding=encoding), alpha=alpha, tau=tau, sigma=sigma
     )
-    orders = order or usual_orders(model.network)
+    orders = usual_orders(model.network, order or None)
     how: dict[str, Any] = {"seed": seed, "method": method, "start": start, "burn_in": burn_in, "resolution": resolution}
     activity: Any
     duration: Any

@@ -36,6 +36,7 @@ def test_graph_arguments(cli, tmp_path):
         (["missing.csv"], "missing.csv"),
         (["complete:3", "--alpha", "1-0.7"], "not a number"),
         (["complete:3", "--sigma", "1"], "sigma < 1"),
+        (["complete:3", "--order", 3, "--burn-in", 1e12, "-o", "run.csv"], "no simplex of order 3"),
         (["complete:3", "-o", "run.xlsx"], "parquet"),
     ],
 )

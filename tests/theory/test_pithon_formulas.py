@@ -336,6 +336,15 @@ def test_link_model_with_the_rates_of_pithon_gives_its_formulas():
     assert theory.duration(model, order=2) == theory.duration(pithon, order=2)
 
 
+def test_rates_computed_in_floats_leave_no_rounding_noise():
+    def rule(tenth):
+        return lambda link, on, k, n: 3 * tenth * tau if on else tenth + 7 * tenth * k / n
+
+    floats, fractions = (ht.LinkModel(TAILED, rule(tenth)) for tenth in (0.1, sp.Rational(1, 10)))
+    assert theory.activity(floats, order=2) == theory.activity(fractions, order=2)
+    assert theory.stationary([[-0.3, 0.1 + 0.2], [0.7, -0.7]])[1] == sp.Rational(3, 10)
+
+
 def test_repeated_decay_rates():
     def rate(link, state, active, neighbours):  # the second link only ever follows the first
         return [1, 2][state] if link == (0, 1) else [3 * active, 3 * (1 - active)][state]

@@ -21,6 +21,7 @@ TAILED = nx.lollipop_graph(3, 1)
         (lambda: theory.duration(ht.Pithon(nx.karate_club_graph(), **PAPER), (0, 1, 2)), "78 links"),
         (lambda: theory.duration(ht.Pithon(nx.barabasi_albert_graph(5000, 3, seed=0)), order=1), "14,991 links"),
         (lambda: theory.duration_survival(ht.Pithon.complete(600), order=2), "179,700 links"),
+        (lambda: theory.activity(ht.LinkModel(nx.path_graph(11), lambda x, *_: 0.5 ** (x[0] / 7)), order=1), "1,024"),
         (lambda: theory.activity(ht.Pithon.complete(N), order=3), "6 links"),
         (lambda: theory.activity(ht.Pithon(nx.complete_graph(7)), order=4), "520 moments"),
         (lambda: theory.activity(ht.Pithon.complete(10**6), order=500), "125,250 links"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
@@ -15,7 +16,7 @@ from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.network import check_simplex_or_order, no_simplices
 from hypertempo.theory.pithon.linear import Rows, solve
-from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, over_common_denominator
+from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, constant, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
 from hypertempo.theory.pithon.states import (
     MAX_LINKS,
@@ -27,7 +28,7 @@ from hypertempo.theory.pithon.states import (
 )
 
 MAX_GENERATOR_LINKS = 12
-# The most unknowns in πQ = 0, with and without symbols in the rates.
+# The most unknowns in πQ = 0, with symbols in the rates and with fractions of few digits.
 MAX_STATES_SYMBOLIC = 128
 MAX_STATES_RATIONAL = 1_024
 
@@ -165,10 +166,12 @@ def rate_field(components: Iterable[States]) -> Field:
     return Field(rate for states in components for table in states.rates for pair in table for rate in pair)
 
 
-def check_unknowns(count: int, rates: Iterable[Polynomial]) -> None:
-    symbolic = not all(rate.is_constant() for rate in rates)
-    if count > (limit := MAX_STATES_SYMBOLIC if symbolic else MAX_STATES_RATIONAL):
-        remedy = "Give the symbols values, or use" if symbolic else "Use"
+def check_unknowns(count: int, rates: Sequence[Polynomial]) -> None:
+    limit, remedy = MAX_STATES_SYMBOLIC, "Give the symbols values, or use"
+    if all(rate.is_constant() for rate in rates):  # long rates make a long solution
+        bits = math.lcm(*(int(constant(rate).q) for rate in rates)).bit_length()
+        limit, remedy = int(MAX_STATES_RATIONAL / max(1, bits / 16) ** 0.5), "Round the rates, or use"
+    if count > limit:
         raise LimitError(
             f"This chain has {count:,} different states, and the limit is {limit:,}. {remedy} hypertempo.numerics."
         )

@@ -13,9 +13,9 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.link_models import LinkProcess, exact_rate
 from hypertempo.core.network import Simplex
-from hypertempo.core.parameters import exact, parameter
+from hypertempo.core.parameters import parameter
 from hypertempo.core.pithon import Pithon
 from hypertempo.theory.pithon.chains import Chains, balance, check_unknowns, recurrent_state
 from hypertempo.theory.pithon.moments import Moments
@@ -178,7 +178,7 @@ def _rates(matrix: Any) -> list[dict[int, sp.Expr]]:
     if len(shape) != 2 or not 0 < shape[0] == shape[1]:
         raise HypertempoError(f"A generator is a square matrix, but this one has the shape {shape}.")
     check_unknowns(shape[0], ())
-    checked = {entry: exact(parameter("An entry of Q", entry)) for entry in dict.fromkeys(entries.values())}
+    checked = {entry: exact_rate(parameter("An entry of Q", entry)) for entry in dict.fromkeys(entries.values())}
     # Row sums are tried at one arbitrary point, because a diagonal summed in floats is off by its rounding.
     symbols = sorted({symbol for rate in checked.values() for symbol in rate.free_symbols}, key=str)
     point = {symbol: 1 / sp.Float(i + math.pi) for i, symbol in enumerate(symbols)}
