@@ -171,7 +171,7 @@ def _scrambled(values: np.ndarray) -> np.ndarray:
     return bits
 
 
-def regridded(record: Contacts | Groups, resolution: float | None) -> Contacts | Groups:
+def at_resolution(record: Contacts | Groups, resolution: float | None) -> Contacts | Groups:
     """A record that came with its own window and resolution, at the resolution that was asked for."""
     if resolution is None or resolution == record.resolution:
         return record

@@ -5,7 +5,7 @@ import polars as pl
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.readwrite.headers import words
-from hypertempo.readwrite.times import Refuse, are_whole_seconds, decimals, serial_seconds
+from hypertempo.readwrite.times import are_whole_seconds, decimals, serial_seconds
 
 _LIKELY_SERIALS = 36_526, 51_136  # the years 2000 to 2039
 _DIGITS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -21,10 +21,10 @@ def number_format(numbers: FloatArray, title: str) -> str | None:
     >>> number_format(np.array([43629.0, 43630]), "t"), number_format(np.array([43629.49653, 43630]), "t")
     ('number', None)
     """
-    low, high = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
+    low, high = (numbers.min(), numbers.max()) if len(numbers) else (0, 0)
     for length, digits in _DIGITS.items():
         in_years = 19 * 10 ** (length - 2) <= low <= high < 21 * 10 ** (length - 2)
-        if in_years and not np.any(numbers % 1) and not np.isnan(_digit_dates(np.unique(numbers), digits)).any():
+        if in_years and not np.any(numbers % 1) and _are_dates(numbers, digits):
             return digits
     if {"date", "datetime"} & set(words(title)) and 10_000 < low <= high < 80_000:
         return "serial"
@@ -35,17 +35,6 @@ def number_format(numbers: FloatArray, title: str) -> str | None:
     return "number"
 
 
-def as_seconds(numbers: FloatArray, date_format: str, refuse: Refuse) -> FloatArray:
-    """Seconds since 1970, for a format that `number_format` gives."""
-    if date_format == "serial":
-        return serial_seconds(numbers)
-    if np.isnan(seconds := _digit_dates(numbers, date_format)).any():
-        refuse(
-            bad := int(np.argmax(np.isnan(seconds))), f"{numbers[bad]:.0f} is not a date. Correct or remove the row."
-        )
-    return seconds
-
-
-def _digit_dates(numbers: FloatArray, digits: str) -> FloatArray:
-    text = pl.Series(numbers).cast(pl.Int64, strict=False).cast(pl.String)
-    return text.str.to_datetime(digits, time_unit="ms", strict=False).dt.epoch("s").cast(pl.Float64).to_numpy()
+def _are_dates(numbers: FloatArray, digits: str) -> bool:
+    text = pl.Series(np.unique(numbers).astype(np.int64)).cast(pl.String)
+    return not text.str.to_datetime(digits, strict=False).has_nulls()

@@ -15,7 +15,7 @@ from hypertempo.core.contacts import Contacts, contact_steps
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import MAX_LINKS, Network
-from hypertempo.readwrite.assembly import regridded
+from hypertempo.readwrite.assembly import at_resolution
 from hypertempo.readwrite.grids import Grid
 from hypertempo.readwrite.labels import label_series, plain_labels
 
@@ -112,7 +112,7 @@ def to_hypergraphx(record: Contacts | Groups, *, resolution: float | None = None
     the number of their step, for which a continuous-time record needs `resolution`. The metadata's
     ``time_origin + time_unit * t`` is the record's time. Equal groups at one time add to the edge's weight.
     """
-    record = regridded(checked_record(record), resolution and positive_number("resolution", resolution))
+    record = at_resolution(checked_record(record), resolution and positive_number("resolution", resolution))
     hypergraph, labels = _optional("hypergraphx").TemporalHypergraph(), plain_labels(record.nodes)
     try:
         sorted(labels)
@@ -165,7 +165,7 @@ def _timed_steps(record: Contacts) -> tuple[FloatArray, IntArray]:
     """The time and link of each active step, sorted by time."""
     grid = _grid(record)
     link, step = contact_steps(record)
-    return grid.time(step), link
+    return grid.time(step.astype(float)), link
 
 
 def timed_edges(record: Contacts | Groups, names: Sequence[Hashable]) -> Iterator[tuple[list[Any], dict[str, Any]]]:

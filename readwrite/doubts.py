@@ -81,7 +81,7 @@ def check_labels(table: Table, roles: Roles, nodes: Sequence[Hashable], u: IntAr
         return
     if problem := odd_label(nodes):
         _refuse(table, roles, problem)
-    if nodes[0] in (-1, -2, -9, -99, -999) and nodes[u.min()] >= 0:  # type: ignore[operator]
+    if nodes[0] in (-1, -2, -9, -99, -999) and nodes[u.min()] >= 0:
         problem = f"the node {nodes[0]} is only ever the second of a pair, as if it stood for nobody. Remove its rows"
         _refuse(table, roles, problem)
 

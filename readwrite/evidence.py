@@ -14,6 +14,7 @@ from hypertempo.readwrite.times import CLOCK, DATE, rough_numbers
 Roles = dict[str, int]
 
 _LAYOUTS = ("t i j", "i j t", "i j _ t", "start end i j", "i j start end")
+_FEW_ROWS = 30  # too few for the labels to outweigh a column that is sorted
 _UNIX_TIME = 3e8  # 1979: labels and weights are seldom so large
 
 
@@ -66,7 +67,7 @@ class Column:
 
     @property
     def counts_rows(self) -> bool:
-        return self.kind == "whole" and bool(np.all(np.diff(self.numbers) == 1))
+        return self.kind == "whole" and not self.is_calendar and bool(np.all(np.diff(self.numbers) == 1))
 
     @cached_property
     def distinct(self) -> set[int]:
@@ -109,6 +110,8 @@ def likely_readings(free: list[int], known: Roles, columns: list[Column]) -> lis
 
     keep(lambda r: not time(r).is_calendar or pair(r)[0].is_calendar)
     keep(lambda r: self_contacts(r) > len(time(r).cells) / 4)  # such as the classes of the two nodes
+    in_order = [r for r in readings if time(r).is_sorted and not self_contacts(r)]
+    intervals = [r for r in readings if "start" in r and time(r).is_number]
     keep(lambda r: _unlikeness(*pair(r)), factor=3)
     keep(self_contacts, margin=2)
     keep(lambda r: _spread(*pair(r)), factor=5)
@@ -117,6 +120,12 @@ def likely_readings(free: list[int], known: Roles, columns: list[Column]) -> lis
     keep(lambda r: "t" in r and any("start" in other and other["i"] == r["i"] for other in readings))
     if not any(map(sorted_as_edge_list, readings)):
         keep(lambda r: not time(r).is_sorted)
+    if len(columns[0].cells) < _FEW_ROWS and not any(time(r).is_sorted for r in readings):
+        return readings + in_order
+    if len(intervals) == 2 and len(readings) == 1 and readings[0] in intervals:
+        # With the smaller node first, pairs pass for intervals, but for long ones.
+        lengths = [_relative_length(columns[r["start"]], columns[r["end"]]) for r in intervals]
+        return readings if lengths[intervals.index(readings[0])] < 1.5 * min(lengths) else intervals
     return readings
 
 
@@ -148,6 +157,10 @@ def _each_once(one: Column, other: Column) -> bool:
 def _unlikeness(one: Column, other: Column) -> float:
     """The two columns of nodes draw on the same labels."""
     return (len(one.distinct | other.distinct) + 1) / (len(one.distinct & other.distinct) + 1)
+
+
+def _relative_length(start: Column, end: Column) -> float:
+    return float(np.nanmedian(end.numbers - start.numbers) + 1e-9) / (_spread(start, end) or 1)
 
 
 def _spread(one: Column, other: Column) -> float:

@@ -16,6 +16,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.memory import check_memory
 from hypertempo.readwrite.assembly import Request, build_contacts, build_groups
+from hypertempo.readwrite.coded_dates import number_format
 from hypertempo.readwrite.convert import timed_edges
 from hypertempo.readwrite.headers import named_roles
 from hypertempo.readwrite.labels import number_objects, plain_labels
@@ -55,7 +56,7 @@ class _Hif(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
 
 
 class _Xgi(msgspec.Struct, rename="kebab"):
-    edge_dict: dict[str, list[str | int]]
+    edge_dict: dict[str, list[_Id]]
     node_data: dict[str, Any] = {}
     edge_data: dict[str, dict[str, Any]] = {}
 
@@ -138,12 +139,7 @@ def _decoded(text: bytes, schema: Any, kind: str, name: str) -> Any:
 
 def _from_hif(document: _Hif, name: str, request: Request) -> _Hypergraph:
     def ids(entries: Sequence[_Entry], field: str) -> list[Any]:
-        found = list(map(attrgetter(field), entries))
-        if float not in set(map(type, found)):
-            return found
-        if bad := next((x for x in found if isinstance(x, float) and not x.is_integer()), None):
-            raise HypertempoError(f"{name} is not valid HIF: the {field} {bad} must be text or a whole number.")
-        return [int(x) if isinstance(x, float) else x for x in found]
+        return _ids(map(attrgetter(field), entries), name)
 
     if document.network_type == "directed":
         request.notes.append("Directions are ignored.")
@@ -166,9 +162,17 @@ def _from_xgi(document: _Xgi, name: str) -> _Hypergraph:
     edges = document.edge_dict
     attributes = [document.edge_data.get(edge, {}) for edge in edges]
     # JSON keys are text, so the nodes of an edge must be too, or 1 and "1" would be two nodes.
-    members: list[Hashable] = list(map(str, chain.from_iterable(edges.values())))
+    members: list[Hashable] = list(map(str, _ids(chain.from_iterable(edges.values()), name)))
     sizes = np.fromiter(map(len, edges.values()), np.int64)
     return _Hypergraph(name, list(document.node_data), list(edges), attributes, sizes, members)
+
+
+def _ids(written: Iterable[_Id], name: str) -> list[Any]:
+    if float not in set(map(type, ids := list(written))):
+        return ids
+    if bad := next((x for x in ids if isinstance(x, float) and not x.is_integer()), None):
+        raise HypertempoError(f"{name} is not valid HIF: {bad} names a node or an edge. Use text or whole numbers.")
+    return [int(x) if isinstance(x, float) else x for x in ids]
 
 
 def _positions(items: Iterable[Hashable], among: Sequence[Hashable]) -> IntArray:
@@ -193,7 +197,11 @@ def _record(hypergraph: _Hypergraph, request: Request) -> Contacts | Groups:
 
     def times(key: str) -> FloatArray:
         request.notes.append(f"Times are the edges' attribute {key!r}.")
-        return parse_times(series_of([attrs.get(key) for attrs in attributes]), request.spelling, refuse, request.notes)
+        values = series_of([attrs.get(key) for attrs in attributes])
+        spelling = request.spelling
+        if values.dtype.is_numeric() and not spelling.date_format and not values.has_nulls():
+            spelling = spelling._replace(date_format=number_format(values.to_numpy(), key))
+        return parse_times(values, spelling, refuse, request.notes)
 
     start = times(roles.get("t") or roles["start"])
     nodes, (members, _) = number_objects([hypergraph.members, hypergraph.nodes])

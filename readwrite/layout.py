@@ -115,8 +115,8 @@ def is_matrix(rows: list[list[str]]) -> bool:
     n = len(rows)
     if len(rows[0]) < n or len(rows[0]) != len(rows[-1]) or n < min(len(rows[0]), SAMPLE_LINES):
         return False
-    square = np.array([cells[:n] for cells in rows])
-    is_binary = len(np.unique(square)) == 2
+    square = np.array([cells[:n] for cells in rows], object)
+    is_binary = len(set(square.flat)) == 2
     return len(set(square.diagonal())) == 1 and (is_binary or bool(np.all(square == square.T)))
 
 

@@ -52,7 +52,9 @@ def groups_of_lists(cells: Cells) -> Groups:
 def _split(text: pl.Series, notes: list[str]) -> pl.Series:
     """Lists as people type them, or as Python prints them."""
     text = text.str.replace(r"^[\[({](.*)[\])}]$", "$1")
-    mark = next((mark for mark in "\t;|," if text.str.contains(mark, literal=True).any()), " ")
+    # Names may hold commas, so any other mark comes first, unless it is a stray.
+    cells = {mark: text.str.contains(mark, literal=True).sum() for mark in "\t;|,"}
+    mark = next((mark for mark in cells if 4 * cells[mark] > max(cells.values())), " ")
     label = pl.element().str.strip_chars().str.replace(r"""^['"](.*)['"]$""", "$1")
     lists = text.str.split(mark).list.eval(pl.when(label != "").then(label))
     if lists.list.len().n_unique() == 1 and (lists.list.last() == "NA").any() and (lists.list.first() != "NA").all():

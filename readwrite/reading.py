@@ -17,7 +17,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
 from hypertempo.core.records import Window, checked_window
-from hypertempo.readwrite.assembly import Request, regridded
+from hypertempo.readwrite.assembly import Request, at_resolution
 from hypertempo.readwrite.benson import benson_files, read_benson
 from hypertempo.readwrite.columns import Columns
 from hypertempo.readwrite.convert import network_of
@@ -88,7 +88,7 @@ def read(
     """
     request = _request(columns, resolution, window, encoding, date_format, decimal)
     found = _open(source, request)
-    record = table_record(found, request) if isinstance(found, Table) else regridded(found, request.resolution)
+    record = table_record(found, request) if isinstance(found, Table) else at_resolution(found, request.resolution)
     request.notes.extend(note for note in label_notes(record.nodes) if note not in record.notes)
     if request.window is not None:
         record = in_window(record, request.window, request)

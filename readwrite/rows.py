@@ -7,7 +7,7 @@ import numpy as np
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
-from hypertempo.readwrite.assembly import Request, build_contacts, build_network, regridded
+from hypertempo.readwrite.assembly import Request, at_resolution, build_contacts, build_network
 from hypertempo.readwrite.cells import Cells
 from hypertempo.readwrite.columns import column_roles, spelt
 from hypertempo.readwrite.convert import network_of
@@ -23,7 +23,7 @@ def table_record(table: Table, request: Request) -> Contacts | Groups:
     if (stated := table.preamble) is None:
         return _record(table, request)
     as_written = replace(request, window=stated.window, resolution=stated.resolution, continuous=True)
-    return regridded(in_window(_record(table, as_written), stated.window, request), request.resolution)
+    return at_resolution(in_window(_record(table, as_written), stated.window, request), request.resolution)
 
 
 def table_network(table: Table, request: Request) -> Network:

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from hypertempo.core.arrays import IntArray
-from hypertempo.core.contacts import Contacts
+from hypertempo.core.contacts import Contacts, regridded
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
@@ -32,12 +33,13 @@ def in_window(record: Record, window: Window, request: Request) -> Record:
         edges = np.where([low % 1 == 0, high % 1 == 0], window, grid.time(np.ceil([low, high])))
         window = float(edges[0]), float(edges[1])
     low, high = window
+    moved = partial(regridded, old=record.window[0], new=low, resolution=record.resolution)
     if isinstance(record, Groups):
         margin = 0 if record.resolution is None else record.resolution / 2
         inside = (record.time >= low - margin) & (record.time <= high - margin)
-        record = replace(record.take(inside), window=window)
+        record = replace(record.take(inside), time=moved(record.time[inside]), window=window)
     else:
-        start, end = np.maximum(record.start, low), np.minimum(record.end, high)
+        start, end = np.maximum(moved(record.start), low), np.minimum(moved(record.end), high)
         inside = end - start > (record.resolution or 0) / 2
         inside |= (record.start == record.end) & (start == end)  # instants, also on the window's last edge
         record = replace(record, link=record.link[inside], start=start[inside], end=end[inside], window=window)

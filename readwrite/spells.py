@@ -1,14 +1,15 @@
 """When each row of a table begins and ends."""
 
 import numpy as np
+import polars as pl
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.cells import Cells
-from hypertempo.readwrite.coded_dates import as_seconds, number_format
+from hypertempo.readwrite.coded_dates import number_format
 from hypertempo.readwrite.doubts import check_clock
 from hypertempo.readwrite.headers import unit_of
-from hypertempo.readwrite.times import DAY
+from hypertempo.readwrite.times import DAY, Spelling, parse_times
 
 
 def spells(cells: Cells) -> tuple[FloatArray, FloatArray | None]:
@@ -17,9 +18,10 @@ def spells(cells: Cells) -> tuple[FloatArray, FloatArray | None]:
     start, end = cells.times(role), cells.times("end") if "end" in cells.roles else None
     in_seconds = cells.kind not in ("whole", "fraction")
     if not in_seconds and (date_format := _number_format(cells, role, start)) != "number":
-        cells.request.notes.append(f"The times are dates ({date_format}), counted in seconds since 1970.")
-        start, in_seconds = as_seconds(start, date_format, cells.refuse), True
-        end = None if end is None else as_seconds(end, date_format, cells.refuse)
+        cells.request.notes.append(f"The times are dates, read with date_format={date_format!r}.")
+        spelling, in_seconds = Spelling(date_format), True
+        start = parse_times(pl.Series(start), spelling, cells.refuse, cells.request.notes)
+        end = None if end is None else parse_times(pl.Series(end), spelling, cells.refuse, cells.request.notes)
     if "duration" in cells.roles:
         end = start + cells.times("duration") * _duration_unit(cells, start, in_seconds)
     if end is not None and np.any(end < start):

@@ -31,6 +31,8 @@ _DAY_FORMATS = {
     r"[A-Za-z]+-\d+-\d{4}": ("%B-%d-%Y",),
 }
 
+_SINCE_1970 = "Dates are counted in seconds since 1970, in UTC."
+
 Refuse = Callable[[int, str], NoReturn]
 
 
@@ -56,12 +58,16 @@ def parse_times(values: pl.Series, spelling: Spelling, refuse: Refuse, notes: li
         values = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
     if spelling.date_format in ("number", "serial"):
         numbers = parse_times(values, spelling._replace(date_format=None), refuse, notes)
-        is_days = spelling.date_format == "serial" and not values.dtype.is_temporal() and numbers.max(initial=0) < 1e6
-        return serial_seconds(numbers) if is_days else numbers
-    if spelling.date_format and values.dtype.is_integer():
-        values = values.cast(pl.String)
+        if spelling.date_format == "number":
+            return numbers
+        if len(late := np.flatnonzero(numbers > 1e6)):
+            refuse(int(late[0]), f"{str(values[int(late[0])])!r} is no serial date. Leave out date_format='serial'.")
+        notes.append(_SINCE_1970)
+        return serial_seconds(numbers)
+    if spelling.date_format and values.dtype.is_numeric():
+        values = values.cast(pl.String).str.strip_suffix(".0")
     if values.dtype in (pl.Date, pl.Datetime):
-        notes.append("Dates are counted in seconds since 1970, in UTC.")
+        notes.append(_SINCE_1970)
         times = _seconds(values.dt.epoch("us"))
     elif values.dtype == pl.Duration:
         times = _seconds(values.dt.total_microseconds())
@@ -108,7 +114,7 @@ def _from_text(text: pl.Series, spelling: Spelling, refuse: Refuse, notes: list[
             moments = text.str.to_datetime(date_format, time_unit="us", strict=False)
         except pl.exceptions.PolarsError as error:
             refuse(0, f"date_format={spelling.date_format!r} cannot be used: {str(error).splitlines()[0]}")
-        notes.append("Dates are counted in seconds since 1970, in UTC.")
+        notes.append(_SINCE_1970)
         return _seconds(moments.dt.epoch("us"))
     first = text.drop_nulls().head(101)
     if 2 * first.str.contains(f"^(?:{DATE}|{CLOCK}$)").sum() <= len(first):
@@ -148,7 +154,7 @@ def _moments(text: pl.Series, refuse: Refuse, notes: list[str]) -> pl.Series:
     if parts["day"].null_count() == len(parts):
         notes.append("Times of day are counted in seconds since midnight.")
         return parts["clock"]
-    notes.append("Dates are counted in seconds since 1970, in UTC.")
+    notes.append(_SINCE_1970)
     return _days(parts["day"], refuse, notes) + parts["clock"]
 
 

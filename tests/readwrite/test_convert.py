@@ -1,5 +1,7 @@
 import json
 
+import numpy as np
+import polars as pl
 import pytest
 import xgi
 from hypergraphx.readwrite.hif import read_hif
@@ -86,3 +88,14 @@ def test_hif_of_others(read_text, spells):
 def test_only_records_convert(name):
     with pytest.raises(ht.HypertempoError, match="Contacts"):
         getattr(readwrite, f"to_{name}")([(0, 1)])
+
+
+def test_steps_of_a_slice_keep_their_number():
+    frame = pl.DataFrame({"t": np.arange(-1000, 50, 2) / 10, "i": "a", "j": "b"})
+    window = (0.03, 5)
+    for part in (
+        readwrite.read(frame, resolution=0.1).between(*window),
+        readwrite.read(frame, resolution=0.1, window=window),
+    ):
+        times = readwrite.to_contact_rows(part)["t"].to_list()
+        assert times == pytest.approx([k / 10 for k in range(2, 50, 2)], abs=1e-9)

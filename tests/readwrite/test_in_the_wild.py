@@ -51,6 +51,13 @@ def test_edge_lists_of_random_graphs(seed, tmp_path):
     assert nx.utils.edges_equal(readwrite.read_graph(tmp_path / "edges").edges, graph.edges)
 
 
+def test_sorted_pairs_are_not_taken_for_intervals(read_text):
+    pairs = np.sort([np.random.default_rng(k).choice(100, 2, replace=False) for k in range(60)])
+    text = "".join(f"{i} {j} {900 + 20 * (k // 2)} {920 + 20 * (k // 2)}\n" for k, (i, j) in enumerate(pairs))
+    with pytest.raises(ht.HypertempoError, match="columns='i,j,start,end'"):
+        read_text(text)
+
+
 def test_the_size_line_of_matrix_market_is_no_link(read_text):
     text = "%%MatrixMarket matrix coordinate pattern symmetric\n% remark\n4 4 2\n2 1\n4 1\n"
     assert read_text(text).network.links == ((1, 2), (1, 4))
@@ -87,6 +94,7 @@ def test_dates_that_look_like_numbers(title, times, options, read_text, spells):
         ("time_min,i,j,duration_h\n10,a,b,2", {}, 120),
         ("time,i,j,duration_min\n10,a,b,2", {}, 2),
         (f"time,i,j,duration_ms\n{T},a,b,2000", {}, 2),
+        (f"{T},1,5,-78\n{T + 1},3,8,-64\n{T + 2},4,1,-60", {}, 3),
         ("person1,person2,from,to\na,b,10,25", {}, 15),
         ("who,with,from,to\na,b,9:00,9:10\nb,c,9:05,9:20", {}, 1200),
         ("onset,terminus,tail,head,onset.censored,terminus.censored\n0,5,1,2,FALSE,FALSE", {}, 5),
@@ -146,6 +154,7 @@ DOUBTS = {
     "a spreadsheet's days": "t,i,j\n43629.49653,a,b\n43629.49676,a,b",
     "cut times such as 1.56043E+09 short": "t,i,j\n1.56043E+09,a,b\n1.56044E+09,a,c",
     "date_format='%H%M'": "t,i,j\n0959,a,b\n1000,a,b",
+    "columns='start,end,i,j' or": "1,7,28820,28821\n4,5,28820,28821\n3,6,28821,28822",
     "does not settle": "a b 9\nb c 5\na c 2",
 }
 
@@ -200,3 +209,9 @@ def test_json_as_python_writes_it(read_text):
     incidences = [{"edge": edge, "node": node} for edge, node in ((1, "a"), (0.0, "b"), (1, 2.0), (0, "a"))]
     record = read_text(json.dumps({"incidences": incidences, "edges": edges}), "x.json")
     assert list(record) == [(0, ("a", "b")), (20, (2, "a"))]
+
+
+def test_json_with_digits_for_dates(read_text):
+    document = {"edge-dict": {"x": [1.0, 2], "y": [1, 3]}, "edge-data": {"x": {"t": 20190131}, "y": {"t": 20190201}}}
+    record = read_text(json.dumps(document), "x.json")
+    assert (record.nodes, record.span) == (("1", "2", "3"), 2 * 86_400)

@@ -2,6 +2,9 @@ import bz2
 import gzip
 import io
 import lzma
+import random
+import subprocess
+import sys
 import tarfile
 import zipfile
 
@@ -132,3 +135,36 @@ def test_three_files_by_any_path(tmp_path, read_text):
 def test_three_files_that_disagree(change, message, read_text):
     with pytest.raises(ht.HypertempoError, match=message):
         read_text(zipped(THREE | change))
+
+
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
+import hypertempo as ht
+for path in sys.argv[1:]:
+    try:
+        print(ht.readwrite.read(path))
+    except ht.HypertempoError as error:
+        print(str(error).replace("\\n", " "))
+"""
+
+
+@pytest.mark.slow
+def test_hostile_files_under_a_memory_cap(tmp_path):
+    flood = gzip.compress(b"0 1 2\n" * 10**7)
+    files = {
+        "unpacks to more than": flood * 100,  # 6 GB
+        "truncated": flood[:5000],
+        "is empty": b"",
+        "not utf-8": random.Random(0).randbytes(10**7),
+        "not a table": gzip.compress(b"x" * 50_000_000),
+        "columns, and the limit": gzip.compress(b"1," * 25_000_000),
+        "not valid": gzip.compress(b'{"incidences":' + b"[" * 10**6),
+        "<Groups: 3 on 1,000,000 nodes": b"t,members\n0,1,2\n0,2,3\n20," + ",".join(map(str, range(10**6))).encode(),
+    }
+    for k, content in enumerate(files.values()):
+        (tmp_path / str(k)).write_bytes(content)
+    line = [sys.executable, "-c", CAPPED, *map(str, range(len(files)))]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True, timeout=120)
+    for expected, answer in zip(files, done.stdout.splitlines(), strict=True):
+        assert expected in answer
