@@ -43,6 +43,7 @@ _OTHER_FORMATS = {
     rb"\s*<(\?xml|graphml|gexf)": f"XML, not a table. {_CONVERT.format('read_graphml or read_gexf')}",
     rb"(.*\n){,5}\*vertices\s": f"a Pajek file. {_CONVERT.format('read_pajek')}",
     rb"(.*\n){,5}graph\s*\[": f"a GML file. {_CONVERT.format('read_gml')}",
+    rb'"# hypertempo"': "a saved record whose # lines were put in quotes. Remove the quotes from those lines.",
     rb"% bip\b": "bipartite, so one number stands for two nodes. Give the two sides labels that differ.",
 }
 
@@ -57,8 +58,7 @@ def text_table(file: File, request: Request) -> Table:
         text = re.sub(rb"(?m)^(?=[ \t]*\d)", b"% ", text, count=1)  # the line with the matrix's size
     text, comments = _without_comments(text, file.name)
     preamble = Preamble.parse(comments, file.name)
-    if re.match(rb"\s*\S+ \S+ \{.*\}$", text[:10_000].strip().partition(b"\n")[0]):
-        text = re.sub(rb"(?m) \{.*\}$", b"", text)  # the attributes that networkx writes after each link
+    text = _without_networkx_marks(text)
     separator = _separator([line for _, line in _first_lines(text)])
     if separator == " ":
         text = _single_spaced(re.sub(rb"[ \t]#[ \t].*", b"", text) if b"#" in text and b'"' not in text else text)
@@ -213,6 +213,15 @@ def _without_comments(text: bytes, name: str) -> tuple[bytes, list[str]]:
         raise LimitError(f"{name} has more comment lines than the limit of {MAX_COMMENT_LINES:,}. Remove them.")
     text = comment.sub(b"\n", text)
     return text[1:], comments
+
+
+def _without_networkx_marks(text: bytes) -> bytes:
+    """networkx writes a dict after each link, of which only a time matters, and leaves the spaces in tuples."""
+    line = text[:10_000].strip().partition(b"\n")[0]
+    if found := re.fullmatch(rb"[^{}\"]+?([ \t,;])\{('.*)?\}", line):
+        text = re.sub(rb"(?m)\{[^{\n]*'(?:t|time|timestamp)': (?:np\.\w+\()?([-+.\de]+)[,)}].*$", rb"\1", text)
+        text = re.sub(rb"%s\{.*" % found[1], b"", text)
+    return re.sub(rb"\) ", b")\t", text) if re.match(rb"\([^()]*\) \([^()]*\)", line) else text
 
 
 def _first_lines(text: bytes) -> Iterator[tuple[int, str]]:

@@ -81,6 +81,9 @@ def check_labels(table: Table, roles: Roles, nodes: Sequence[Hashable], u: IntAr
         return
     if problem := odd_label(nodes):
         _refuse(table, roles, problem)
+    titles = [set(words(table.header[roles[role]])) for role in "ij"] if table.header else []
+    if sum("item" in title for title in titles) == 1 and len(np.intersect1d(u, v)):
+        _refuse(table, roles, "users and items share labels, so one label stands for two nodes. Give them their own")
     if nodes[0] in (-1, -2, -9, -99, -999) and nodes[u.min()] >= 0:
         problem = f"the node {nodes[0]} is only ever the second of a pair, as if it stood for nobody. Remove its rows"
         _refuse(table, roles, problem)

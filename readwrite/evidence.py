@@ -79,7 +79,7 @@ def likely_readings(free: list[int], known: Roles, columns: list[Column]) -> lis
     if "i" in known or "group" in known:
         readings = [known | {"t": k} for k in free]
     elif known:
-        readings = [known | {"i": i, "j": j} for i, j in pairwise(free)]
+        readings = [known | {"i": i, "j": j} for i, j in pairwise(free) if j == i + 1 or len(free) == 2]
     else:
         layouts = [layout.split() for layout in _LAYOUTS if len(layout.split()) <= len(free)]
         readings = [{role: k for role, k in zip(roles, free, strict=False) if role != "_"} for roles in layouts]

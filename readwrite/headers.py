@@ -20,6 +20,7 @@ _SINGLE = {
 }
 _GROUP_WORDS = {"group", "hyperedge", "edge", "simplex", "event", "meeting", "paper", "publication", "team", "thread"}
 _MEMBER_WORDS = {"node", "member", "vertex", "author", "person", "participant", "user", "individual", "attendee"}
+_PARTNER_WORDS = {"partner", "other", "peer", "with", "contact", "friend", "neighbor", "neighbour", "recipient"}
 _LISTS = {"members", "nodes", "authors", "participants", "attendees", "people"}
 _SECONDS = {
     word: seconds
@@ -102,6 +103,9 @@ def _node_pair(titles: list[list[str]]) -> dict[str, int]:
         for (i, one), (j, other) in permutations(sided, 2)
         if any(_differ_by(one, other, pair) for pair in _PLAINLY_NODES)
     ]
+    selves = [k for k, title in enumerate(titles) if title and set(title) <= NODE_WORDS and title != ["id"]]
+    partners = [k for k, title in enumerate(titles) if (rest := set(title) - NODE_WORDS) and rest <= _PARTNER_WORDS]
+    found = found or [{"i": i, "j": j} for i in selves for j in partners]
     return found[0] if len(found) == 1 else {}
 
 

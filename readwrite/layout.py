@@ -125,7 +125,12 @@ def _is_value(cell: str) -> bool:
 
 
 def _names_nodes(cells: list[str]) -> bool:
-    return bool(named_roles(cells).keys() & {"i", "node", "members"})
+    roles = named_roles(cells)
+    if "i" in roles or len(roles) == len(cells) > 1:
+        return bool(roles.keys() & {"i", "node", "members"})
+    # Titles speak of participants and meetings too, but in sentences.
+    is_sentence = any(_is_value(cell) or cell.lower() in ("of", "by", "the", "in", "and") for cell in cells)
+    return "t" in roles and bool(roles.keys() & {"node", "members"}) and not is_sentence
 
 
 def _like_labels(cells: list[str], lines: Lines) -> bool:

@@ -7,6 +7,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.cells import Cells
 from hypertempo.readwrite.coded_dates import number_format
+from hypertempo.readwrite.columns import spelt
 from hypertempo.readwrite.doubts import check_clock
 from hypertempo.readwrite.headers import unit_of
 from hypertempo.readwrite.times import DAY, Spelling, parse_times
@@ -17,7 +18,7 @@ def spells(cells: Cells) -> tuple[FloatArray, FloatArray | None]:
     role = "t" if "t" in cells.roles else "start"
     start, end = cells.times(role), cells.times("end") if "end" in cells.roles else None
     in_seconds = cells.kind not in ("whole", "fraction")
-    if not in_seconds and (date_format := _number_format(cells, role, start)) != "number":
+    if not in_seconds and (date_format := _number_format(cells, role, start, end)) != "number":
         cells.request.notes.append(f"The times are dates, read with date_format={date_format!r}.")
         spelling, in_seconds = Spelling(date_format), True
         start = parse_times(pl.Series(start), spelling, cells.refuse, cells.request.notes)
@@ -38,10 +39,10 @@ def spells(cells: Cells) -> tuple[FloatArray, FloatArray | None]:
     return start, end
 
 
-def _number_format(cells: Cells, role: str, numbers: FloatArray) -> str:
-    if cells.request.spelling.date_format or cells.table.preamble or not len(numbers):
+def _number_format(cells: Cells, role: str, start: FloatArray, end: FloatArray | None) -> str:
+    if cells.request.spelling.date_format or cells.table.preamble or not len(start):
         return "number"
-    found = number_format(numbers, cells.title(role))
+    found = number_format(start if end is None else np.concatenate((start, end)), cells.title(role))
     if not cells.table.is_text:
         return found or "number"
     text, way_out = cells.table.sample[cells.roles[role]], "or give date_format='number' to take them as they are."
@@ -64,9 +65,9 @@ def _duration_unit(cells: Cells, start: FloatArray, in_seconds: bool) -> float:
     unit = 1 if in_seconds else unit_of(cells.title("t")) or (1 if 3e8 < start.max(initial=0) < 1e10 else None)
     if stated := unit_of(title):
         return stated / (unit or stated)
-    if in_seconds and title and not np.any(start % 60):
+    if in_seconds and cells.request.columns is None and not np.any(start % 60):
         raise HypertempoError(
             f"{cells.table.name} has its times in whole minutes, and does not give the unit of {title!r:.60}. "
-            "Name that column duration_s, duration_min, duration_h or duration_days."
+            f"Name it duration_min, duration_h or duration_days; or give columns={spelt(cells.roles)!r} for seconds."
         )
     return 1

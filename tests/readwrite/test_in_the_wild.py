@@ -51,6 +51,32 @@ def test_edge_lists_of_random_graphs(seed, tmp_path):
     assert nx.utils.edges_equal(readwrite.read_graph(tmp_path / "edges").edges, graph.edges)
 
 
+@pytest.mark.parametrize("options", [{}, {"data": False}, {"delimiter": "\t"}])
+def test_edge_lists_of_grids(options, tmp_path):
+    graph = nx.grid_2d_graph(3, 2)
+    nx.set_edge_attributes(graph, 2, "weight")
+    nx.write_edgelist(graph, tmp_path / "edges", **options)
+    assert nx.utils.edges_equal(readwrite.read_graph(tmp_path / "edges").edges, nx.relabel_nodes(graph, str).edges)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "List of participants by date\nt i j x",
+        "Meeting person data",
+        "# Nodes: 3 Time: 2019",
+        "time user partner team",
+        "time individual other group",
+    ],
+)
+def test_words_for_groups_above_rows_of_pairs(top, read_text, spells):
+    assert spells(read_text(f"{top}\n0 a b x\n20 a b x\n20 b c y")) == [(0, 40, "a", "b"), (20, 40, "b", "c")]
+
+
+def test_the_nodes_are_neighbouring_columns(read_text):
+    assert read_text("user,item,timestamp,state\nu,v,0,u\nw,x,20,v").nodes == ("u", "v", "w", "x")
+
+
 def test_sorted_pairs_are_not_taken_for_intervals(read_text):
     pairs = np.sort([np.random.default_rng(k).choice(100, 2, replace=False) for k in range(60)])
     text = "".join(f"{i} {j} {900 + 20 * (k // 2)} {920 + 20 * (k // 2)}\n" for k, (i, j) in enumerate(pairs))
@@ -95,6 +121,8 @@ def test_dates_that_look_like_numbers(title, times, options, read_text, spells):
         ("time,i,j,duration_min\n10,a,b,2", {}, 2),
         (f"time,i,j,duration_ms\n{T},a,b,2000", {}, 2),
         (f"{T},1,5,-78\n{T + 1},3,8,-64\n{T + 2},4,1,-60", {}, 3),
+        ("i,j,start,end\na,b,43629.375,43629.3784722222", {}, 300),
+        ("0 a {'t': 20, 'w': 1}\na b {'w': 2, 't': 40}\n0 a {'t': 60}", {}, 60),
         ("person1,person2,from,to\na,b,10,25", {}, 15),
         ("who,with,from,to\na,b,9:00,9:10\nb,c,9:05,9:20", {}, 1200),
         ("onset,terminus,tail,head,onset.censored,terminus.censored\n0,5,1,2,FALSE,FALSE", {}, 5),
@@ -150,7 +178,9 @@ DOUBTS = {
     "If labels have spaces": "0 Ann Lee Bob Ray\n20 Bob Ray Ann Lee",
     "'b,c' seems to list several": 'time,from,to\n0,a,"b,c"\n20,a,b',
     "'(0' holds an open bracket": "(0, 1)\n(1, 2)\n(0, 2)",
+    "users and items": "user_id,item_id,timestamp\n0,0,0\n1,0,20\n1,2,40",
     "stood for nobody": "timestamp,user_a,user_b\n0,0,-1\n300,3,5",
+    "duration_min": "time,i,j,duration\n9:00,a,b,5",
     "a spreadsheet's days": "t,i,j\n43629.49653,a,b\n43629.49676,a,b",
     "cut times such as 1.56043E+09 short": "t,i,j\n1.56043E+09,a,b\n1.56044E+09,a,c",
     "date_format='%H%M'": "t,i,j\n0959,a,b\n1000,a,b",
@@ -177,7 +207,6 @@ def test_a_doubt_names_its_cause_and_a_way_out_that_works(cause, read_text):
         ("\n".join(nx.generate_graphml(nx.path_graph(2))), "read_graphml"),
         ("% bip unweighted\n1 1\n1 2", "bipartite"),
         ('[{"t": 0, "i": 1, "j": 2}]', "pandas.read_json"),
-        ("time,i,j,duration\n9:00,a,b,5", "duration_min"),
         ("group,node\n1,1\n1,2", "no times"),
         ("time,who,whom,people\n0,a,b,2\n20,a,b,3", "no row lists several members"),
         ("i,j,start_date,start_time,end_date,end_time\na,b,2019-01-13,9:00,2019-01-14,10:00", "columns="),
