@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -26,13 +27,12 @@ from hypertempo.core.parameters import (
 if TYPE_CHECKING:
     import networkx as nx
 
+# Whether 0 is allowed, the bound above, and the remedy.
 RANGES = {
-    "alpha": (sp.Interval.open(0, 1), "It is the share of time a link is active: choose 0 < alpha < 1."),
-    "sigma": (sp.Interval.Ropen(0, 1), "It is the probability of copying: choose 0 <= sigma < 1."),
-    "tau": (sp.Interval.open(0, sp.oo), "It is a mean time: choose tau > 0."),
-    "tau0": (sp.Interval.open(0, sp.oo), "It is a mean time: choose tau0 > 0."),
-    "tau1": (sp.Interval.open(0, sp.oo), "It is a mean time: choose tau1 > 0."),
-    "coupling": (sp.Interval.Ropen(0, sp.oo), "It is a rate: choose coupling >= 0."),
+    "alpha": (False, 1, "It is the share of time a link is active: choose 0 < alpha < 1."),
+    "sigma": (True, 1, "It is the probability of copying: choose 0 <= sigma < 1."),
+    **{name: (False, math.inf, f"It is a mean time: choose {name} > 0.") for name in ("tau", "tau0", "tau1")},
+    "coupling": (True, math.inf, "It is a rate: choose coupling >= 0."),
 }
 
 
@@ -255,7 +255,7 @@ class CompleteGraph:
 
 def _in_range(name: str, value: Any) -> Parameter:
     value = parameter(name, value)
-    allowed, remedy = RANGES[name]
-    if not symbol_names(value) and not allowed.contains(exact(value)):
+    from_zero, bound, remedy = RANGES[name]
+    if not symbol_names(value) and not ((value >= 0 if from_zero else value > 0) and value < bound):
         raise HypertempoError(f"{name} = {value} is out of range. {remedy}")
     return value
