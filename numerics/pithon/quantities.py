@@ -20,6 +20,7 @@ from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.network import check_simplex_or_order
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed, fix_seed
+from hypertempo.core.threads import serial_blas
 from hypertempo.numerics.pithon.methods import METHODS, solve
 from hypertempo.numerics.pithon.request import Request, check_model
 from hypertempo.numerics.pithon.walks import MIN_POPULATIONS
@@ -208,7 +209,8 @@ class _Options:
         resolution = None if self.resolution is None else positive_number("resolution", self.resolution)
         rtol, endings = max(positive_number("rtol", self.rtol), 1e-16), self.quantity != "activity"
         request = Request(simplices, pooled, endings, resolution, rtol, fix_seed(self.seed))
-        answer, name = solve(models, request, one_of("method", self.method, ["auto", *METHODS]))
+        with serial_blas():
+            answer, name = solve(models, request, one_of("method", self.method, ["auto", *METHODS]))
         if isinstance(models[0], Pithon) and not answer.activity.min() > SMALLEST_ACTIVITY:
             raise LimitError(
                 f"The activity is below {SMALLEST_ACTIVITY:g}, the limit of floating point here. "

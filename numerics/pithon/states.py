@@ -12,6 +12,7 @@ from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.errors import LimitError
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.pithon import Pithon
+from hypertempo.core.threads import serial_blas
 from hypertempo.numerics.pithon.hypercube import MAX_ELIMINATED_BITS, Chain, solve_chain
 from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, check_model, components, count_links
 
@@ -50,7 +51,10 @@ def stationary(model: LinkProcess) -> FloatArray:
     size = _checked_links(model, MAX_STATE_LINKS)
     component, law = model.network.link_component, np.ones((1,) * size)
     for number in np.unique(component):  # components are independent
-        part = solve_chain(_chain(model, np.flatnonzero(component == number)), checked=not isinstance(model, Pithon))
+        with serial_blas():
+            part = solve_chain(
+                _chain(model, np.flatnonzero(component == number)), checked=not isinstance(model, Pithon)
+            )
         law = law * part[0].reshape(np.where(component == number, 2, 1))
     return law.ravel()
 
