@@ -20,9 +20,9 @@ HEAVY = ht.laws.PowerLaw(2.25, 1e-3, 1)
 OF_A_NODE = "expected_degree", "hidden_neighbour_degree"
 OF_A_DEGREE = "degree_distribution", "neighbour_degree"
 COMPONENTS = "giant_component", "mean_component_size"
-THRESHOLDS = "percolation_time", "first_order_ratio", "branching_ratio"
+THRESHOLDS = "percolation_time", "first_order_ratio"
 FORMULAS = *OF_A_NODE, *OF_A_DEGREE, "propagator", "propagator_generating_function", "degree_moment"
-ALL_ORDERS = *THRESHOLDS, "branching_matrix", "mean_component_size", "giant_component_equations"
+ALL_ORDERS = *THRESHOLDS, "branching_ratio", "branching_matrix", "mean_component_size", "giant_component_equations"
 MEASURES = "degrees", *OF_A_DEGREE, *COMPONENTS, "percolation_curve", "percolation_time"
 
 
@@ -51,7 +51,7 @@ def degree_formulas(classes: int) -> Job:
 
 
 def percolation_formulas(orders: int) -> Job:
-    return calls(theory, ALL_ORDERS, ht.Hoad({m: ht.laws.Exponential(1 / m) for m in range(1, orders + 1)}))
+    return calls(theory, ALL_ORDERS, ht.Hoad({m: ht.laws.Discrete([0.01, 1 / m]) for m in range(1, orders + 1)}))
 
 
 def from_degrees(n: int) -> Job:
@@ -84,7 +84,11 @@ def static_numbers(n: int) -> Job:
 
 def components(n: int) -> Job:
     model = hubs(n)
-    return lambda: (calls(numerics, THRESHOLDS, model)(), calls(numerics, COMPONENTS, model, t=[1, 30, 100])())
+    return lambda: (
+        calls(numerics, THRESHOLDS, model)(),
+        calls(numerics, COMPONENTS, model, t=[1, 30, 100])(),
+        numerics.branching_ratio(model, t=30),
+    )
 
 
 def streamed(n: int) -> Job:
@@ -138,6 +142,7 @@ CASES = [
         100,
         30_000,
         conditional,
+        growth=50,  # an eigenvalue of a matrix with n entries takes n**1.5
     ),
     Case(named("numerics", *OF_A_DEGREE, "log_degree_distribution"), "power law, n steps", 100, 3000, long_tail),
     Case(named("numerics", *NODE_NUMBERS), "capped fitness kernel, n nodes", 30, 10_000, static_numbers),
@@ -153,7 +158,7 @@ CASES = [
         lambda n: lambda: calls(measure, MEASURES, sim.simulate(hubs(n), 300, seed=0))(),
     ),
     Case(("ht.fit_hoad", "ht.percolation_table"), "hubs in three orders, n nodes", 100, 30_000, fitted),
-    Case(("sim.ensemble",), "n short runs", 10, 1000, short_runs),
+    Case(("sim.ensemble",), "n short runs", 10, 500, short_runs),
     Case(SCALING, "n nodes", 5000, 20_000, scaling),
     Case(("hypertempo percolation",), "HIF file, n nodes", 100, 5000, percolation_command),
 ]

@@ -132,7 +132,7 @@ class Hoad:
 
     def of_order(self, order: Parameter = None) -> Self:
         """The model of one order alone. None keeps them all."""
-        if order is None:
+        if order is None or self.orders == [self.only_order(order)]:
             return self
         return type(self)({order: self._laws[self.only_order(order)]}, self.n, self.clock)
 

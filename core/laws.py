@@ -79,7 +79,7 @@ class Discrete(AtomicLaw):
         total = sp.Add(*weights)
         return [(value, weight / total) for value, weight in zip(values, weights, strict=True) if weight != 0]
 
-    @property
+    @cached_property
     def support(self) -> tuple[sp.Expr, sp.Expr]:
         if self.unset:
             values = [value for value, _ in self.terms]

@@ -59,7 +59,7 @@ def ensemble(
         Called as ``simulate(model, t_max, seed=...)``. `sim.stream` and `sim.statistics` store no record;
         `functools.partial` adds options.
     workers : int, optional
-        The number of local processes, this one included. By default, one for each core.
+        The number of local processes, this one included. By default, one for each idle core.
     executor : concurrent.futures.Executor, optional
         Where to run instead, such as ``client.get_executor()`` of a Dask cluster. Runs that it loses are
         repeated, and if it breaks, the rest are done locally.

@@ -20,6 +20,7 @@ from typing import Any
 import cloudpickle
 import loky
 import psutil
+from tqdm import tqdm
 
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
@@ -50,7 +51,7 @@ def run_jobs(job: Job, count: int, *, workers: int | None, executor: Executor | 
     """
     if executor is not None and not hasattr(executor, "submit"):
         raise HypertempoError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
-    if workers is None:  # the cores are already taken if this is itself a job
+    if only_idle := workers is None:  # the cores are already taken if this is itself a job
         workers = 1 if getattr(_inside, "job", False) else loky.cpu_count()
     workers = whole_number("workers", workers)
     size = math.ceil(count / max(MIN_BATCHES, BATCHES_PER_WORKER * workers))
@@ -59,7 +60,7 @@ def run_jobs(job: Job, count: int, *, workers: int | None, executor: Executor | 
         work = _Work(job, batches, bar.update)
         if executor is not None:
             work.hand_over(executor, workers)
-        work.do_locally(workers)
+        work.do_locally(workers, only_idle)
     return [result for batch in batches for result in work.done[batch]]
 
 
@@ -98,6 +99,15 @@ def _run_packed(packed: bytes, batch: Iterable[int]) -> list[Any]:
     return _run(_unpack(packed), batch)
 
 
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leave behind
+
+
+def _idle_cores() -> int:
+    return round((psutil.cpu_count() or 1) * (1 - psutil.cpu_percent(interval=TRIP_SECONDS) / 100))
+
+
 class _Pool:
     """The other local processes, which all calls share."""
 
@@ -106,10 +116,8 @@ class _Pool:
 
     @classmethod
     def get(cls, size: int) -> Any:
-        is_first, ignore_ctrl_c = cls.executor is None, (signal.SIGINT, signal.SIG_IGN)
-        cls.executor = loky.get_reusable_executor(
-            size, timeout=IDLE_SECONDS, initializer=signal.signal, initargs=ignore_ctrl_c
-        )
+        is_first = cls.executor is None
+        cls.executor = loky.get_reusable_executor(size, timeout=IDLE_SECONDS, initializer=_start_worker)
         if is_first:
             # loky waits for busy workers before `atexit` runs. It sets that hook on first use, and ours must follow.
             cls.executor.submit(int)
@@ -174,11 +182,11 @@ class _Work:
             self.finish(batch, _run(self.job, batch))  # raises if the fault is the job's
             warnings.warn(f"The executor failed ({failure!r}), so the remaining runs are done here.", stacklevel=4)
 
-    def do_locally(self, workers: int) -> None:
+    def do_locally(self, workers: int, only_idle: bool) -> None:
         """Work here at once, and let other processes join in when they are ready."""
         self.began = idle_since = time.monotonic()
         if min(workers, len(self.waiting)) > 1:
-            threading.Thread(target=self._recruit, args=(workers - 1,), daemon=True).start()
+            threading.Thread(target=self._recruit, args=(workers - 1, only_idle), daemon=True).start()
         try:
             while len(self.done) < len(self.batches):
                 # A process that is slower than this one would have been is not waited for.
@@ -209,19 +217,24 @@ class _Work:
         """The seconds that a batch takes here."""
         return (time.monotonic() - self.began) / (self.done_here + 1)
 
-    def _recruit(self, pool_size: int) -> None:
-        while not self.stopped.wait(POLL_SECONDS):
-            # The first batch also imports and compiles, so it predicts little until it has taken long.
-            elapsed = time.monotonic() - self.began
-            ahead = self._pace() * len(self.waiting) if elapsed > WORTH_STARTING_SECONDS / 3 else 0
-            if self.waiting and _Pool.seconds_worked + elapsed + ahead > WORTH_STARTING_SECONDS:
-                break
-        else:
-            return
-        room = psutil.virtual_memory().available // psutil.Process().memory_info().rss  # each grows as this one has
+    def _is_worth_help(self) -> bool:
+        # The first batch also imports and compiles, so it predicts little until it has taken long.
+        elapsed = time.monotonic() - self.began
+        ahead = self._pace() * len(self.waiting) if elapsed > WORTH_STARTING_SECONDS / 3 else 0
+        return _Pool.seconds_worked + elapsed + ahead > WORTH_STARTING_SECONDS
+
+    def _recruit(self, pool_size: int, only_idle: bool) -> None:
+        """Start helpers once they are worth it. On a busy machine they would only slow this process down."""
+        helpers = 0
+        while helpers < 1:
+            if self.stopped.wait(POLL_SECONDS):
+                return
+            if self._is_worth_help():
+                room = psutil.virtual_memory().available // psutil.Process().memory_info().rss  # each grows alike
+                helpers = min(_idle_cores() if only_idle else pool_size, pool_size, len(self.waiting), room)
         with suppress(TypeError, pickle.PicklingError):  # a job that cannot travel runs here alone
             packed = _pack(self.job)
-            for _ in range(min(pool_size, len(self.waiting), room)):
+            for _ in range(helpers):
                 threading.Thread(target=self._feed, args=(packed, pool_size), daemon=True).start()
 
     def _feed(self, packed: bytes, pool_size: int) -> None:

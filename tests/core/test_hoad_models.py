@@ -111,3 +111,12 @@ def test_bad_models_are_refused(build, message):
 
 def test_the_smallest_model_and_rates_above_one_are_fine():
     assert Hoad({2: 7.0}, n=3).draw(0).activities().tolist() == [7, 7, 7]
+
+
+def test_rounded_coefficients_do_not_make_a_narrow_peak_asymmetric():
+    def peak(x, y, z, skew=1 + 1e-15):
+        return sp.exp(-1e10 * ((x - y) ** 2 + (y - z) ** 2) - 1e10 * skew * (x - z) ** 2)
+
+    assert HiddenVariables(2, laws.Uniform(), peak).order == 2
+    with pytest.raises(HypertempoError, match="symmetric"):
+        HiddenVariables(2, laws.Uniform(), lambda *x: peak(*x, skew=1.001))

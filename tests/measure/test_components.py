@@ -92,3 +92,10 @@ def test_contacts_are_measured_through_their_maximal_cliques():
 def test_bad_arguments(call, message):
     with pytest.raises(ht.HypertempoError, match=message):
         call(record_of([]))
+
+
+def test_contacts_at_instants_are_pairs(tmp_path):
+    (tmp_path / "messages.csv").write_text("start,end,i,j\n0,0,a,b\n0.7,0.7,c,d\n2.123456,2.123456,b,a\n9.1,9.1,b,c\n")
+    record = ht.readwrite.read(tmp_path / "messages.csv")
+    assert measure.degrees(record).tolist() == [2, 3, 2, 1]
+    assert measure.giant_component(record, t=[5, 9.1]).tolist() == [0.5, 1]

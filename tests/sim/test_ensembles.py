@@ -107,6 +107,20 @@ def test_a_lost_local_worker_costs_no_result(tmp_path):
     assert np.array_equal(result.values(), lengths(workers=1).values())
 
 
+def test_a_stuck_local_worker_is_not_waited_for(tmp_path):
+    home, marker = os.getpid(), tmp_path / "stuck"
+
+    def statistic(record):
+        if os.getpid() != home:
+            marker.touch()
+            time.sleep(600)
+        while not marker.exists():
+            time.sleep(0.05)
+        return len(record)
+
+    assert np.array_equal(lengths(statistic, workers=2).values(), lengths(workers=1).values())
+
+
 def test_a_broken_executor_costs_no_result(tmp_path):
     pool = ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
     with pool, pytest.warns(UserWarning, match="remaining runs"):
@@ -123,9 +137,10 @@ def test_workers_run_the_version_of_a_module_that_is_loaded_here(tmp_path, monke
         assert lengths(module.version, executor=pool).mean().value.tolist() == [[1] * 3] * 2
 
 
+@pytest.mark.slow
 def test_a_statistic_that_cannot_travel_runs_here():
     lock = threading.Lock()
-    result = lengths(lambda run: time.sleep(0.03) or len(run) + lock.locked(), workers=2)
+    result = lengths(lambda run: time.sleep(0.11) or len(run) + lock.locked(), workers=2)
     assert np.array_equal(result.values(), lengths(workers=1).values())
 
 

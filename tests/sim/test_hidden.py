@@ -98,6 +98,7 @@ def test_bounds_hold(expression):
         (ht.HiddenVariables(1, [1, 2, 3], -h * h1), "is a probability"),
         (ht.HiddenVariables(1, [1, 2, 3], sp.Function("f")(h + h1)), "cannot be evaluated"),
         (ht.HiddenVariables(1, [-1, 2, 3], h * h1 / 10**20), "is a probability"),
+        (ht.HiddenVariables(1, ht.laws.Uniform(), sp.besselj(0, h + h1) / 10**6, 10**6), "no useful upper bound"),
         (ht.HiddenVariables.uniform(3, 0.5, 10**5), "GB"),
         (ht.HiddenVariables.uniform(100, sp.Rational(1, 10**342), 10**5), "1e345 sets"),
     ],

@@ -11,7 +11,7 @@ from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
-from hypertempo.core.law import AtomicLaw, Law
+from hypertempo.core.law import AtomicLaw, ContinuousLaw, Law
 from hypertempo.core.laws import Exponential, Moments, Uniform
 from hypertempo.core.parameters import Parameter, exact, parameter, symbol_names
 from hypertempo.theory.hoad.arguments import Model, degree, require_finite_means, static, time
@@ -40,8 +40,16 @@ def variable_and_law(model: Model, order: Parameter) -> tuple[sp.Symbol, Law]:
 
 def for_node(formula: sp.Expr, model: Model, value: Parameter) -> sp.Expr:
     """`formula` for a node whose activity or hidden variable is `value`."""
-    variable = symbols.a if isinstance(model, Hoad) else model.variable
-    return formula if value is None else formula.subs(variable, exact(parameter("value", value)))
+    if value is None:
+        return formula
+    value = exact(parameter("value", value))
+    if isinstance(model, Hoad):
+        return formula.subs(symbols.a, value)
+    if isinstance(model.law, ContinuousLaw) and value.is_number and model.kernel.has(sp.core.function.Application):
+        low, high = model.law.support
+        if (value - low).is_extended_negative or (value - high).is_extended_positive:
+            raise HypertempoError(f"The formula holds for the law's values, from {low} to {high}, not for {value}.")
+    return formula.subs(model.variable, value)
 
 
 @cache

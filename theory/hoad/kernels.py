@@ -4,6 +4,7 @@ import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.law import ContinuousLaw
 from hypertempo.core.parameters import symbol_names
 from hypertempo.theory.hoad.averages import average, within_budget
 
@@ -43,7 +44,12 @@ def pair_kernel(model: HiddenVariables) -> sp.Expr:
 def over_partner(model: HiddenVariables, weight: sp.Expr = sp.S.One) -> sp.Expr:
     """The mean of w(h, h1) * weight(h1) over h1. `weight` is given in h."""
     partner = member(model, 1)
-    return tidy(average(pair_kernel(model) * of_partner(model, weight), model.law, partner))
+    mean = average(pair_kernel(model) * of_partner(model, weight), model.law, partner)
+    if isinstance(model.law, ContinuousLaw):  # h lies in the support, which SymPy's integrals do not know
+        h, (low, high) = model.variable, model.law.support
+        ends = {sp.Max(low, h), sp.Min(high, h)}
+        mean = mean.replace(lambda x: isinstance(x, sp.Min | sp.Max) and x in ends, lambda _: h)
+    return tidy(mean)
 
 
 def of_partner(model: HiddenVariables, expression: sp.Expr) -> sp.Expr:

@@ -87,7 +87,7 @@ def test_singletons_and_repeats_are_reported_in_every_form():
     fit = ht.fit_hoad(record)
     assert fit.table().select("order", "events", "repeats", "mean").rows() == [(1, 2, 1, 0.08), (2, 1, 0, 0.04)]
     assert json.loads(json.dumps(fit.to_dict(), allow_nan=False))["singletons"] == 2
-    assert "leaves out 2 singletons" in repr(fit)
+    assert "Singletons left out: 2" in repr(fit)
     assert "\x1b" not in repr(fit)
     assert "&lt;" in fit._repr_html_()
     assert ht.fit_hoad(record, orders=2).model.orders == [2]

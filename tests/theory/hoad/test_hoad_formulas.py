@@ -151,6 +151,31 @@ def test_thresholds_from_degrees():
     )
 
 
+def test_formulas_have_the_form_that_one_would_print():
+    assert theory.percolation_time(GENERIC.at(m=1)) == 1 / (MEAN + sp.sqrt(SECOND))
+    assert theory.percolation_time(Hoad({m: a}), correlated=False) == 1 / (a * m * (m + 1))
+    assert sp.denom(theory.first_order_ratio(GENERIC)) == (m + 1) * (MEAN + sp.sqrt(SECOND))
+    assert not theory.neighbour_degree(Hoad({m: laws.Exponential(c)})).has(sp.factorial)
+    least = HiddenVariables(1, laws.Uniform(), lambda x, y: sp.Min(x, y) / N)
+    assert same(theory.expected_degree(least), h - h**2 / 2)
+    with pytest.raises(HypertempoError, match="from 0 to 1"):
+        theory.expected_degree(least, 2)
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_the_first_order_ratio_is_that_of_the_two_times(clock):
+    model = Hoad({3: laws.Uniform(0.1, 0.6)}, clock=clock)
+    ratio = theory.percolation_time(model.first_order()) / theory.percolation_time(model)
+    assert float(theory.first_order_ratio(model)) == pytest.approx(float(ratio), rel=1e-13)
+
+
+def test_the_general_generating_function_takes_a_huge_exact_size():
+    general = theory.propagator_generating_function(HiddenVariables.uniform(2, 6 / N**2))
+    assert float(general.subs({N: 10**12, z: sp.S.Half})) == pytest.approx(math.exp(-1.5), rel=1e-13)
+    assert sp.lambdify((N, z), general)(1e12, 0.5) == pytest.approx(math.exp(-1.5), rel=1e-13)
+    assert general.diff(z).subs(z, 1) == 3
+
+
 def test_floats_leave_no_noise():
     assert theory.percolation_time(Hoad({2: 0.1})) == sp.Rational(5, 3)
 
