@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import warnings
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -243,8 +245,18 @@ class SciPy(ContinuousLaw):
         return low, high
 
     def _moment(self, k: int) -> sp.Expr:
+        if self._tail_exponent <= k + 1 + 1e-6:  # SciPy may integrate such a moment to a finite number
+            return sp.oo
         moment = float(self._frozen.moment(k))
         return sp.oo if math.isnan(moment) else sp.Float(moment)
+
+    @cached_property
+    def _tail_exponent(self) -> float:
+        """The power of x by which the density falls far out, or infinity if it follows none."""
+        with warnings.catch_warnings(action="ignore"):
+            low, high = self.quantile(np.array([0.25, 0.75]))
+            near, far = -np.diff(self.log_density(high + (high - low) * np.logspace(10, 20, 3))) / math.log(1e5)
+            return float(far) if abs(near - far) < 1e-2 else math.inf
 
     def scaled(self, factor: Parameter) -> SciPy:
         if not self.arguments:

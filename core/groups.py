@@ -9,6 +9,7 @@ import numpy as np
 
 from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
 from hypertempo.core.checks import whole_number
+from hypertempo.core.contacts import regridded
 from hypertempo.core.network import Simplex
 from hypertempo.core.records import Origin, Window, describe_window, narrowed
 
@@ -81,10 +82,11 @@ class Groups:
 
     def between(self, start: float | None = None, end: float | None = None) -> Groups:
         """The groups from `start` up to, but not at, `end`, on the same nodes."""
-        low, high = window = narrowed(self.window, self.resolution, start, end)
+        window = narrowed(self.window, self.resolution, start, end)
+        (low, high), time = (regridded(x, self.window[0], window[0], self.resolution) for x in (window, self.time))
         # In continuous time the window of a file closes on its last group.
-        before_end = (self.time < high) | (high == self.window[1])
-        return replace(self.take((self.time >= low) & before_end), window=window)
+        inside = (time >= low) & ((time < high) | (window[1] == self.window[1]))
+        return replace(self.take(inside), time=time[inside], window=(float(low), float(high)))
 
     def __len__(self) -> int:
         return len(self.time)

@@ -6,13 +6,14 @@ from typing import Any
 import sympy as sp
 
 from hypertempo.core.checks import whole_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import Law
 from hypertempo.core.laws import PerNode
+from hypertempo.core.memory import check_memory
 from hypertempo.core.parameters import Parameter, require_numbers, symbol_names
 from hypertempo.core.seeds import random_stream
 
-MAX_DRAWN_NODES = 2 * 10**8
+BYTES_PER_VALUE = 40  # while a law's quantiles are computed
 VALUE_STREAM = 2**31  # apart from the streams that a simulation takes from the same seed
 
 
@@ -47,8 +48,7 @@ def drawn(model: Any, law: Law, seed: int, order: int) -> PerNode:
     require_numbers(model.unset)
     if isinstance(law, PerNode):
         return law
-    if model.n > MAX_DRAWN_NODES:
-        raise LimitError(f"Values for {model.n:,} nodes are too many to draw. The limit is {MAX_DRAWN_NODES:,}.")
+    check_memory(BYTES_PER_VALUE * model.n, f"Drawing values for {model.n:,} nodes", "Use fewer nodes.")
     values = law.sample(model.n, random_stream(seed, VALUE_STREAM, order))
     values.flags.writeable = False  # spares PerNode its copy
     return PerNode(values)

@@ -120,3 +120,25 @@ def test_per_node_values_are_copied():
 def test_bad_laws_are_refused(build, message):
     with pytest.raises(HypertempoError, match=message):
         build()
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "first_infinite"),
+    [
+        ("pareto", (1.5, 0, 0.01), 2),
+        ("pareto", (2, 0, 1e-9), 2),
+        ("pareto", (2.05,), 3),
+        ("lomax", (0.7,), 1),
+        ("invgamma", (2.5,), 3),
+        ("fisk", (1.8,), 2),
+        ("invweibull", (1.5,), 2),
+        ("burr12", (1, 1.5), 2),
+        ("halfcauchy", (), 1),
+        ("lognorm", (4,), 4),
+        ("weibull_min", (0.2,), 4),
+        ("truncpareto", (0.5, 1000), 4),
+    ],
+)
+def test_a_scipy_tail_decides_which_moments_are_infinite(name, arguments, first_infinite):
+    law = laws.SciPy(name, arguments)
+    assert [law.moment(k) == sp.oo for k in (1, 2, 3)] == [k >= first_infinite for k in (1, 2, 3)]

@@ -99,3 +99,10 @@ def test_contacts_at_instants_are_pairs(tmp_path):
     record = ht.readwrite.read(tmp_path / "messages.csv")
     assert measure.degrees(record).tolist() == [2, 3, 2, 1]
     assert measure.giant_component(record, t=[5, 9.1]).tolist() == [0.5, 1]
+
+
+def test_a_slice_far_from_the_origin_keeps_its_steps():
+    steps = np.arange(1000, 1020)
+    members = np.column_stack((np.zeros(20), np.arange(1, 21))).astype(np.int32).ravel()
+    star = ht.Groups(range(21), np.arange(0, 41, 2), members, -100 + 0.1 * steps, (-100.0, 2.0), 0.1)
+    assert measure.giant_component(star.between(0), t=0.1 * np.arange(21)) == pytest.approx(np.arange(1, 22) / 21)

@@ -2,6 +2,8 @@ import itertools
 import math
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 import tracemalloc
@@ -128,3 +130,32 @@ def test_ctrl_c_stops_a_long_run():
 def test_refusals(model, t_max, message):
     with pytest.raises(ht.HypertempoError, match=message):
         sim.simulate(model, t_max)
+
+
+CAPPED = """
+import resource
+import numpy as np
+import hypertempo as ht
+from hypertempo import numerics, sim
+
+resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9,) * 2)
+for job in (
+    lambda: sim.simulate(ht.Hoad({2: 0.1}, n=10**8), 1),
+    lambda: sim.simulate(ht.Hoad({2: 0.1}, n=10**6), 2000),
+    lambda: ht.Hoad({m: ht.laws.Exponential(1) for m in (1, 2, 3)}, n=2 * 10**8).draw(),
+    lambda: sim.simulate(ht.HiddenVariables.uniform(1, 1e-9, 2 * 10**8)),
+    lambda: sim.simulate(ht.HiddenVariables.uniform(1, 0.5, 10**5)),
+    lambda: sim.configuration_model(np.full(300, 10**6), 2),
+    lambda: sim.ensemble(ht.Hoad({2: 0.1}, n=10), len, runs=10**8, t_max=1),
+):
+    try:
+        job()
+    except ht.LimitError:
+        print("refused")
+"""
+
+
+@pytest.mark.slow
+def test_what_does_not_fit_under_a_memory_cap_is_refused():
+    done = subprocess.run([sys.executable, "-c", CAPPED], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("refused\n" * 7, "")
