@@ -114,4 +114,9 @@ def run() -> Iterator[Result]:
         yield Result(f"Fitness kernel of order {order}, 10^6 nodes, {ours.value:.2g} hyperlinks", f"{ours.cpu:.1f} s")
     one, every = timed(short_runs, 20_000, 1, repeat=1), timed(short_runs, 20_000, None, repeat=1)
     assert one.value == every.value
-    yield Result("Ensemble of 20,000 runs on 100 nodes", f"{every.wall:.1f} s on all cores, {one.wall:.1f} s on one")
+    yield Result(
+        "Ensemble of 20,000 runs on 100 nodes",
+        f"{every.wall:.1f} s on all cores, {one.wall:.1f} s on one",
+        target="no slower",
+        met=every.wall <= one.wall,
+    )

@@ -207,7 +207,7 @@ class _Work:
                 _Pool.stop()
 
     def _take(self, count: int) -> list[range]:
-        taken = []
+        taken: list[range] = []
         with suppress(IndexError):
             while len(taken) < count and not self.stopped.is_set():
                 taken.append(self.waiting.popleft())

@@ -38,7 +38,7 @@ class FiniteSize:
         found = model.order * (table**2 @ weights) / np.maximum(table @ weights, 1e-300)
         if self.is_array:  # a node is not among its own partners, which moves its mean too
             found += table[np.arange(len(values)), np.searchsorted(partners, values).clip(max=len(partners) - 1)]
-        return model.order * found / (model.n - 1)
+        return model.order * found / self.sums.other_nodes
 
     @property
     def variance_gap(self) -> FloatArray:
@@ -68,5 +68,5 @@ class FiniteSize:
     def _given(self, k: FloatArray, log_weights: FloatArray, *quantities: FloatArray) -> FloatArray:
         """The mean of each quantity among the nodes of degree k."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            logs = np.array([log_poisson_mixture(k, self.means, log_weights + np.log(x)) for x in (1, *quantities)])
-            return np.nan_to_num(np.exp(logs[1:] - logs[0]))
+            logs = np.array([log_poisson_mixture(k, self.means, log_weights + np.log(x)) for x in quantities])
+            return np.nan_to_num(np.exp(logs - log_poisson_mixture(k, self.means, log_weights)))

@@ -37,6 +37,7 @@ class KernelSums:
 
     def __init__(self, model: HiddenVariables) -> None:
         self.model, self.candidates = model, float(model.candidates)
+        self.other_nodes = (model.n or 0) - 1
         self._kernel = vectorised(model.kernel, *model.variables)
         # A polynomial too long to average in time is summed like any other kernel.
         self.polynomial = bool(model.kernel.is_polynomial(*model.variables)) and not pair_kernel(model).has(sp.Integral)

@@ -136,5 +136,5 @@ def propagator_generating_function(
         return found
     table, weights = logs(0)  # a population that is drawn anew varies about the average in the exponent
     with np.errstate(invalid="ignore", over="ignore"):
-        variance = model.order**2 / (model.n - 1) * ((table - (table @ weights)[:, None]) ** 2 @ weights)
+        variance = model.order**2 / sums.other_nodes * ((table - (table @ weights)[:, None]) ** 2 @ weights)
         return _widened(found, np.fmin(found.value * np.expm1(variance), 1))

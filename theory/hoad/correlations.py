@@ -99,7 +99,7 @@ def neighbour_degree(
     if asymptotic:
         raise HypertempoError("The asymptotic k_nn(k) is a formula of the HOAD model. Leave asymptotic out.")
     given = hidden_neighbour_degree(model)
-    if is_binomial(model):  # the node's other k - 1 links fall evenly on its other sets, and some hold the neighbour
+    if model.n and is_binomial(model):  # the other k - 1 links fall evenly on the sets, and some hold the neighbour
         sets, shared = model.candidates, model.candidates * model.order / (model.n - 1)
         return 1 + (sets - shared) * model.kernel + (k - 1) * (shared - 1) / sp.Max(sets - 1, 1)
     if model.variable not in given.free_symbols:

@@ -93,7 +93,7 @@ def binomial_part(model: Model, t: Parameter, order: Parameter) -> tuple[sp.Expr
     mean = expected_degree(model, t=t, order=order)
     if isinstance(model, Hoad) and model.clock == "discrete":
         return time(model, t), symbols.a, mean.subs(symbols.a, 0)
-    if is_binomial(model):
+    if isinstance(model, HiddenVariables) and is_binomial(model):
         return model.candidates, _float_if_large(model.kernel, model.candidates), sp.S.Zero
     return sp.S.Zero, sp.S.Zero, mean
 
