@@ -75,12 +75,13 @@ class Estimate:
             return f"{value} ± {error}"
         if not isinstance(self.value, int | float):  # mpmath: the digits were asked for
             return f"{self.value} ± {float(self.error):.2g}"
-        shown = f"{self.value:.12g}"
+        shown, error = f"{self.value:.12g}", f"{self.error:.2g}"
         if self.value and math.isfinite(self.value) and 0 < self.error < math.inf:
             supported = math.floor(math.log10(abs(self.value))) - math.floor(math.log10(self.error)) + 2
             if supported < 10:  # zeros that were measured stay
                 shown = f"{self.value:#.{max(supported, 2)}g}".removesuffix(".")
-        return f"{shown} ± {self.error:.2g}"
+                error = f"{self.error:#.2g}".removesuffix(".")
+        return f"{shown} ± {error}"
 
 
 def json_number(value: Any) -> Any:

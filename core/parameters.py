@@ -35,10 +35,14 @@ def exact(value: Parameter) -> sp.Expr:
     --------
     >>> exact(0.3), exact(1 / 3), exact(1 - 1e-9)
     (3/10, 1/3, 999999999/1000000000)
+    >>> exact(20408163265.30612)
+    510204081632653/25000
     """
     if isinstance(value, float):
         simple = Fraction(value).limit_denominator(10**4)
-        return sp.Rational(simple if float(simple) == value else Fraction(str(value)))
+        # Any large float is near some fraction with a long numerator, by chance.
+        meant = float(simple) == value and abs(simple.numerator) * simple.denominator < 10**11
+        return sp.Rational(simple if meant else Fraction(str(value)))
     expression = sp.sympify(value, strict=True)
     return expression.xreplace({x: exact(float(x)) for x in expression.atoms(sp.Float)})
 

@@ -1,6 +1,6 @@
 """Values for the symbols of a result, by name."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import sympy as sp
@@ -11,6 +11,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.parameters import Parameter, check_substitutions, exact, substitute, symbol_names
 from hypertempo.theory.pithon.law import StationaryLaw
 
+MAX_EXACT_EXPONENT = 100_000
 STANDARD_NAMES = symbol_names(*(x for x in vars(symbols).values() if isinstance(x, sp.Symbol)))
 
 
@@ -19,6 +20,7 @@ def at(result: Any, /, **values: Parameter) -> Any:
 
     A name that the result does not hold is an error, so a misspelling cannot pass. The one exception cannot
     hide anything: when every symbol gets a value, other names from `hypertempo.symbols` are ignored.
+    A number to a power above 100,000 becomes a float.
 
     Parameters
     ----------
@@ -41,6 +43,7 @@ def at(result: Any, /, **values: Parameter) -> Any:
     values = check_substitutions(values, allowed_names(held, values))
 
     def replaced(formula: sp.Basic) -> sp.Basic:
+        formula = formula.xreplace(dict(_huge_powers(formula, values)))
         if formula.has(sp.Integral, sp.Sum, sp.Derivative, sp.Order):  # only subs respects their variables
             found = substitute(formula, values)
         else:
@@ -52,6 +55,16 @@ def at(result: Any, /, **values: Parameter) -> Any:
 
     with distribute(held <= set(values)):  # where symbols remain, 2 (1 - alpha) must not become 2 - 2 alpha
         return _apply(replaced, result)
+
+
+def _huge_powers(formula: sp.Basic, values: Mapping[str, Parameter]) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """Powers whose exact value would have millions of digits, and their value in floats."""
+    for power in formula.atoms(sp.Pow):
+        exponent = exact(substitute(power.exp, values))
+        if exponent.is_Rational and abs(exponent) > MAX_EXACT_EXPONENT:
+            base = exact(substitute(power.base, values))
+            if base.is_number and base not in (-1, 0, 1):
+                yield power, (base.evalf(20 + len(str(int(exponent)))) ** exponent).evalf(17)
 
 
 def allowed_names(held: set[str], given: Collection[str]) -> set[str]:

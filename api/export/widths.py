@@ -7,7 +7,7 @@ SCRIPT_SCALE = 0.82
 TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|\S")
 POINTS = {
     **dict.fromkeys("0123456789", 5.0),
-    **dict.fromkeys("()[]|.,/", 4.5),
+    **dict.fromkeys([*"()[]|.,/", r"\langle", r"\rangle"], 4.5),
     **dict.fromkeys("+-", 12.3),
     **dict.fromkeys([r"\pm", r"\cdot", r"\times", "=", r"\approx", "<", ">", r"\leq", r"\geq", r"\neq"], 13.5),
     **dict.fromkeys([r"\alpha", r"\sigma", r"\tau", r"\pi"], 6.5),

@@ -21,6 +21,11 @@ def test_at_reaches_every_kind_of_result():
     assert ht.at({"p": theory.active_links(TRIANGLE, order=2)}, **PAPER) == {"p": theory.active_links(model, order=2)}
 
 
+def test_at_takes_a_billion_steps():
+    formula = theory.propagator_generating_function(ht.Hoad({2: 1e-9}, clock="discrete"))
+    assert float(ht.at(formula, T=10**9, z=0.5, a=1e-9)) == pytest.approx(np.exp(-1.5), rel=1e-9)
+
+
 def test_at_keeps_the_complements():
     assert ht.at(theory.stationary(TRIANGLE), sigma=0)["000"] == (1 - alpha) ** 3
 

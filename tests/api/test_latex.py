@@ -134,6 +134,12 @@ def test_a_repeated_factor_is_defined_once():
     assert r"4 - 2 \sigma - \sigma^{2}" in source and r"\sigma - 1" not in source
 
 
+def test_a_fraction_of_averages_that_fits_stays_whole(compiled):
+    formula = theory.percolation_time(ht.Hoad({ht.symbols.m: ht.laws.Moments()}))
+    assert "where" not in ht.latex(formula, "T_c")
+    assert not compiled(ht.latex(formula, "T_c", standalone=True))
+
+
 def test_a_shared_denominator_is_named():
     law = theory.stationary(K4)
     source = ht.latex({state: law[state] for state in ("000000", "000001", "000011", "000111")})

@@ -61,5 +61,6 @@ def test_groups_are_picked_by_order_and_time():
 
 def test_estimates_print_and_serialise():
     assert ht.Estimate(1 / 3, 0.0012, "m").rounded() == "0.3333 ± 0.0012"
+    assert ht.Estimate(68.0, 0.2, "m").rounded() == "68.00 ± 0.20"
     assert ht.Estimate(0, 1, "m", dof=10).interval()[1] == pytest.approx(2.2281, abs=1e-4)
     assert json.dumps(ht.Estimate(math.nan, 1.0, "m").to_dict()) == '{"value": null, "error": 1.0, "method": "m"}'
