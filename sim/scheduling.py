@@ -14,6 +14,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
+from multiprocessing.util import Finalize
 from queue import SimpleQueue
 from typing import Any
 
@@ -122,6 +123,7 @@ class _Pool:
             # loky waits for busy workers before `atexit` runs. It sets that hook on first use, and ours must follow.
             cls.executor.submit(int)
             threading._register_atexit(cls.stop)  # type: ignore[attr-defined]
+            Finalize(None, cls.stop, exitpriority=100)  # a multiprocessing child joins its own children sooner still
         return cls.executor
 
     @classmethod

@@ -186,6 +186,27 @@ def test_an_unguarded_script_uses_other_processes(tmp_path):
     assert (done.stdout, done.stderr) == (f"{alone.values()}\n", "")
 
 
+IN_A_POOL = """
+import multiprocessing, time
+from concurrent.futures import ProcessPoolExecutor
+import hypertempo as ht
+
+def job():
+    ht.sim.ensemble(ht.Hoad({2: 0.1}, n=20), lambda run: time.sleep(0.01) or 1, runs=500, t_max=9, workers=2)
+    return len(multiprocessing.active_children())
+
+if __name__ == "__main__":
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        print(pool.submit(job).result())
+"""
+
+
+@pytest.mark.slow
+def test_a_worker_of_the_users_own_pool_exits_without_waiting_for_ours(tmp_path):
+    (tmp_path / "script.py").write_text(IN_A_POOL)
+    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True, timeout=120) == "1\n"
+
+
 @pytest.mark.slow
 def test_ctrl_c_stops_the_workers_too(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT.format(forever=True))
