@@ -57,7 +57,7 @@ def measure_growth(cases: Iterable[Case]) -> Iterator[Result]:
         times = " / ".join(map(_seconds, (small, large, abs(largest))))
         yield Result(
             f"{', '.join(f'`{name}`' for name in case.names)}: {case.shape}, n = {' / '.join(f'{n:,}' for n in sizes)}",
-            f"{times}{' (refused)' * (largest < 0)}, {megabytes:,.0f} MB",
+            f"{times}{' (refused)' * (largest < 0)}, {max(megabytes, 0):,.0f} MB",
             target=f"under {case.growth:g}x",
             met=largest < max(case.growth * large, NOTICEABLE_SECONDS),
         )
