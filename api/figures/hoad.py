@@ -20,7 +20,7 @@ SUBJECTS = ("Geology", "History")
 
 def degrees(setting: Setting) -> Figure:
     """Hyper-degrees (a) and their correlations (b) at T = 1,000, with activities a^-2.25 on [0.001, 1]; 8 runs of
-    10^5 nodes (full: 10^6). Coloured lines hold at every k, and the last line is the paper's form for large k.
+    10^5 nodes (full: 10^6). The dotted line is the paper's form for large k, and the others hold at every k.
 
     The paper's text gives no parameters, so these are ours. Its formulas are derived again from its prose.
     """
