@@ -18,6 +18,13 @@ from hypertempo.sim.hoad import simulate_hoad
 from hypertempo.sim.link_runs import begin_run
 from hypertempo.sim.starts import Start
 
+Model = LinkProcess | Hoad | HiddenVariables
+
+
+def require_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise HypertempoError(f"Expected a model, not {type(model).__name__}. Build one, as ht.Pithon(graph, ...).")
+
 
 @overload
 def simulate(
@@ -33,7 +40,7 @@ def simulate(
 @overload
 def simulate(model: Hoad | HiddenVariables, t_max: float | None = None, *, seed: Seed = None) -> Groups: ...
 def simulate(
-    model: LinkProcess | Hoad | HiddenVariables,
+    model: Model,
     t_max: float | None = None,
     *,
     seed: Seed = None,
@@ -85,8 +92,7 @@ def simulate(
         with progress("simulating", t_max) as bar:
             record = replace(run.record(t_max, bar.update), origin=Origin(model, seed, how))
         return record if resolution is None else record.windowed(resolution)
-    if not isinstance(model, Hoad | HiddenVariables):
-        raise HypertempoError(f"Expected a model, not {type(model).__name__}. Build one, as ht.Pithon(graph, ...).")
+    require_model(model)
     if method != "auto" or any(option is not None for option in (start, burn_in, resolution)):
         raise HypertempoError("method, start, burn_in and resolution apply to link models only. Leave them out.")
     if isinstance(model, Hoad):

@@ -9,19 +9,18 @@ from hypertempo import sim
 from hypertempo.core.checks import one_of, positive_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.parameters import Parameter, exact, parameter, require_numbers, substitute, symbol_names
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed, fix_seed
+from hypertempo.sim.simulation import Model, require_model
+from hypertempo.theory.pithon.simplices import QUANTITIES
 from hypertempo.verification import links
 from hypertempo.verification.hidden import verify_hidden
 from hypertempo.verification.hoad import verify_hoad
 from hypertempo.verification.report import Report, Row
 
-Model = LinkProcess | Hoad | HiddenVariables
-QUANTITIES = ("activity", "duration", "deactivation_rate", "formation_rate", "dissolution_rate")
 RUNS = 32
 
 
@@ -122,8 +121,7 @@ def verify_formula(
 
 
 def _checked(model: Model) -> Model:
-    if not isinstance(model, Model):
-        raise HypertempoError(f"Expected a model, not {type(model).__name__}. Build one, as ht.Pithon(graph, ...).")
+    require_model(model)
     require_numbers(model.unset)
     return model
 
