@@ -12,6 +12,7 @@ from .core.estimate import Estimate as Estimate
 from .core.groups import Groups as Groups
 from .core.hidden_variables import HiddenVariables as HiddenVariables
 from .core.hoad import Hoad as Hoad
+from .core.limits import budget as budget
 from .core.link_models import LinkModel as LinkModel
 from .core.pithon import Pithon as Pithon
 from .export.evaluation import to_numpy as to_numpy

@@ -91,7 +91,7 @@ CASES = [
     Case(("plot.degree_distribution", "plot.giant_component"), "power law, n nodes", 1000, 100_000, hoad),
 ]
 # These take no input, so `run` times each once.
-FIXED = "ht.verify_all", "ht.reproduce", "hypertempo reproduce"
+FIXED = "ht.budget", "ht.verify_all", "ht.reproduce", "hypertempo reproduce"
 
 
 def seconds(job: Job, repeat: int = 1) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import LimitError
 from hypertempo.core.jit import kernel
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 
 MAX_LISTED_MEMBERS = 150_000_000
 MAX_SEARCH_STEPS = 2_000_000_000

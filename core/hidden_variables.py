@@ -15,6 +15,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.law import Law, as_exponent
 from hypertempo.core.laws import Moments, PerNode, as_law
+from hypertempo.core.models import Model
 from hypertempo.core.parameters import (
     Parameter,
     check_substitutions,
@@ -37,7 +38,7 @@ def candidate_sets(n: int | None, order: Parameter) -> sp.Expr:
     return symbols.N**order / sp.factorial(order) if n is None else sp.binomial(n - 1, order)
 
 
-class HiddenVariables:
+class HiddenVariables(Model):
     """Each node draws a hidden variable, and each set of m + 1 nodes is joined with a probability that they set.
 
     Parameters
@@ -59,6 +60,8 @@ class HiddenVariables:
     >>> ht.HiddenVariables(2, ht.laws.Uniform(0, 1), 8 * h * h1 * h2 / ht.symbols.N**2, n=1000)
     HiddenVariables(order=2, law=Uniform(low=0, high=1), kernel=h*h1*h2/125000, n=1000)
     """
+
+    dynamics = "static"
 
     def __init__(self, order: Parameter, law: Any, kernel: Any, n: int | None = None) -> None:
         self._order, self._law = checked_order(order), as_law(law)
@@ -180,6 +183,10 @@ class HiddenVariables:
         """The names of the symbols that have no value yet."""
         names = {name for name in symbol_names(self.kernel, self.order) if not re.fullmatch(r"h(\d*|\[.*)", name)}
         return names | self.law.unset | ({"N"} if self.n is None else set())
+
+    @property
+    def symbol_values(self) -> dict[str, Parameter]:
+        return {} if self.n is None else {"N": self.n}
 
     def at(self, **values: Parameter) -> Self:
         """The same model with symbols or `n` set by name. An unknown name is an error."""

@@ -15,6 +15,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
 from hypertempo.core.law import ContinuousLaw, Law, checked
 from hypertempo.core.laws import Moments, PerNode, as_law
+from hypertempo.core.models import Model
 from hypertempo.core.parameters import Parameter, check_substitutions, exact, parameter, substitute, symbol_names
 from hypertempo.core.populations import checked_order, drawn, node_count, with_values
 from hypertempo.core.seeds import Seed, fix_seed
@@ -23,7 +24,7 @@ CLOCKS = ("continuous", "discrete")
 NEGLIGIBLE = 1e-16  # the share of an unbounded law that may lie above 1 on the discrete clock
 
 
-class Hoad:
+class Hoad(Model):
     """Nodes that fire at their own activity and each time form an m-link with m other nodes, chosen uniformly.
 
     Parameters
@@ -43,6 +44,8 @@ class Hoad:
     >>> ht.Hoad({2: ht.laws.PowerLaw(2.25, 1e-3, 1)}, n=100_000)
     Hoad({2: PowerLaw(exponent=2.25, low=0.001, high=1)}, n=100000, clock='continuous')
     """
+
+    dynamics = "firing"
 
     def __init__(
         self,
@@ -102,6 +105,10 @@ class Hoad:
     def unset(self) -> set[str]:
         """The names of the symbols that have no value yet."""
         return symbol_names(*self._laws, *self._covariances.values()).union(*(law.unset for law in self._laws.values()))
+
+    @property
+    def symbol_values(self) -> dict[str, Parameter]:
+        return {} if self.n is None else {"N": self.n}
 
     def at(self, **values: Any) -> Self:
         """The same model with symbols, `n` or `clock` set by name. An unknown name is an error."""

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import copy
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import sympy as sp
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.models import Model
 from hypertempo.core.network import Network, Simplex
 from hypertempo.core.parameters import (
     Parameter,
@@ -39,20 +40,40 @@ class RateTable(NamedTuple):
     rates: FloatArray
 
 
-class LinkProcess(ABC):
+class VoterForm(NamedTuple):
+    """PITHON as a noisy voter model on the links.
+
+    A link updates at `rate`. With probability `copy` it takes the state of a uniformly chosen adjacent
+    link; with probability `redraw` it turns on with probability `on` and off with probability `off`.
+    A link with no adjacent link always redraws, at `lone_rate`. The complements are stored because
+    subtracting in floats loses them near 1.
+    """
+
+    rate: Any
+    copy: Any
+    redraw: Any
+    on: Any
+    off: Any
+    lone_rate: Any
+
+
+class LinkProcess(Model):
     """What `Pithon` and `LinkModel` share: a network, and the rate at which each link flips."""
+
+    dynamics = "flips"
 
     @property
     @abstractmethod
     def network(self) -> Network: ...
 
     @property
-    @abstractmethod
-    def unset(self) -> set[str]:
-        """The names of the symbols that have no value yet."""
+    def symbol_values(self) -> dict[str, Parameter]:
+        return {"N": self.network.n_nodes}
 
-    @abstractmethod
-    def at(self, **values: Parameter) -> Self: ...
+    @property
+    def linear_form(self) -> VoterForm | None:
+        """The rates as a noisy voter model, in exact expressions, or None if the moments do not close."""
+        return None
 
     @abstractmethod
     def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:

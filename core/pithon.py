@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import sympy as sp
@@ -12,7 +12,7 @@ import sympy as sp
 from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.link_models import LinkProcess, RateTable, linked_network
+from hypertempo.core.link_models import LinkProcess, RateTable, VoterForm, linked_network
 from hypertempo.core.network import Network
 from hypertempo.core.parameters import (
     Parameter,
@@ -34,23 +34,6 @@ RANGES = {
     **{name: (False, math.inf, f"It is a mean time: choose {name} > 0.") for name in ("tau", "tau0", "tau1")},
     "coupling": (True, math.inf, "It is a rate: choose coupling >= 0."),
 }
-
-
-class VoterForm(NamedTuple):
-    """PITHON as a noisy voter model on the links.
-
-    A link updates at `rate`. With probability `copy` it takes the state of a uniformly chosen adjacent
-    link; with probability `redraw` it turns on with probability `on` and off with probability `off`.
-    A link with no adjacent link always redraws, at `lone_rate`. The complements are stored because
-    subtracting in floats loses them near 1.
-    """
-
-    rate: Any
-    copy: Any
-    redraw: Any
-    on: Any
-    off: Any
-    lone_rate: Any
 
 
 class Pithon(LinkProcess):
@@ -170,6 +153,11 @@ class Pithon(LinkProcess):
     def unset(self) -> set[str]:
         return symbol_names(self.alpha, self.tau, self.sigma, self.coupling, self.complete_size)
 
+    @property
+    def symbol_values(self) -> dict[str, Parameter]:
+        own = {name: getattr(self, name) for name in ("alpha", "tau", "sigma", "tau0", "tau1")}
+        return {"N": self.complete_size or self.network.n_nodes, **own}
+
     def at(self, **values: Parameter) -> Self:
         """The same model with parameters or symbols set by name. An unknown name is an error."""
         values = check_substitutions(values, {*self._given, *self.unset, "coupling"})
@@ -185,7 +173,7 @@ class Pithon(LinkProcess):
         return type(self)(graph, **given)
 
     @cached_property
-    def voter_form(self) -> VoterForm:
+    def linear_form(self) -> VoterForm:
         """The voter form, in exact SymPy expressions."""
         alpha, sigma, intrinsic = exact(self.alpha), exact(self.sigma), self._intrinsic_rate
         boost = sp.cancel(exact(self.coupling) / intrinsic) if "coupling" in self._given else 1
@@ -196,7 +184,7 @@ class Pithon(LinkProcess):
     def voter_floats(self) -> VoterForm:
         """The voter form, in floats."""
         require_numbers(self.unset)
-        return VoterForm(*map(float, self.voter_form))
+        return VoterForm(*map(float, self.linear_form))
 
     def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
         neighbours = int(self.network.link_degree[link])

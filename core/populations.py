@@ -9,7 +9,7 @@ from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import Law
 from hypertempo.core.laws import PerNode
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.core.parameters import Parameter, require_numbers, symbol_names
 from hypertempo.core.seeds import random_stream
 

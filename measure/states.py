@@ -9,7 +9,7 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.jit import kernel
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.core.network import no_simplices
 from hypertempo.measure.batches import BATCHES, batch_edges, share_of_time
 from hypertempo.measure.selection import Labels, Record, lasting, select

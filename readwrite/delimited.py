@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.readwrite.assembly import Request
 from hypertempo.readwrite.columns import entries
 from hypertempo.readwrite.headers import named_roles

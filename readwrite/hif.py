@@ -14,7 +14,7 @@ from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.readwrite.assembly import Request, build_contacts, build_groups
 from hypertempo.readwrite.coded_dates import number_format
 from hypertempo.readwrite.convert import timed_edges

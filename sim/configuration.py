@@ -11,7 +11,7 @@ from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import is_finite, whole_number
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.core.records import Origin
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.sim.hidden import static_record

@@ -15,7 +15,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.checks import is_finite, whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.core.seeds import Seed, child_seed, fix_seed
 from hypertempo.sim import simulation
 from hypertempo.sim.scheduling import run_jobs

@@ -7,7 +7,7 @@ import numpy as np
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.jit import kernel
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.core.network import Network
 
 BLOCK = 2**14  # flips; small enough to stay in the cache between simulating and recording

@@ -15,7 +15,7 @@ from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.hidden_variables import HiddenVariables
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin
 from hypertempo.core.seeds import random_stream

@@ -16,7 +16,7 @@ from hypertempo.core.errors import LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.jit import kernel
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin, Window
 from hypertempo.core.seeds import Seed, fix_seed, random_stream

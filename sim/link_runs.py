@@ -7,8 +7,8 @@ import numpy as np
 
 from hypertempo.core.checks import one_of, positive_number
 from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.limits import check_memory
 from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.memory import check_memory
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import random_stream

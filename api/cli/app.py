@@ -14,7 +14,7 @@ from hypertempo.cli.simulate import simulate
 from hypertempo.cli.surrogate import surrogate
 from hypertempo.cli.verify import verify
 from hypertempo.core.errors import HypertempoError
-from hypertempo.export.tables import printable
+from hypertempo.core.tables import printable
 
 app = typer.Typer(
     help="Formulas, numbers and simulations for temporal higher-order networks.",

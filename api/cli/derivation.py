@@ -16,9 +16,9 @@ from hypertempo.core.errors import LimitError
 from hypertempo.core.estimate import json_number
 from hypertempo.core.network import Simplex
 from hypertempo.core.pithon import Pithon
+from hypertempo.core.tables import printable
 from hypertempo.export.markup import document, escape
 from hypertempo.export.printers import formula_text
-from hypertempo.export.tables import printable
 from hypertempo.export.typeset import latex
 from hypertempo.theory.pithon.law import state_names
 

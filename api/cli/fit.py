@@ -41,6 +41,6 @@ def fit(
 
 def described(result: Any) -> str:
     """What the reader chose, then the fit."""
-    from hypertempo.export.tables import printable
+    from hypertempo.core.tables import printable
 
     return "\n".join((*map(printable, result.record.notes), repr(result)))

@@ -6,7 +6,7 @@ from hypertempo import readwrite
 from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.memory import check_memory
+from hypertempo.core.limits import check_memory
 from hypertempo.core.network import Network
 from hypertempo.core.pithon import CompleteGraph
 from hypertempo.core.seeds import fix_seed

@@ -104,7 +104,7 @@ def _simplex_rows(record: Any, order: int, count_unfinished: bool) -> Any:
 def _print(record: Any, frames: dict[str, Any], as_json: bool) -> None:
     import polars as pl
 
-    from hypertempo.export.tables import printable, text_table
+    from hypertempo.core.tables import printable, text_table
 
     if (rows := sum(map(len, frames.values()))) > MAX_PRINTED_ROWS:
         raise LimitError(

@@ -8,7 +8,7 @@ import typer
 from hypertempo.cli import options
 from hypertempo.cli.cluster import executor_at
 from hypertempo.core.errors import HypertempoError
-from hypertempo.export.tables import printable
+from hypertempo.core.tables import printable
 
 
 def reproduce(

@@ -32,7 +32,7 @@ def simulate(
     import hypertempo as ht
     from hypertempo.cli.graphs import read_graph
     from hypertempo.core.seeds import fix_seed
-    from hypertempo.export.tables import text_table
+    from hypertempo.core.tables import text_table
     from hypertempo.sim.long_runs import usual_orders
 
     seed = fix_seed(seed)
@@ -62,4 +62,4 @@ def simulate(
         "output": output and str(output),
         "orders": [{"order": k, "activity": a.to_dict(), "duration": d.to_dict()} for k, a, d in found],
     }
-    options.show(text_table(table, f"{model}, time {time:g}, seed {seed}", footer), document, as_json=as_json)
+    options.show(text_table(table, f"{model}, time {time:g}, seed {seed}", [footer]), document, as_json=as_json)

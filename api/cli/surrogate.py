@@ -24,7 +24,7 @@ def surrogate(
 ) -> None:
     """Fit PITHON to a file, and write a simulated record with the same nodes, window and resolution."""
     import hypertempo as ht
-    from hypertempo.export.tables import printable
+    from hypertempo.core.tables import printable
 
     ht.readwrite.check_output(output)
     if output.exists() and file.exists() and output.samefile(file):

@@ -5,7 +5,7 @@ import unicodedata
 
 from sympy.printing.latex import greek_letters_set
 
-from hypertempo.export.tables import Table, printable
+from hypertempo.core.tables import Cells, printable
 
 ROWS_PER_TABLE = 40  # a tabular cannot run over a page
 
@@ -64,7 +64,7 @@ def number_math(text: str) -> str:
     return re.sub("|".join(words), lambda found: words[found[0]], text)
 
 
-def booktabs(table: Table, title: str = "", footer: str = "") -> str:
+def booktabs(table: Cells, title: str = "", footer: str = "") -> str:
     """A table whose first row is the header. It shrinks if it is wider than the column."""
     header, *rows = table
     numeric = [all(not row[j] or NUMERIC.fullmatch(row[j]) for row in rows) for j in range(len(header))]

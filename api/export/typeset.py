@@ -12,6 +12,7 @@ import sympy as sp
 from hypertempo.core.checks import positive_number
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.estimate import Estimate
+from hypertempo.core.tables import Table
 from hypertempo.export import widths
 from hypertempo.export.equations import Equation, display
 from hypertempo.export.markup import booktabs, document, escape, number_math
@@ -106,12 +107,10 @@ def _parts(result: Any, name: str | None, width: float, labels: Sequence[object]
         values, errors = (np.ravel(x).tolist() for x in np.broadcast_arrays(result.value, result.error))
         rounded = [Estimate(value, error, "") for value, error in zip(values, errors, strict=True)]
         yield from _parts(rounded, name or "x", width, labels)
+    elif isinstance(result, Table):
+        yield booktabs(_cells(result.cells()), name or result.caption(), " ".join(result.footnotes()))
     elif hasattr(result, "table") or hasattr(result, "iter_rows"):
-        table = result.table() if hasattr(result, "table") else result
-        title = name or getattr(result, "title", "")
-        yield booktabs(
-            _cells(table), title, footer if isinstance(footer := getattr(result, "summary", ""), str) else ""
-        )
+        yield booktabs(_cells(result.table() if hasattr(result, "table") else result), name or "")
     elif isinstance(result, Mapping):
         for key, value in result.items():
             yield from _parts(value, key if isinstance(key, str) else _side(name, key), width, labels)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.estimate import Estimate, json_number
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed
-from hypertempo.export.tables import html_table, text_table
+from hypertempo.core.tables import Table
 
 if TYPE_CHECKING:
     from hypertempo.fitting.pithon_surfaces import ErrorSurfaces
@@ -41,7 +41,7 @@ class Comparison(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PithonFit:
+class PithonFit(Table):
     """The result of `fit_pithon`.
 
     Attributes
@@ -82,17 +82,17 @@ class PithonFit:
     def parameters(self) -> dict[str, Estimate]:
         return {"alpha": self.alpha, "tau": self.tau, "sigma": self.sigma}
 
-    def table(self) -> list[list[str]]:
-        """The header and the rows as text, for every kind of display."""
-        lines = [["quantity", "order", "role", "data", "model", "residual", "z"]]
-        lines += [[name, "", "parameter", "", value.rounded(), "", ""] for name, value in self.parameters.items()]
+    formats: ClassVar = {"residual": "+.1%", "z": "+.1f"}
+
+    def columns(self) -> dict[str, list[Any]]:
+        rows: list[tuple[Any, ...]] = []
+        for name, value in self.parameters.items():
+            rows.append((name, None, "parameter", None, value, None, None))
         for row in self.comparisons:
-            values = [x.rounded() if math.isfinite(x.value) else "undefined" for x in (row.data, row.model)]
-            gaps = [
-                format(x, spec) if math.isfinite(x) else "" for x, spec in ((row.residual, "+.1%"), (row.z, "+.1f"))
-            ]
-            lines.append([row.quantity, str(row.order), "fitted" if row.fitted else "not fitted", *values, *gaps])
-        return lines
+            role = "fitted" if row.fitted else "not fitted"
+            rows.append((row.quantity, row.order, role, row.data, row.model, row.residual, row.z))
+        names = ("quantity", "order", "role", "data", "model", "residual", "z")
+        return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON."""
@@ -117,19 +117,11 @@ class PithonFit:
             "statistics": statistics,
         }
 
-    @property
-    def title(self) -> str:
+    def caption(self) -> str:
         return f"PITHON fitted to {repr(self.record).partition(': ')[2][:-1]}"
 
-    @property
-    def summary(self) -> str:
-        return "Errors are standard errors. The residual and z are model minus data."
-
-    def __repr__(self) -> str:
-        return text_table(self.table(), self.title, self.summary)
-
-    def _repr_html_(self) -> str:
-        return html_table(self.table(), self.title, self.summary)
+    def footnotes(self) -> list[str]:
+        return ["Errors are standard errors. The residual and z are model minus data."]
 
 
 def simulate_like(model: Pithon, record: Contacts, seed: Seed) -> Contacts:

@@ -1,10 +1,10 @@
 """The PITHON paper's own way to fit: the estimator of alpha, and a grid over sigma and tau (its Fig. 5)."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike
 
 from hypertempo import measure
@@ -15,7 +15,7 @@ from hypertempo.core.estimate import Estimate, json_number
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, fix_seed
-from hypertempo.export.tables import html_table, text_table
+from hypertempo.core.tables import Table
 from hypertempo.fitting.pithon import fitted_statistics
 from hypertempo.fitting.pithon_search import Predictor
 from hypertempo.measure.selection import Record, lasting
@@ -42,7 +42,7 @@ def estimate_alpha(record: Record, tau: ArrayLike) -> Estimate:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ErrorSurfaces:
+class ErrorSurfaces(Table):
     """Model over data, minus 1, on a grid with a row for each `tau` and a column for each `sigma`.
 
     Attributes
@@ -77,14 +77,12 @@ class ErrorSurfaces:
         tau = _zero(self.tau, np.interp(sigma, self.sigma, self.tau_of_sigma) - self.tau)
         return float(np.interp(tau, self.tau, sigma)), tau
 
-    def to_frame(self) -> pl.DataFrame:
+    def columns(self) -> dict[str, Any]:
         """One row for each point of the grid."""
         columns = {"sigma": self.sigma, "tau": self.tau[:, None], "alpha": self.alpha[:, None]}
         for name, surface in (("activity", self.activity), ("duration", self.duration)):
             columns |= {f"{name}_residual": surface.value, f"{name}_residual_error": surface.error}
-        return pl.DataFrame(
-            {name: np.broadcast_to(x, self.activity.value.shape).ravel() for name, x in columns.items()}
-        )
+        return {name: np.broadcast_to(x, self.activity.value.shape).ravel() for name, x in columns.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON."""
@@ -92,23 +90,20 @@ class ErrorSurfaces:
         surfaces = {"activity": self.activity.to_dict(), "duration": self.duration.to_dict()}
         return {name: json_number(getattr(self, name)) for name in arrays} | surfaces
 
-    def table(self) -> list[list[str]]:
+    def cells(self) -> list[list[str]]:
         """The header and the rows as text. Each cell is the activity's error, then the duration's."""
         rows = zip(self.tau, self.activity.value, self.duration.value, strict=True)
         cells = [[f"{tau:.4g}", *map("{:+.0%} {:+.0%}".format, first, second)] for tau, first, second in rows]
         return [["tau \\ sigma", *(f"{sigma:.4g}" for sigma in self.sigma)], *cells]
 
-    def _display(self) -> tuple[Any, ...]:
-        met = (
-            "at sigma = {:.4g}, tau = {:.4g}".format(*self.crossing) if self.crossing[1] > 0 else "nowhere on this grid"
-        )
-        return self.table(), "Relative errors of the triangle activity and the link duration", f"Both vanish {met}."
+    def caption(self) -> str:
+        return "Relative errors of the triangle activity and the link duration"
 
-    def __repr__(self) -> str:
-        return text_table(*self._display())
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._display())
+    def footnotes(self) -> list[str]:
+        sigma, tau = self.crossing
+        if math.isnan(tau):
+            return ["Both vanish nowhere on this grid."]
+        return [f"Both vanish at sigma = {sigma:.4g}, tau = {tau:.4g}."]
 
 
 def error_surfaces(

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from scipy.special import ndtri, stdtrit
 
 from hypertempo.core.estimate import Estimate, json_number
+from hypertempo.core.tables import Table
 
 FALSE_ALARM_RATE = 1e-3
 MIN_EVENTS = 100
@@ -92,7 +93,7 @@ class Row:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Table):
     """Predictions beside measurements. `passed` is true when no row fails and none is undecided.
 
     The false-alarm rate holds for the whole report: each tested row gets an equal share (Bonferroni).
@@ -118,27 +119,25 @@ class Report:
         outcome = "Passed" if self.passed else "Not passed"
         return f"{outcome}: {counts}. False-alarm rate {self.false_alarm_rate:g} over all rows."
 
-    def table(self) -> list[list[str]]:
-        """The header and the rows as text, for every kind of display."""
-        lines = [["quantity", "kind", "formula", "number", "simulation", "gap", "z", "verdict"]]
-        for row, verdict in zip(self.rows, self.verdicts, strict=True):
-            formula = "" if row.formula_value is None else f"{row.formula_value:.6g}"
-            sampled = row.predicted.error > 1e-6 * abs(row.predicted.value)
-            number = row.predicted.rounded() if sampled else f"{row.predicted:.6g}"
-            gap = f"{row.gap:+.2%}" if row.far is None else f"{row.far.gap:+.1%} to {row.gap:+.1%}"
-            lines.append(
-                [
-                    row.quantity,
-                    row.kind,
-                    formula,
-                    number,
-                    row.measured.rounded(),
-                    gap,
-                    f"{row.z:+.1f}",
-                    verdict,
-                ]
-            )
-        return lines
+    formats: ClassVar = {"formula": ".6g", "number": ".6g", "gap": "+.2%", "z": "+.1f"}
+
+    def caption(self) -> str:
+        return self.title
+
+    def footnotes(self) -> list[str]:
+        return [self.summary]
+
+    def columns(self) -> dict[str, list[Any]]:
+        return {
+            "quantity": [row.quantity for row in self.rows],
+            "kind": [row.kind for row in self.rows],
+            "formula": [row.formula_value for row in self.rows],
+            "number": [row.predicted for row in self.rows],
+            "simulation": [row.measured for row in self.rows],
+            "gap": [row.gap for row in self.rows],
+            "z": [row.z for row in self.rows],
+            "verdict": self.verdicts,
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON."""
@@ -172,13 +171,3 @@ class Report:
 
     def __bool__(self) -> bool:
         return self.passed
-
-    def __repr__(self) -> str:
-        from hypertempo.export.tables import text_table
-
-        return text_table(self.table(), self.title, self.summary)
-
-    def _repr_html_(self) -> str:
-        from hypertempo.export.tables import html_table
-
-        return html_table(self.table(), self.title, self.summary)

@@ -72,9 +72,9 @@ def test_sojourn_times_stand_for_alpha_and_tau():
     assert ht.Pithon(TRIANGLE, tau1=60).at(tau0=140.0).alpha == sp.Rational(3, 10)
 
 
-def test_voter_form_has_the_rates_of_equation_8():
+def test_linear_form_has_the_rates_of_equation_8():
     model = ht.Pithon(nx.star_graph(4), coupling=sp.Symbol("c"))
-    form = model.voter_form
+    form = model.linear_form
     for active in range(4):
         share = sp.Rational(active, 3)
         assert sp.cancel(model.flip_rate(0, 0, active) - form.rate * (form.redraw * form.on + form.copy * share)) == 0

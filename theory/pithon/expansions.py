@@ -56,7 +56,7 @@ def sigma_series(
     """
     require_pithon(model, "A series in sigma")
     sigma, degree = model.sigma, _degree(degree, MAX_SIGMA_DEGREE)
-    if not isinstance(sigma, sp.Symbol) or model.voter_form.copy.subs(sigma, 0) != 0:
+    if not isinstance(sigma, sp.Symbol) or model.linear_form.copy.subs(sigma, 0) != 0:
         raise HypertempoError("A series in sigma needs sigma as a symbol, and a coupling that is finite at sigma = 0.")
     moments = _WeakCopying(model, degree)
     ratio = quantity_of(one_of("quantity", quantity, QUANTITIES), moments, moments.orbits.select(simplex, order))

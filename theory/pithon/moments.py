@@ -36,7 +36,7 @@ class Moments:
     """Stationary averages over the simplices of a `Pithon` model, as ratios in the variables above."""
 
     def __init__(self, model: Pithon, radius: int | None = None) -> None:
-        form = model.voter_form
+        form = model.linear_form
         self.every_n = bool(symbol_names(model.complete_size))
         self.orbits = Orbits(model, size=1 / Ratio(SPARSITY) + 2 if self.every_n else None, radius=radius)
         self.on, self.copy = (ONE * x.p / x.q if x.is_Rational else v for x, v in ((form.on, ON), (form.copy, COPY)))

@@ -146,7 +146,7 @@ def _walk_covariance(model: Pithon, pair: list[Any], lag: sp.Expr) -> sp.Expr:
     if not lag:
         return moments.expression(now[0])
     walk = [{j: moments.in_parameters(Ratio(weight)) for j, weight in row.items()} for row in rows]
-    form, field = model.voter_form, moments.field
+    form, field = model.linear_form, moments.field
     unit = field[moments.values[2]].denominator  # N - 2 where N is symbolic, and 1 otherwise
     scaled = [{j: (weight * unit).numerator for j, weight in row.items()} for row in walk]
     first = [Ratio(unit * 0 + (i == 0)) for i in range(len(rows))]
