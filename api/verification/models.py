@@ -1,6 +1,7 @@
 """Checking a model, or a formula of your own, against simulation."""
 
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ def verify(
     t_max: float | None = None,
     seed: Seed = 0,
     effort: float = 1,
+    tolerance: float = 0.05,
 ) -> Report:
     """Set a model's formulas and numbers beside a simulation, with a z-score for each quantity.
 
@@ -57,12 +59,12 @@ def verify(
     t_max = None if t_max is None else positive_number("t_max", t_max)
     model = _checked(model)
     if isinstance(model, LinkProcess):
-        return links.verify_links(model, simplex, order, t_max, seed, effort)
+        return replace(links.verify_links(model, simplex, order, t_max, seed, effort), tolerance=tolerance)
     if simplex is not None or order is not None:
         raise HypertempoError("simplex and order apply to link models. Leave them out to check the whole model.")
     if isinstance(model, Hoad):
-        return verify_hoad(model, t=t_max, seed=seed, effort=effort)
-    return verify_hidden(model, seed=seed, effort=effort)
+        return replace(verify_hoad(model, t=t_max, seed=seed, effort=effort), tolerance=tolerance)
+    return replace(verify_hidden(model, seed=seed, effort=effort), tolerance=tolerance)
 
 
 def verify_formula(
@@ -75,6 +77,7 @@ def verify_formula(
     t_max: float | None = None,
     seed: Seed = 0,
     effort: float = 1,
+    tolerance: float = 0.05,
 ) -> Report:
     """Check an expression of your own against a simulation of `model`.
 
@@ -117,7 +120,7 @@ def verify_formula(
         raise HypertempoError("For this model, give the quantity as a function, such as measure.giant_component.")
     length = "" if t_max is None else f", time {t_max:.3g}"
     row = Row(name, (), "exact", predicted, measured, formula, predicted.value)
-    return Report(f"{model}{length}, seed {seed}", (row,))
+    return Report(f"{model}{length}, seed {seed}", (row,), tolerance=tolerance)
 
 
 def _checked(model: Model) -> Model:

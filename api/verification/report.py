@@ -102,6 +102,7 @@ class Report(Table):
     title: str
     rows: tuple[Row, ...]
     false_alarm_rate: float = FALSE_ALARM_RATE
+    tolerance: float = 0.05
 
     @property
     def verdicts(self) -> list[Verdict]:

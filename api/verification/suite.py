@@ -7,7 +7,7 @@ from hypertempo.verification.pithon_suite import pithon_rows
 from hypertempo.verification.report import Report
 
 
-def verify_all(*, thorough: bool = False, seed: Seed = 0) -> Report:
+def verify_all(*, thorough: bool = False, seed: Seed = 0, tolerance: float = 0.05) -> Report:
     """Check every public formula against simulation: once each, or over a wide grid if `thorough`."""
     seed, rows = fix_seed(seed), []
     with progress("verifying", None) as bar:
@@ -15,4 +15,4 @@ def verify_all(*, thorough: bool = False, seed: Seed = 0) -> Report:
             for row in family(thorough=thorough, seed=seed):
                 rows.append(row)
                 bar.update()
-    return Report(f"Every formula against simulation, seed {seed}", tuple(rows))
+    return Report(f"Every formula against simulation, seed {seed}", tuple(rows), tolerance=tolerance)
