@@ -1,22 +1,99 @@
-"""How every numba kernel is compiled."""
+"""How every numba kernel is compiled and called."""
 
+import signal
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.extending import intrinsic, overload
+
+from hypertempo.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # no writable folder: each process compiles for itself
-        compiled.enable_caching()
-    return compiled
+    if numba.config.DISABLE_JIT:
+        return _interpreted(function)
+
+    @cache
+    def load() -> Callable[..., Any]:
+        # Not at import, when the names that the kernel uses may not be defined yet.
+        with suppress(RuntimeError, OSError):  # no usable folder: each process compiles for itself
+            return KernelCache(function, OPTIONS).call
+        return numba.njit(**OPTIONS)(function)
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return _call_uninterrupted(load(), args, kwargs)
+
+    # A kernel that calls this one compiles it into its own code.
+    overload(call, jit_options=OPTIONS, strict=False)(lambda *args, **kwargs: function)
+    return cast(Function, call)
 
 
 def inline(function: Function) -> Function:
     """Compile into the calling kernel, which spares a hot loop the reference counting of a call."""
-    return numba.njit(inline="always", error_model="numpy")(function)
+    if numba.config.DISABLE_JIT:
+        return _interpreted(function)
+    return numba.njit(inline="always", **OPTIONS)(function)
+
+
+def _call_uninterrupted(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Hold one Ctrl-C back until the call returns.
+
+    numba runs Python code to convert arguments and results, and a KeyboardInterrupt there ends in a SystemError
+    or a segmentation fault. A second Ctrl-C is not held, so that a long compilation can be stopped.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):  # nothing would be raised
+        return compiled(*args, **kwargs)
+    held = []
+
+    def hold(number: int, frame: Any) -> None:
+        held.append(number)
+        signal.signal(signal.SIGINT, handler)
+
+    signal.signal(signal.SIGINT, hold)
+    try:
+        return compiled(*args, **kwargs)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
+
+
+def _interpreted(function: Function) -> Function:
+    """`function` with the arithmetic of compiled code: 64-bit scalars, and no error at a division by zero."""
+    widened = {int: np.int64, np.int32: np.int64, float: np.float64}
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        typed = [widened[type(x)](x) if type(x) in widened else x for x in args]
+        with np.errstate(all="ignore"):
+            return function(*typed, **kwargs)
+
+    return cast(Function, call)
+
+
+def trailing_zeros(word: int) -> int:
+    """The position of the lowest set bit of a word that is not zero. In a kernel it is one instruction."""
+    return (int(word) & -int(word)).bit_length() - 1
+
+
+@intrinsic
+def _count_trailing_zeros(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], context.get_constant(numba.boolean, False))
+
+    return word(word), generate
+
+
+overload(trailing_zeros)(lambda word: lambda word: _count_trailing_zeros(word))
