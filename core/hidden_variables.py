@@ -12,10 +12,11 @@ import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.arrays import FloatArray
+from hypertempo.core.counts import Counts, Poisson
 from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.hypergraph_models import HypergraphModel, checked_order, with_values
 from hypertempo.core.law import Law, as_exponent
-from hypertempo.core.laws import Moments, PerNode, as_law
-from hypertempo.core.models import Model
+from hypertempo.core.laws import Moments, PerNode
 from hypertempo.core.parameters import (
     Parameter,
     check_substitutions,
@@ -25,7 +26,6 @@ from hypertempo.core.parameters import (
     substitute,
     symbol_names,
 )
-from hypertempo.core.populations import checked_order, drawn, node_count, with_values
 from hypertempo.core.seeds import Seed, fix_seed
 
 MAX_ORDER = 100
@@ -38,7 +38,7 @@ def candidate_sets(n: int | None, order: Parameter) -> sp.Expr:
     return symbols.N**order / sp.factorial(order) if n is None else sp.binomial(n - 1, order)
 
 
-class HiddenVariables(Model):
+class HiddenVariables(HypergraphModel):
     """Each node draws a hidden variable, and each set of m + 1 nodes is joined with a probability that they set.
 
     Parameters
@@ -64,8 +64,7 @@ class HiddenVariables(Model):
     dynamics = "static"
 
     def __init__(self, order: Parameter, law: Any, kernel: Any, n: int | None = None) -> None:
-        self._order, self._law = checked_order(order), as_law(law)
-        self._n = node_count(n, {self.order: self.law})
+        super().__init__({checked_order(order): law}, n)
         if not symbol_names(self.order) and self.order > MAX_ORDER:
             raise LimitError(f"Order {self.order} is above the limit of {MAX_ORDER}. Leave the order symbolic.")
         if isinstance(kernel, sp.Lambda) or (callable(kernel) and not isinstance(kernel, sp.Basic)):
@@ -141,20 +140,16 @@ class HiddenVariables(Model):
 
     @property
     def order(self) -> Parameter:
-        return self._order
+        return self.only_order()
 
     @property
     def law(self) -> Law:
-        return self._law
+        return self.law_of()
 
     @property
     def kernel(self) -> sp.Expr:
         """The connection probability, in `variables`."""
         return self._kernel
-
-    @property
-    def n(self) -> int | None:
-        return self._n
 
     @property
     def variable(self) -> sp.Symbol:
@@ -184,10 +179,6 @@ class HiddenVariables(Model):
         names = {name for name in symbol_names(self.kernel, self.order) if not re.fullmatch(r"h(\d*|\[.*)", name)}
         return names | self.law.unset | ({"N"} if self.n is None else set())
 
-    @property
-    def symbol_values(self) -> dict[str, Parameter]:
-        return {} if self.n is None else {"N": self.n}
-
     def at(self, **values: Parameter) -> Self:
         """The same model with symbols or `n` set by name. An unknown name is an error."""
         values = check_substitutions(values, {*self.unset, "n", "N"})
@@ -195,12 +186,28 @@ class HiddenVariables(Model):
         found = {s: values[s.name] for s in self._given.free_symbols if str(s) in values}
         powers = {s: as_exponent(found[s]) for s in _in_exponents(self._given, sp.Symbol) if s in found}
         order, kernel = substitute(self.order, values), substitute(self._given.xreplace(powers), values)
-        return type(self)(order, with_values(self.law, values), kernel, n)
+        return type(self)(order, with_values(self._given_laws[self.order], values), kernel, n)
 
     def draw(self, seed: Seed = None) -> Self:
-        """The same model with one value drawn for each node. An array stays as it is."""
-        law = drawn(self, self.law, fix_seed(seed), self.order)
+        law = self._drawn_laws(fix_seed(seed))[self.order]
         return self if law is self.law else type(self)(self.order, law, self._given, self.n)
+
+    def of_order(self, order: Parameter = None) -> Self:
+        self.only_order(order)
+        return self
+
+    def integration_time(self, t: Parameter = None) -> None:
+        if t is not None:
+            raise HypertempoError("A hidden-variable model is static. Leave t out.")
+
+    def hidden_variables(self, t: Parameter = None, *, order: Parameter = None) -> Self:
+        self.integration_time(t)
+        return self.of_order(order)
+
+    def firings(self, t: Parameter = None, *, order: Parameter = None) -> Counts:
+        """No member starts a static hyperlink, so this count is 0."""
+        self.hidden_variables(t, order=order)
+        return Poisson(sp.S.Zero)
 
     @property
     def values(self) -> FloatArray:
@@ -208,12 +215,6 @@ class HiddenVariables(Model):
         if not isinstance(self.law, PerNode):
             raise HypertempoError("This model has a law, not one value per node. Call model.draw(seed) first.")
         return self.law.values
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, HiddenVariables) and self.parameters == other.parameters
-
-    def __hash__(self) -> int:
-        return hash(tuple(self.parameters.values()))
 
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={value}" for name, value in self.parameters.items() if value is not None)

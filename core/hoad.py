@@ -10,21 +10,30 @@ import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.arrays import FloatArray
-from hypertempo.core.checks import one_of
+from hypertempo.core.clocks import CLOCKS as CLOCKS
+from hypertempo.core.clocks import Clock, as_clock
+from hypertempo.core.counts import Counts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
+from hypertempo.core.hypergraph_models import HypergraphModel, with_values
 from hypertempo.core.law import ContinuousLaw, Law, checked
-from hypertempo.core.laws import Moments, PerNode, as_law
-from hypertempo.core.models import Model
-from hypertempo.core.parameters import Parameter, check_substitutions, exact, parameter, substitute, symbol_names
-from hypertempo.core.populations import checked_order, drawn, node_count, with_values
+from hypertempo.core.laws import Moments, PerNode
+from hypertempo.core.models import require_model
+from hypertempo.core.parameters import (
+    Parameter,
+    check_substitutions,
+    exact,
+    parameter,
+    require_constant,
+    substitute,
+    symbol_names,
+)
 from hypertempo.core.seeds import Seed, fix_seed
 
-CLOCKS = ("continuous", "discrete")
 NEGLIGIBLE = 1e-16  # the share of an unbounded law that may lie above 1 on the discrete clock
 
 
-class Hoad(Model):
+class Hoad(HypergraphModel):
     """Nodes that fire at their own activity and each time form an m-link with m other nodes, chosen uniformly.
 
     Parameters
@@ -32,6 +41,7 @@ class Hoad(Model):
     laws : mapping
         From each order m, which may be a symbol, to its activities: a law, a per-node array, a SciPy
         distribution or a number. Laws are independent of each other; arrays keep their correlation.
+        A law may hold ``N``, the number of nodes, but not the time.
     n : int, optional
         The number of nodes. Arrays set it, and only simulation needs it.
     clock : {"continuous", "discrete"}
@@ -57,14 +67,17 @@ class Hoad(Model):
     ) -> None:
         if not isinstance(laws, Mapping) or not laws:
             raise HypertempoError("Give the activities of each order, as in Hoad({2: ht.laws.Exponential(0.01)}).")
-        self._clock = one_of("clock", clock, CLOCKS)
-        found = {checked_order(order): as_law(law) for order, law in laws.items()}
-        self._laws = {order: found[order] for order in sorted(found, key=sp.default_sort_key)}
-        self._n = node_count(n, self._laws)
+        self._clock = as_clock(clock)
+        super().__init__(laws, n)
         for order, law in self._laws.items():
-            _check_activities(order, law, clock)
-        self._covariances = {pair: parameter("A covariance", value) for pair, value in (covariances or {}).items()}
+            require_constant("An order", order)
+            require_constant("An activity", law)
+            _check_activities(order, law, self.clock)
+        self._given_covariances = {pair: parameter("A covariance", x) for pair, x in (covariances or {}).items()}
+        size = {"N": self.n or symbols.N}
+        self._covariances = {pair: substitute(value, size) for pair, value in self._given_covariances.items()}
         for pair, value in self._covariances.items():
+            require_constant("A covariance", value)
             self._check_covariance(pair, exact(value))
 
     def _check_covariance(self, pair: Any, value: sp.Expr) -> None:
@@ -80,79 +93,66 @@ class Hoad(Model):
             raise HypertempoError(f"No activities with these moments have the covariance {value}. Give a smaller one.")
 
     @property
-    def laws(self) -> dict[Parameter, Law]:
-        return dict(self._laws)
-
-    @property
-    def orders(self) -> list[Parameter]:
-        return list(self._laws)
-
-    @property
-    def n(self) -> int | None:
-        return self._n
-
-    @property
-    def clock(self) -> str:
+    def clock(self) -> Clock:
         return self._clock
+
+    @property
+    def variable(self) -> sp.Symbol:
+        return symbols.a
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The keyword arguments that build this model again."""
         covariances = {"covariances": dict(self._covariances)} if self._covariances else {}
-        return {"laws": self.laws, "n": self.n, "clock": self.clock, **covariances}
+        return {"laws": self.laws, "n": self.n, "clock": str(self.clock), **covariances}
 
     @property
     def unset(self) -> set[str]:
         """The names of the symbols that have no value yet."""
         return symbol_names(*self._laws, *self._covariances.values()).union(*(law.unset for law in self._laws.values()))
 
-    @property
-    def symbol_values(self) -> dict[str, Parameter]:
-        return {} if self.n is None else {"N": self.n}
-
     def at(self, **values: Any) -> Self:
         """The same model with symbols, `n` or `clock` set by name. An unknown name is an error."""
-        n, clock = values.pop("n", self.n), values.pop("clock", self.clock)
+        n, clock = values.pop("n", values.pop("N", self.n)), values.pop("clock", self.clock)
         values = check_substitutions(values, {*self.unset, "n", "clock"})
-        laws = {substitute(order, values): with_values(law, values) for order, law in self._laws.items()}
+        laws = {substitute(order, values): with_values(law, values) for order, law in self._given_laws.items()}
         if len(laws) < len(self._laws):
             raise HypertempoError("These values make two of the model's orders equal. Choose different ones.")
         covariances = {
             (substitute(first, values), substitute(second, values)): substitute(value, values)
-            for (first, second), value in self._covariances.items()
+            for (first, second), value in self._given_covariances.items()
         }
         return type(self)(laws, n, clock, covariances=covariances)
 
     def draw(self, seed: Seed = None) -> Self:
-        """The same model with one activity drawn for each node and order. Arrays stay as they are."""
-        seed = fix_seed(seed)
-        laws = {order: drawn(self, law, seed, order) for order, law in self._laws.items()}
+        laws = self._drawn_laws(fix_seed(seed))
         return self if all(laws[order] is self._laws[order] for order in laws) else type(self)(laws, self.n, self.clock)
 
-    def only_order(self, order: Parameter = None) -> Parameter:
-        """`order` if the model has it, or else the model's single order."""
-        if order is None and len(self._laws) == 1:
-            return self.orders[0]
-        if isinstance(order, bool) or np.ndim(order) or order not in self.orders:
-            raise HypertempoError(f"Choose order= among the model's orders, {self.orders}, not {order!r}.")
-        return self.orders[self.orders.index(order)]
-
     def of_order(self, order: Parameter = None) -> Self:
-        """The model of one order alone. None keeps them all."""
         if order is None or self.orders == [self.only_order(order)]:
             return self
-        return type(self)({order: self._laws[self.only_order(order)]}, self.n, self.clock)
+        return type(self)({order: self._given_laws[self.only_order(order)]}, self.n, self.clock)
+
+    def integration_time(self, t: Parameter = None) -> sp.Expr:
+        span = _time(t)
+        if self.clock.resolution and span.is_number and not span.is_integer:
+            raise HypertempoError(f"On the discrete clock t counts steps, so it must be a whole number, not {t}.")
+        return span
+
+    def firings(self, t: Parameter = None, *, order: Parameter = None) -> Counts:
+        self.only_order(order)
+        return self.clock.firings(self.variable, self.integration_time(t))
 
     def activities(self, order: int | None = None) -> FloatArray:
         """The read-only activity of each node of a drawn model."""
-        law = self._laws[self.only_order(order)]
+        law = self.law_of(order)
         if not isinstance(law, PerNode):
             raise HypertempoError("This model has a law, not one activity per node. Call model.draw(seed) first.")
         return law.values
 
     def joint_moment(self, first: Parameter, second: Parameter) -> sp.Expr:
         """The mean product of a node's activities at two orders."""
-        one, other = (self._laws[self.only_order(order)] for order in (first, second))
+        one, other = self.law_of(first), self.law_of(second)
         if first == second:
             return one.moment(2)
         if isinstance(one, PerNode) and isinstance(other, PerNode):
@@ -160,7 +160,7 @@ class Hoad(Model):
         covariance = self._covariances.get((first, second), self._covariances.get((second, first), 0))
         return one.moment(1) * other.moment(1) + exact(covariance)
 
-    def hidden_variables(self, t: Parameter = symbols.T, *, order: Parameter = None) -> HiddenVariables:
+    def hidden_variables(self, t: Parameter = None, *, order: Parameter = None) -> HiddenVariables:
         """The hypergraph of one order, integrated up to time `t`, as a static model.
 
         A member of a set fires ``a * t`` times on average and each time picks one of its candidate sets,
@@ -173,7 +173,7 @@ class Hoad(Model):
         2*T*(h + h1 + h2)/N**2
         """
         order = self.only_order(order)
-        scale = exact(checked("t", t, least=0)) / candidate_sets(self.n, order)
+        scale = _time(t) / candidate_sets(self.n, order)
         return HiddenVariables.additive(order, self._laws[order], scale, self.n)
 
     def first_order(self, order: Parameter = None) -> Self:
@@ -198,12 +198,6 @@ class Hoad(Model):
             law = Moments([sum(pairs[m] * laws[m].moment(1) for m in laws), second], "summed")
         return type(self)({1: law}, self.n)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Hoad) and self.parameters == other.parameters
-
-    def __hash__(self) -> int:
-        return hash((*self._laws.items(), self.n, self.clock))
-
     def __repr__(self) -> str:
         options = "".join(f", {name}={value!r}" for name, value in list(self.parameters.items())[1:] if value)
         return f"Hoad({self._laws}{options})"
@@ -211,19 +205,21 @@ class Hoad(Model):
 
 def checked_hoad(model: Any, order: Parameter = None) -> Hoad:
     """The part of a HOAD model that `order` picks."""
-    if not isinstance(model, Hoad):
-        hint = " A static model has no time: use branching_ratio." if isinstance(model, HiddenVariables) else ""
-        raise HypertempoError(f"This needs an ht.Hoad model, not {type(model).__name__}.{hint}")
+    require_model(model, "firing", remedy="For a static model, which has no time, use branching_ratio.")
     return model.of_order(order)
 
 
-def _check_activities(order: Parameter, law: Law, clock: str) -> None:
-    if isinstance(law, PerNode) and law.values.min() >= 0 and (clock == "continuous" or law.values.max() <= 1):
+def _time(t: Parameter) -> sp.Expr:
+    return symbols.T if t is None else exact(checked("t", t, least=0))
+
+
+def _check_activities(order: Parameter, law: Law, clock: Clock) -> None:
+    if isinstance(law, PerNode) and law.values.min() >= 0 and (clock.resolution is None or law.values.max() <= 1):
         return  # an ensemble builds a model for each run, and SymPy's comparisons would take most of a short one
     low, high = law.support
     if low.is_extended_negative:
         raise HypertempoError(f"Activities cannot be negative, but those of order {order} go down to {low.evalf(4)}.")
-    if clock == "continuous":
+    if clock.resolution is None:
         return
     if isinstance(law, Moments):  # between 0 and 1, moments cannot grow
         high = law.moment(2) / law.moment(1) if law.moment(1).is_finite else sp.oo

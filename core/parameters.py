@@ -28,6 +28,16 @@ def parameter(name: str, value: Any) -> Parameter:
     raise HypertempoError(f"{name} must be a finite real number or a SymPy expression, not {value!r}.")
 
 
+def require_constant(name: str, value: Parameter) -> None:
+    """Refuse a parameter that holds the time t or T. `value` may also be a law."""
+    names = getattr(value, "unset", None) or symbol_names(value)
+    if times := sorted(names & {"t", "T"}):
+        raise HypertempoError(
+            f"{name} must be constant, but {value} holds the time {times[0]}. Time dependence needs a rhythm=, which "
+            f"no model takes yet. If {times[0]} is not the time, give that symbol another name."
+        )
+
+
 def exact(value: Parameter) -> sp.Expr:
     """`value` with each float replaced by the fraction that it stands for.
 

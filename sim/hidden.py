@@ -16,6 +16,7 @@ from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.limits import check_memory
+from hypertempo.core.models import require_model
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin
 from hypertempo.core.seeds import random_stream
@@ -41,8 +42,7 @@ Boxes = IntArray  # [box, member] holds the first node of a range and the one pa
 
 def sample_hidden(model: HiddenVariables, seed: int) -> Groups:
     """One hypergraph of the model, as a record of a single step, with the drawn model as its origin."""
-    if not isinstance(model, HiddenVariables):
-        raise HypertempoError(f"This needs a model, such as ht.Pithon or ht.Hoad, not a {type(model).__name__}.")
+    require_model(model, "static")
     drawn = model.draw(seed)
     sampler = _Sampler(drawn, random_stream(seed, 0))
     found, links = [np.zeros((0, sampler.size), np.int32)], 0

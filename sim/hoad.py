@@ -69,7 +69,7 @@ def stream(model: Hoad, t_max: float, *, seed: Seed = None) -> GroupStream:
 class _Run:
     def __init__(self, model: Hoad, t_max: float | None, seed: int) -> None:
         checked_hoad(model)
-        self.t_max, self.resolution = positive_number("t_max", t_max), None if model.clock == "continuous" else 1.0
+        self.t_max, self.resolution = positive_number("t_max", t_max), model.clock.resolution
         if self.resolution and whole_number("On the discrete clock, t_max", t_max) > MAX_STEPS:
             raise LimitError(f"{t_max:g} steps are past the limit of {MAX_STEPS:.3g}. Use clock='continuous'.")
         sources = (model.n or 0) * len(model.orders)

@@ -1,3 +1,4 @@
+import json
 import math
 import pickle
 
@@ -7,7 +8,7 @@ import sympy as sp
 from scipy import stats
 
 from hypertempo import HiddenVariables, Hoad, HypertempoError, laws
-from hypertempo.core.symbols import N, m
+from hypertempo.core.symbols import N, T, m, t
 
 h, h1, h2, c = sp.symbols("h h1 h2 c")
 MOMENTS = laws.Moments([1, 2])
@@ -120,3 +121,48 @@ def test_rounded_coefficients_do_not_make_a_narrow_peak_asymmetric():
     assert HiddenVariables(2, laws.Uniform(), peak).order == 2
     with pytest.raises(HypertempoError, match="symmetric"):
         HiddenVariables(2, laws.Uniform(), lambda *x: peak(*x, skew=1.001))
+
+
+def test_both_kinds_of_model_describe_themselves():
+    firing, static = Hoad({2: laws.Uniform()}, 10), HiddenVariables.product(2, laws.Uniform(), c, 10)
+    for model in (firing, static):
+        assert (model.orders, model.only_order(), model.n, model.law_of(2)) == ([2], 2, 10, laws.Uniform())
+        assert model.of_order(2) is model
+        assert model.hidden_variables(order=2).law == laws.Uniform()
+        with pytest.raises(HypertempoError, match="Choose order"):
+            model.of_order(3)
+    assert (firing.integration_time(), static.integration_time()) == (T, None)
+    assert (firing.firings(5).mean, static.firings().mean) == (5 * firing.variable, 0)
+    with pytest.raises(HypertempoError, match="static"):
+        static.hidden_variables(5)
+
+
+@pytest.mark.parametrize(("clock", "law"), [("continuous", stats.poisson(1.5)), ("discrete", stats.binom(5, 0.3))])
+def test_a_clock_is_its_name_and_a_law_of_counts(clock, law):
+    model = pickle.loads(pickle.dumps(Hoad({1: 0.3}, clock=clock)))
+    assert json.dumps(model.clock) == f'"{clock}"'
+    assert type(model.parameters["clock"]) is str
+    counts, r = model.clock.firings(sp.Rational(3, 10), sp.Integer(5)), np.arange(40)
+    assert float(counts.probability(sp.Integer(2))) == pytest.approx(law.pmf(2))
+    assert float(counts.factorial_moment(2)) == pytest.approx(law.pmf(r) @ (r * (r - 1)))
+    assert float(counts.generating_function(sp.S.Half)) == pytest.approx(law.pmf(r) @ 0.5**r)
+    assert float(counts.biased_generating_function(sp.S.Half)) == pytest.approx(law.pmf(r) @ (r * 0.5 ** (r - 1)))
+
+
+@pytest.mark.parametrize("time", [T, t, sp.Symbol("T")])
+def test_an_activity_cannot_hold_the_time(time):
+    for build in (lambda: Hoad({2: 1 / (1 + time)}), lambda: Hoad({2: laws.Exponential(c)}).at(c=time)):
+        with pytest.raises(HypertempoError, match="rhythm="):
+            build()
+
+
+def test_a_law_may_hold_the_number_of_nodes_but_no_second_order():
+    law = laws.Exponential(1 / sp.Symbol("N"))
+    assert Hoad({2: law}).law_of().moment(1) == 1 / N
+    assert Hoad({2: law}, 10).at(N=20) == Hoad({2: laws.Exponential(0.05)}, 20)
+    assert HiddenVariables(1, law, h * h1, 10).at(n=20).law == laws.Exponential(0.05)
+    assert Hoad({m: 1 / m}).at(m=4) == Hoad({4: 0.25})
+    with pytest.raises(HypertempoError, match="stands for the order"):
+        Hoad({2: 1 / m})
+    with pytest.raises(HypertempoError, match="cannot hold N"):
+        Hoad({N: 1})

@@ -11,10 +11,10 @@ from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad, checked_hoad
+from hypertempo.core.hypergraph_models import checked_order
 from hypertempo.core.law import AtomicLaw, checked
 from hypertempo.core.laws import Discrete, as_law
 from hypertempo.core.parameters import Parameter, exact, symbol_names
-from hypertempo.core.populations import checked_order
 from hypertempo.theory.hoad.arguments import Model, require_finite_means, static, time
 from hypertempo.theory.hoad.averages import average, diverges, within_budget
 from hypertempo.theory.hoad.degrees import expected_degree

@@ -184,7 +184,7 @@ def test_floats_leave_no_noise():
     ("call", "message"),
     [
         (lambda: theory.percolation_time(HiddenVariables.uniform(1, 0.1)), "branching_ratio"),
-        (lambda: theory.expected_degree(3), "ht.Hoad or"),
+        (lambda: theory.expected_degree(3), "ht.Hoad model or"),
         (lambda: theory.expected_degree(HiddenVariables.uniform(1, 0.1), t=1), "static"),
         (lambda: theory.expected_degree(Hoad({1: 1, 2: 1})), "Choose order"),
         (lambda: theory.expected_degree(Hoad({1: 1}), t=-1), "at least 0"),
