@@ -7,10 +7,9 @@ import numpy as np
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import LimitError
 from hypertempo.core.jit import kernel
-from hypertempo.core.limits import check_memory
+from hypertempo.core.limits import allowed_size, check_memory
 
-MAX_LISTED_MEMBERS = 150_000_000
-MAX_SEARCH_STEPS = 2_000_000_000
+SEARCH_STEPS = 2e9  # a few seconds
 
 
 def count_cliques(ends: IntArray, degree: IntArray, size: int) -> int:
@@ -27,11 +26,6 @@ def count_cliques(ends: IntArray, degree: IntArray, size: int) -> int:
 def list_cliques(ends: IntArray, degree: IntArray, size: int) -> IntArray:
     """The cliques of `size` nodes, each sorted, in sorted rows."""
     count = count_cliques(ends, degree, size)
-    if count * size > MAX_LISTED_MEMBERS:
-        raise LimitError(
-            f"The network has {count:,} simplices of order {size - 1}, and at most "
-            f"{MAX_LISTED_MEMBERS // size:,} can be listed. Ask for a lower order or for one simplex."
-        )
     check_memory(count * (12 * size + 16), f"Listing {count:,} simplices", "Ask for a lower order or for one simplex.")
     cliques = np.empty((count, size), np.int32)
     if count:
@@ -50,11 +44,12 @@ def _orient(ends: IntArray, degree: IntArray) -> tuple[IntArray, IntArray, IntAr
 
 
 def _search(offsets: IntArray, later: IntArray, cliques: IntArray) -> int:
-    count = _extend_cliques(offsets, later, int(np.diff(offsets).max()), cliques, MAX_SEARCH_STEPS)
+    steps = allowed_size(SEARCH_STEPS)
+    count = _extend_cliques(offsets, later, int(np.diff(offsets).max()), cliques, steps)
     if count < 0:
         raise LimitError(
             f"Finding the simplices of order {cliques.shape[1] - 1} takes more than the limit of "
-            f"{MAX_SEARCH_STEPS:,} steps on this network. Ask for a lower order or for one simplex."
+            f"{steps:,} steps (set by ht.budget). Ask for a lower order or for one simplex."
         )
     return count
 

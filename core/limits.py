@@ -1,5 +1,6 @@
 """One budget of time and memory, past which a request is refused before the work starts."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -51,8 +52,17 @@ def budget(*, seconds: float | None = None, gigabytes: float | None = None) -> I
 
 
 def allowed_seconds() -> float:
-    """The time budget, for a search that counts its steps because it cannot know their number beforehand."""
+    """The time budget."""
     return _budget.get().seconds
+
+
+def allowed_size(default: float, growth: float = 1) -> int:
+    """The largest size for work that grows as ``size**growth`` and may reach `default` in the default budget.
+
+    It serves searches and exact algebra, whose time cannot be forecast. Their defaults take seconds, not minutes,
+    so that a refusal is quick.
+    """
+    return int(default * (allowed_seconds() / DEFAULT_BUDGET.seconds) ** (1 / growth))
 
 
 def allowed_bytes() -> float:
@@ -64,10 +74,8 @@ def allowed_bytes() -> float:
 def check_time(seconds: float, what: str, remedy: str) -> None:
     """Refuse `what` if `seconds`, its steps times the nominal cost of one, is past the budget."""
     if seconds > allowed_seconds():
-        raise LimitError(
-            f"{what} would take about {seconds:,.3g} s, and the limit is {allowed_seconds():g} s "
-            f"(set by ht.budget). {remedy}"
-        )
+        need = f"take about {seconds:,.3g} s" if math.isfinite(seconds) else "not fit in memory or take too long"
+        raise LimitError(f"{what} would {need}, and the limit is {allowed_seconds():g} s (set by ht.budget). {remedy}")
 
 
 def check_memory(n_bytes: float, what: str, remedy: str) -> None:
@@ -80,6 +88,6 @@ def check_memory(n_bytes: float, what: str, remedy: str) -> None:
 
 
 def check_size(size: float, limit: float, what: str, remedy: str) -> None:
-    """Refuse a size that no budget can buy, such as one that overflows an integer. `what` names what is counted."""
+    """Refuse a `size` above `limit`. `what` names what is counted."""
     if size > limit:
-        raise LimitError(f"{what} is {size:,.12g}, and the limit is {limit:,.12g}. {remedy}")
+        raise LimitError(f"{what} is {size:,.12g}, past the limit of {limit:,.12g}. {remedy}")

@@ -14,8 +14,9 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.models import Model
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.limits import check_memory, check_time
+from hypertempo.core.models import Model, require_model
 from hypertempo.core.network import Network, Simplex
 from hypertempo.core.parameters import (
     Parameter,
@@ -26,11 +27,12 @@ from hypertempo.core.parameters import (
     substitute,
     symbol_names,
 )
+from hypertempo.core.selection import Selection
 
 if TYPE_CHECKING:
     import networkx as nx
 
-MAX_TABULATED_RATES = 100_000_000
+SECONDS_PER_RATE = 1e-6  # one call of a rule
 
 
 class RateTable(NamedTuple):
@@ -58,31 +60,44 @@ class VoterForm(NamedTuple):
 
 
 class LinkProcess(Model):
-    """What `Pithon` and `LinkModel` share: a network, and the rate at which each link flips."""
+    """A network whose links flip. `flip_rate` defines the model, and engines use `linear_form` where there is one."""
 
     dynamics = "flips"
 
-    @property
-    @abstractmethod
-    def network(self) -> Network: ...
+    def __init__(self, graph: nx.Graph | Network) -> None:
+        self._network = Network.from_graph(graph)
+        if not self._network.count_simplices(1):
+            raise HypertempoError("The graph has no links, so nothing can be active. Add at least one link.")
 
-    @property
-    def symbol_values(self) -> dict[str, Parameter]:
-        return {"N": self.network.n_nodes}
+    @abstractmethod
+    def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
+        """The exact rate at which link number `link` leaves `state` with `active` adjacent links on."""
+
+    @cached_property
+    def rate_table(self) -> RateTable:
+        """Every flip rate, as floats."""
+        require_numbers(self.unset)
+        number = {link: i for i, link in enumerate(self.links)}
+
+        def rate(link: Simplex, state: int, active: int, neighbours: int) -> sp.Expr:
+            return self.flip_rate(number[link], state, active)
+
+        return LinkModel(self.network, rate).rate_table
 
     @property
     def linear_form(self) -> VoterForm | None:
         """The rates as a noisy voter model, in exact expressions, or None if the moments do not close."""
         return None
 
-    @abstractmethod
-    def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
-        """The exact rate at which link number `link` leaves `state` with `active` adjacent links on."""
+    @cached_property
+    def voter_floats(self) -> VoterForm:
+        """`linear_form` in floats."""
+        require_numbers(self.unset)
+        return VoterForm(*map(float, require_linear(self, "This")))
 
     @property
-    @abstractmethod
-    def rate_table(self) -> RateTable:
-        """Every flip rate, as floats."""
+    def network(self) -> Network:
+        return self._network
 
     @property
     def graph(self) -> nx.Graph:
@@ -92,6 +107,34 @@ class LinkProcess(Model):
     def links(self) -> tuple[Simplex, ...]:
         """The links in sorted order, which is the order of the bits in a state."""
         return self.network.links
+
+    @property
+    def symbol_values(self) -> dict[str, Parameter]:
+        return {"N": self.network.n_nodes}
+
+    @property
+    def simplices_alike(self) -> bool:
+        """Whether all simplices of an order behave alike, by symmetry."""
+        return self.linear_form is not None and self.network.is_complete
+
+    def representatives(self, selection: Selection) -> IntArray:
+        """The rows of node numbers whose mean is that of `selection`. Where all are alike, one stands for them."""
+        if not self.simplices_alike:
+            return selection.members(self.network)
+        selection.count(self.network)  # refuses a simplex or an order that the network lacks
+        return self.network.first_linked_nodes(selection.order + 1)[None]
+
+
+def require_link_model(model: Any) -> None:
+    require_model(model, "flips", remedy="For a graph, use ht.Pithon(graph); for a record, hypertempo.measure.")
+
+
+def require_linear(model: Any, purpose: str) -> VoterForm:
+    """The linear form of a model that must have one."""
+    require_link_model(model)
+    if model.linear_form is None:
+        raise HypertempoError(f"{purpose} needs the linear rule of ht.Pithon, and this model has a rule of its own.")
+    return model.linear_form
 
 
 class LinkModel(LinkProcess):
@@ -116,15 +159,14 @@ class LinkModel(LinkProcess):
     def __init__(self, graph: nx.Graph | Network, rate: Callable[[Simplex, int, int, int], Parameter]) -> None:
         if not callable(rate):
             raise HypertempoError("rate must be a function rate(link, state, active, neighbours).")
-        self._network = linked_network(graph)
+        super().__init__(graph)
         self._name = getattr(rate, "__name__", type(rate).__name__)
-        degrees = self._network.link_degree
+        degrees = self.network.link_degree
         self._offsets = np.cumsum(degrees + 1) - degrees - 1
-        if (size := 2 * int(np.sum(degrees + 1))) > MAX_TABULATED_RATES:
-            raise LimitError(
-                f"This rule has {size:,} rates to tabulate, and the limit is {MAX_TABULATED_RATES:,}. "
-                "Use a sparser network, or Pithon."
-            )
+        size = 2 * int(np.sum(degrees + 1))
+        job, remedy = f"Tabulating the {size:,} rates of this rule", "Use a sparser network, or Pithon."
+        check_time(SECONDS_PER_RATE * size, job, remedy)
+        check_memory(12 * size, job, remedy)
         # Tabulated at once: the model then cannot change under us, and it pickles even for a lambda.
         numbers: dict[Parameter, int] = {}
 
@@ -155,10 +197,6 @@ class LinkModel(LinkProcess):
         return rates
 
     @property
-    def network(self) -> Network:
-        return self._network
-
-    @property
     def unset(self) -> set[str]:
         return symbol_names(*self._rates)
 
@@ -175,11 +213,13 @@ class LinkModel(LinkProcess):
 
     @cached_property
     def rate_table(self) -> RateTable:
+        if type(self).flip_rate is not LinkModel.flip_rate:  # a subclass has changed the rule
+            return super().rate_table
         require_numbers(self.unset)
         return RateTable(self._offsets, np.array(self._rates, dtype=float)[self._which])
 
     def __repr__(self) -> str:
-        return f"LinkModel({self.network.n_nodes:,} nodes, {self.network.n_links:,} links, {self._name})"
+        return f"LinkModel({self.network}, {self._name})"
 
 
 def exact_rate(rate: Parameter) -> sp.Expr:
@@ -194,11 +234,3 @@ def exact_rate(rate: Parameter) -> sp.Expr:
         return rate.xreplace({x: exact_rate(float(x)) for x in rate.atoms(sp.Float)})
     short = Fraction(rate).limit_denominator(10**6)
     return sp.Rational(short) if isinstance(rate, float) and math.isclose(short, rate, rel_tol=1e-15) else exact(rate)
-
-
-def linked_network(graph: nx.Graph | Network) -> Network:
-    """The network of a link model, which needs a link to act on."""
-    network = Network.from_graph(graph)
-    if not network.n_links:
-        raise HypertempoError("The graph has no links, so nothing can be active. Add at least one link.")
-    return network

@@ -45,5 +45,5 @@ def require_model(model: Any, *dynamics: Dynamics, remedy: str = "") -> None:
     """Refuse anything but a model with one of the given `dynamics`, or with any if none is given."""
     wanted = dynamics or tuple(EXAMPLES)
     if getattr(model, "dynamics", None) not in wanted:
-        needed = " or ".join(EXAMPLES[name] for name in wanted)
+        needed = " or ".join(EXAMPLES[name] for name in dynamics) or "a model"
         raise HypertempoError(f"This needs {needed}, not {type(model).__name__}. {remedy}".rstrip())

@@ -2,33 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.checks import whole_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.labels import sorted_labels
+from hypertempo.core.limits import check_memory, check_size
 
 if TYPE_CHECKING:
     import networkx as nx
 
 MAX_LINKS = 30_000_000
-MAX_ORDER = 10_000  # a simplex of this order has more links than a network may
+BYTES_PER_LINK = 200  # of a network with all its tables
+MAX_ORDER = 10_000  # the links of a larger simplex would fill the memory
 
 Simplex = tuple[Hashable, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class Neighbours(NamedTuple):
+    """Node u's sorted neighbours are ``nodes[offsets[u]:offsets[u + 1]]``. Without lists, all nodes are linked."""
+
+    offsets: IntArray
+    nodes: IntArray
+    n_nodes: int
+
+
 class Network:
     """A simple undirected graph whose nodes and links are numbered in sorted order.
 
-    Attributes
+    A subclass in `core.graphs` answers from its size, which may be a symbol, and lists `ends` only on demand.
+
+    Parameters
     ----------
     nodes : sequence
         The user's labels, in the order of `sorted_labels`.
@@ -36,8 +47,8 @@ class Network:
         The node numbers of each link, smaller first, with the rows sorted.
     """
 
-    nodes: Sequence[Hashable]
-    ends: IntArray
+    def __init__(self, nodes: Sequence[Hashable], ends: IntArray) -> None:
+        self._nodes, self._ends = nodes, ends
 
     @classmethod
     def from_pairs(cls, nodes: Sequence[Hashable], u: IntArray, v: IntArray) -> tuple[Network, IntArray]:
@@ -61,23 +72,48 @@ class Network:
 
     @classmethod
     def complete(cls, size: int) -> Network:
-        """The complete graph on the nodes 0 to ``size - 1``."""
-        check_link_count(size * (size - 1) // 2)
+        """The complete graph on the nodes 0 to ``size - 1``, with its links listed."""
+        n_links = size * (size - 1) // 2
+        check_memory(BYTES_PER_LINK * n_links, f"A network of {n_links:,} links", "Use a smaller one.")
         return cls(range(size), np.column_stack(np.triu_indices(size, 1)).astype(np.int32))
+
+    @property
+    def nodes(self) -> Sequence[Hashable]:
+        return self._nodes
+
+    @property
+    def ends(self) -> IntArray:
+        return self._ends
+
+    @property
+    def unset(self) -> set[str]:
+        """The names of the symbols in the network's size."""
+        return set()
+
+    def at(self, values: Mapping[str, Any]) -> Network:
+        """The same network with the symbols in its size set by name."""
+        return self
 
     @property
     def n_nodes(self) -> int:
         return len(self.nodes)
 
     @property
+    def n_linked_nodes(self) -> int:
+        return int(np.count_nonzero(self.degree))
+
+    @property
     def n_links(self) -> int:
         return len(self.ends)
 
-    @property
+    @cached_property
     def is_complete(self) -> bool:
         """Whether every two nodes that have links are linked."""
-        size = int(np.count_nonzero(self.degree))
-        return self.n_links == size * (size - 1) // 2
+        return self.n_links == math.comb(self.n_linked_nodes, 2)
+
+    def first_linked_nodes(self, count: int) -> IntArray:
+        """The numbers of the first `count` nodes that have links."""
+        return np.flatnonzero(self.degree)[:count]
 
     @cached_property
     def links(self) -> tuple[Simplex, ...]:
@@ -123,10 +159,23 @@ class Network:
         return self.component[self.ends[:, 0]]
 
     @cached_property
-    def spans(self) -> IntArray:
-        """For each end of link l in turn: where that node's links begin in `incidence`, and how many are not l."""
-        per_node = np.column_stack((self.incidence[0][:-1], self.degree - 1)).astype(np.int32)
-        return per_node.take(self.ends, axis=0).reshape(-1, 4)
+    def walk_tables(self) -> tuple[IntArray, IntArray]:
+        """``(spans, incident)`` for `walk.adjacent_link`, laid out so that one step reads two cache lines.
+
+        A row of `spans` holds, for each end of a link in turn, where that node's links begin in `incident` and how
+        many other links it has.
+        """
+        offsets, incident = self.incidence
+        per_node = np.column_stack((offsets[:-1], self.degree - 1)).astype(np.int32)
+        return per_node.take(self.ends, axis=0).reshape(-1, 4), incident
+
+    @property
+    def neighbours(self) -> Neighbours:
+        """The adjacency lists, for `walk.adjacent_pair`."""
+        offsets, incident = self.incidence
+        owner = np.repeat(np.arange(self.n_nodes, dtype=np.int32), self.degree)
+        other_end = (self.ends[:, 0] ^ self.ends[:, 1])[incident] ^ owner
+        return Neighbours(offsets, other_end, self.n_nodes)
 
     def adjacent_links(self, link: int) -> list[int]:
         """The links that share a node with `link`, ∂l."""
@@ -154,6 +203,10 @@ class Network:
                     "Choose nodes that are all linked to each other."
                 )
         return members
+
+    def label_of(self, text: str) -> Hashable:
+        """The label that prints as `text`, or else `text` itself."""
+        return next((label for label in self.nodes if str(label) == text), text)
 
     def links_of(self, simplices: IntArray) -> IntArray:
         """The link numbers of one simplex, or of each row of `simplices`."""
@@ -199,18 +252,22 @@ class Network:
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Network)
+            and self.n_nodes == other.n_nodes
             and np.array_equal(self.ends, other.ends)
             and tuple(self.nodes) == tuple(other.nodes)
         )
 
     def __hash__(self) -> int:
-        return hash((self.n_nodes, self.n_links))
+        return hash(self.n_nodes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Network, (self.nodes, self.ends)  # workers need none of the caches
 
+    def __str__(self) -> str:
+        return f"{self.n_nodes:,} nodes, {self.n_links:,} links"
+
     def __repr__(self) -> str:
-        return f"<Network: {self.n_nodes:,} nodes, {self.n_links:,} links>"
+        return f"<Network: {self}>"
 
 
 def simplex_labels(labels: Any) -> Simplex:
@@ -232,8 +289,8 @@ def check_simplex_or_order(simplex: object, order: object) -> None:
 
 def checked_order(order: Any) -> int:
     """The order of simplices that a network could hold."""
-    if (order := whole_number("order", order)) > MAX_ORDER:
-        raise LimitError(f"order={order:,} is past the limit of {MAX_ORDER:,}. A triangle has order 2.")
+    order = whole_number("order", order)
+    check_size(order, MAX_ORDER, "The order", "A triangle has order 2.")
     return order
 
 
@@ -242,12 +299,6 @@ def no_simplices(order: int | None) -> HypertempoError:
     return HypertempoError(
         f"The network has no simplex of order {order} (a link has order 1, a triangle 2). Ask for a lower order."
     )
-
-
-def check_link_count(links: int) -> None:
-    """Refuse a network too large to hold."""
-    if links > MAX_LINKS:
-        raise LimitError(f"This network has {links:,} links, and the limit is {MAX_LINKS:,}. Use a smaller one.")
 
 
 def _pair_keys(u: IntArray, v: IntArray, n_nodes: int) -> IntArray:

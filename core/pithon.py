@@ -10,9 +10,9 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core import symbols
-from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.link_models import LinkProcess, RateTable, VoterForm, linked_network
+from hypertempo.core.graphs import CompleteGraph
+from hypertempo.core.link_models import LinkProcess, RateTable, VoterForm
 from hypertempo.core.network import Network
 from hypertempo.core.parameters import (
     Parameter,
@@ -48,7 +48,7 @@ class Pithon(LinkProcess):
         Undirected and simple, with labels of any hashable type.
     alpha, tau, sigma : number or SymPy expression, optional
         Link activity, mean active time of an independent link, and collaborative strength.
-        One that is left out is the symbol of that name in `hypertempo.symbols`.
+        One that is left out is the symbol of that name in `hypertempo.symbols`. The symbol N is the number of nodes.
     tau0, tau1 : number or SymPy expression, optional
         The mean inactive and active times, in place of `alpha` and `tau`.
     coupling : number or SymPy expression, optional
@@ -63,7 +63,7 @@ class Pithon(LinkProcess):
 
     def __init__(
         self,
-        graph: nx.Graph | Network | CompleteGraph,
+        graph: nx.Graph | Network,
         *,
         alpha: Parameter = None,
         tau: Parameter = None,
@@ -72,18 +72,21 @@ class Pithon(LinkProcess):
         tau1: Parameter = None,
         coupling: Parameter = None,
     ) -> None:
-        self._graph = graph if isinstance(graph, CompleteGraph) else linked_network(graph)
+        super().__init__(graph)
         times = {"alpha": alpha, "tau": tau}
         if tau0 is not None or tau1 is not None:
             if alpha is not None or tau is not None:
                 raise HypertempoError("Give either alpha and tau, or tau0 and tau1: each pair fixes the other.")
             times = {"tau0": tau0, "tau1": tau1}
-        self._given = {
-            name: getattr(symbols, name) if value is None else _in_range(name, value)
-            for name, value in {**times, "sigma": sigma}.items()
-        }
+        size = {} if self.network.unset else {"N": self.network.n_nodes}
+        self._given = {}
+        for name, value in {**times, "sigma": sigma}.items():
+            if value is None:
+                self._given[name] = getattr(symbols, name)
+            else:
+                self._given[name] = _in_range(name, substitute(parameter(name, value), size))
         if coupling is not None:
-            self._given["coupling"] = parameter("coupling", coupling)
+            self._given["coupling"] = substitute(parameter("coupling", coupling), size)
             _in_range("coupling", self.coupling)
 
     @classmethod
@@ -133,30 +136,23 @@ class Pithon(LinkProcess):
     def coupling(self) -> Parameter:
         if "coupling" not in self._given:
             return self._intrinsic_rate
-        own = {name: getattr(self, name) for name in ("alpha", "tau", "sigma", "tau0", "tau1")}
-        return substitute(self._given["coupling"], own)
+        return substitute(self._given["coupling"], self._own_values)
 
     @cached_property
     def _intrinsic_rate(self) -> sp.Expr:
         return 1 / (self.tau1 * (1 - exact(self.alpha)))
 
     @property
-    def network(self) -> Network:
-        return self._graph.network if isinstance(self._graph, CompleteGraph) else self._graph
-
-    @property
-    def complete_size(self) -> Parameter | None:
-        """The size given to `complete`, or None. Such a model builds its `network` only when asked."""
-        return self._graph.size if isinstance(self._graph, CompleteGraph) else None
-
-    @property
     def unset(self) -> set[str]:
-        return symbol_names(self.alpha, self.tau, self.sigma, self.coupling, self.complete_size)
+        return symbol_names(self.alpha, self.tau, self.sigma, self.coupling) | self.network.unset
 
     @property
     def symbol_values(self) -> dict[str, Parameter]:
-        own = {name: getattr(self, name) for name in ("alpha", "tau", "sigma", "tau0", "tau1")}
-        return {"N": self.complete_size or self.network.n_nodes, **own}
+        return super().symbol_values | self._own_values
+
+    @property
+    def _own_values(self) -> dict[str, Parameter]:
+        return {name: getattr(self, name) for name in ("alpha", "tau", "sigma", "tau0", "tau1")}
 
     def at(self, **values: Parameter) -> Self:
         """The same model with parameters or symbols set by name. An unknown name is an error."""
@@ -167,24 +163,21 @@ class Pithon(LinkProcess):
             others = {name: value for name, value in symbolic.items() if name not in given}
             given["coupling"] = substitute(self._given["coupling"], others)
         given |= {name: value for name, value in values.items() if name in {*given, "coupling"}}
-        graph = self._graph
-        if symbol_names(self.complete_size) & set(values):
-            graph = CompleteGraph(substitute(self.complete_size, values))
-        return type(self)(graph, **given)
+        return type(self)(self.network.at(values), **given)
+
+    @property
+    def _has_own_rule(self) -> bool:
+        """Whether a subclass has replaced Eq. 8, from which the shortcuts below are derived."""
+        return type(self).flip_rate is not Pithon.flip_rate
 
     @cached_property
-    def linear_form(self) -> VoterForm:
-        """The voter form, in exact SymPy expressions."""
+    def linear_form(self) -> VoterForm | None:
+        if self._has_own_rule:
+            return None
         alpha, sigma, intrinsic = exact(self.alpha), exact(self.sigma), self._intrinsic_rate
         boost = sp.cancel(exact(self.coupling) / intrinsic) if "coupling" in self._given else 1
         total = 1 - sigma + sigma * boost
         return VoterForm(intrinsic * total, sigma * boost / total, (1 - sigma) / total, alpha, 1 - alpha, intrinsic)
-
-    @cached_property
-    def voter_floats(self) -> VoterForm:
-        """The voter form, in floats."""
-        require_numbers(self.unset)
-        return VoterForm(*map(float, self.linear_form))
 
     def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
         neighbours = int(self.network.link_degree[link])
@@ -195,6 +188,8 @@ class Pithon(LinkProcess):
 
     @cached_property
     def rate_table(self) -> RateTable:
+        if self._has_own_rule:
+            return super().rate_table
         require_numbers(self.unset)
         own, pull = self._rate_terms
         degrees, which = np.unique(self.network.link_degree, return_inverse=True)  # equal degrees share rows
@@ -213,8 +208,7 @@ class Pithon(LinkProcess):
         return ((1 - sigma) / self.tau0, (1 - sigma) / self.tau1), sigma * exact(self.coupling)
 
     def _identity(self) -> tuple[Any, ...]:
-        graph = self.network if self.complete_size is None else self.complete_size
-        return graph, *(exact(x) for x in (self.alpha, self.tau, self.sigma, self.coupling))
+        return type(self), self.network, *(exact(x) for x in (self.alpha, self.tau, self.sigma, self.coupling))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pithon) and self._identity() == other._identity()
@@ -224,26 +218,13 @@ class Pithon(LinkProcess):
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value}" for name, value in self._given.items())
-        if self.complete_size is not None:
-            return f"Pithon.complete({self.complete_size}, {values})"
-        return f"Pithon({self.network.n_nodes:,} nodes, {self.network.n_links:,} links, {values})"
+        return f"{type(self).__name__}({self.network}, {values})"
 
 
-class CompleteGraph:
-    """A complete graph that is known by its size and built only on demand."""
-
-    def __init__(self, size: Parameter) -> None:
-        self.size = size if symbol_names(size) else whole_number("The number of nodes", size, minimum=2)
-
-    @cached_property
-    def network(self) -> Network:
-        require_numbers(symbol_names(self.size))
-        return Network.complete(self.size)
-
-
-def _in_range(name: str, value: Any) -> Parameter:
-    value = parameter(name, value)
+def _in_range(name: str, value: Parameter) -> Parameter:
     from_zero, bound, remedy = RANGES[name]
-    if not symbol_names(value) and not ((value >= 0 if from_zero else value > 0) and value < bound):
+    too_low = value < 0 if from_zero else value <= 0
+    # With symbols a comparison may stay undecided, and only a certain one refuses.
+    if True in (too_low, value >= bound):
         raise HypertempoError(f"{name} = {value} is out of range. {remedy}")
     return value

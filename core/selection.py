@@ -31,6 +31,14 @@ class Selection:
         labels = simplex_labels(simplex)
         return cls(len(labels) - 1, labels)
 
+    @classmethod
+    def of_link(cls, link: Labels) -> Selection:
+        """The selection of one link."""
+        selection = cls.of(link, None)
+        if selection.order != 1:
+            raise HypertempoError(f"This needs a link, and {selection} is not a pair of nodes.")
+        return selection
+
     @property
     def n_links(self) -> int:
         """How many links each simplex has."""

@@ -1,29 +1,65 @@
-"""The walk from a link to an adjacent link, without building the line graph."""
+"""The step from a link to an adjacent link, without building the line graph.
+
+The links adjacent to (u, v) are ranked: first the other links at u, then the other links at v. Simulators name a
+link by its number. Backward walkers name it by its two nodes, which also works on a graph too large to list.
+"""
 
 import numpy as np
 
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.jit import inline
-from hypertempo.core.network import Network
-
-
-def walk_tables(network: Network) -> tuple[IntArray, IntArray]:
-    """``(spans, incident)`` for `adjacent_link`. One step of a walk then reads two cache lines."""
-    return network.spans, network.incidence[1]
+from hypertempo.core.network import Neighbours
 
 
 @inline
 def link_degree(spans: IntArray, link: int) -> int:
-    """|∂l|, the number of adjacent links."""
+    """|∂l|, the number of adjacent links. `spans` is the first of `Network.walk_tables`."""
     return spans[np.uint32(link), 1] + spans[np.uint32(link), 3]
 
 
 @inline
 def adjacent_link(spans: IntArray, incident: IntArray, link: int, rank: int) -> int:
-    """The adjacent link of the given rank, for ``0 <= rank < link_degree``."""
-    # Unsigned indices skip numba's test for negative ones, and arithmetic spares a branch that is a coin toss.
-    row = np.uint32(link)
-    second = np.int64(rank >= spans[row, 1])
-    position = np.uint64(spans[row, np.uint64(2 * second)] + rank - (spans[row, 1] & -second))
-    # Each node's links are sorted, so those from `link` on sit one place further.
-    return incident[position + np.uint64(incident[position] >= link)]
+    """The number of the adjacent link of the given rank, for ``0 <= rank < link_degree``."""
+    row = np.uint32(link)  # an unsigned index skips numba's test for negative ones
+    end, place = _end_and_place(rank, spans[row, 1])
+    return _skipping(incident, spans[row, np.uint64(2 * end)] + place, link)
+
+
+@inline
+def pair_degree(neighbours: Neighbours, u: int, v: int) -> int:
+    """`link_degree` of the link between the nodes u and v."""
+    return _node_degree(neighbours, u) + _node_degree(neighbours, v) - 2
+
+
+@inline
+def adjacent_pair(neighbours: Neighbours, u: int, v: int, rank: int) -> tuple[int, int]:
+    """The nodes of the link of the given rank that is adjacent to (u, v). In both pairs the smaller comes first."""
+    end, place = _end_and_place(rank, _node_degree(neighbours, u) - 1)
+    kept, dropped = (v, u) if end else (u, v)
+    if len(neighbours.offsets):
+        node = int(_skipping(neighbours.nodes, neighbours.offsets[kept] + place, dropped))
+    else:
+        node = place + (place >= u)
+        node += node >= v
+    return min(kept, node), max(kept, node)
+
+
+@inline
+def _end_and_place(rank: int, others_at_first_end: int) -> tuple[int, int]:
+    """The end (0 or 1) that a rank belongs to, and the place among the other links there."""
+    end = int(rank >= others_at_first_end)
+    return end, rank - (others_at_first_end & -end)  # arithmetic spares a branch that is a coin toss
+
+
+@inline
+def _skipping(entries: IntArray, position: int, own: int) -> int:
+    """The entry at `position` if `own` were left out. A node's entries are sorted, so later ones move up by one."""
+    index = np.uint64(position)
+    return entries[index + np.uint64(entries[index] >= own)]
+
+
+@inline
+def _node_degree(neighbours: Neighbours, u: int) -> int:
+    if len(neighbours.offsets):
+        return neighbours.offsets[u + 1] - neighbours.offsets[u]
+    return neighbours.n_nodes - 1

@@ -9,6 +9,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from hypertempo.core import laws
 from hypertempo.core.errors import HypertempoError
+from hypertempo.core.graphs import CompleteGraph
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.link_models import LinkModel
@@ -42,7 +43,9 @@ def encode_model(model: Any, network: Network | None) -> Any:
         if isinstance(value, sp.Basic):
             return _encode_expression(value)
         if isinstance(value, Pithon):
-            graph = {"graph": value.network} if value.complete_size is None else {"size": value.complete_size}
+            graph = (
+                {"size": value.network.size} if isinstance(value.network, CompleteGraph) else {"graph": value.network}
+            )
             name, parameters = "Pithon", graph | value.parameters
         elif isinstance(value, LinkModel):
             name, parameters = "LinkModel", {"network": value.network, **value.rate_table._asdict()}

@@ -6,16 +6,16 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.jit import kernel
-from hypertempo.core.pithon import Pithon, VoterForm
-from hypertempo.core.walk import adjacent_link, link_degree, walk_tables
+from hypertempo.core.link_models import LinkProcess, VoterForm
+from hypertempo.core.walk import adjacent_link, link_degree
 from hypertempo.sim.flips import TRIES, Advance
 
 
-def active_link_events(model: Pithon, state: np.ndarray, rng: np.random.Generator) -> Advance:
+def active_link_events(model: LinkProcess, state: np.ndarray, rng: np.random.Generator) -> Advance:
     form = model.voter_floats
     if form.on > form.off:  # the process is symmetric, so follow the rarer state
         form, state = form._replace(on=form.off, off=form.on), 1 - state
-    spans, incident = walk_tables(model.network)
+    spans, incident = model.network.walk_tables
     reach = float(np.max(np.maximum(spans[:, 1], spans[:, 3]) / np.maximum(model.network.link_degree, 1)))
     lone = np.flatnonzero(model.network.link_degree == 0)
     active = np.argsort(1 - state, kind="stable").astype(np.int32)

@@ -8,7 +8,7 @@ import numpy as np
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.jit import kernel
 from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.walk import adjacent_link, link_degree, walk_tables
+from hypertempo.core.walk import adjacent_link, link_degree
 from hypertempo.sim.flips import TRIES, Advance
 
 
@@ -24,7 +24,7 @@ def gillespie_events(model: LinkProcess, state: np.ndarray, rng: np.random.Gener
     while level := level // 2:
         tree[level : 2 * level] = tree[2 * level : 4 * level].reshape(-1, 2).sum(axis=1)
     changed = np.empty(network.link_degree.max() + 1, np.int64)
-    return partial(_fire, *walk_tables(network), rates, rows, tree, changed, state.copy(), rng)
+    return partial(_fire, *network.walk_tables, rates, rows, tree, changed, state.copy(), rng)
 
 
 @kernel

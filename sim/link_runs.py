@@ -7,9 +7,8 @@ import numpy as np
 
 from hypertempo.core.checks import one_of, positive_number
 from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.limits import check_memory
+from hypertempo.core.limits import allowed_size, check_memory, check_size
 from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import random_stream
 from hypertempo.sim.active_links import active_link_events
@@ -42,7 +41,8 @@ def begin_run(
     stored: bool,
 ) -> tuple[Run, str]:
     """A run that stands at time 0, and how it was set up, in words."""
-    check_memory(LINK_BYTES * model.network.n_links, "Simulating this network", "Choose one with fewer links.")
+    links = model.network.n_links
+    check_memory(LINK_BYTES * links, f"Simulating {links:,} links", "Choose a smaller network.")
     rate = intervals_rate(model)
     check_record_size(rate * t_max * stored)
     costs = _costs(model, rate)
@@ -51,26 +51,32 @@ def begin_run(
     elif method not in costs:
         raise HypertempoError(f'method={method!r} cannot run this model. Use "auto" or "gillespie".')
     chosen_burn_in = burn_in is not None
-    if start is None and not isinstance(model, Pithon):
+    if start is None and model.linear_form is None:
         start, burn_in = "independent", _default_burn_in(model, t_max) if burn_in is None else burn_in
     start = "stationary" if start is None else start
     burn_in = positive_number("burn_in", burn_in) if burn_in else 0.0
-    fastest = max(model.voter_floats.rate, model.voter_floats.lone_rate) if isinstance(model, Pithon) else None
-    if max(t_max, burn_in) * (fastest or model.rate_table.rates.max()) > MAX_UPDATES_OF_A_LINK:
-        raise LimitError(
-            f"Past {MAX_UPDATES_OF_A_LINK:.0e} updates of one link, a floating-point clock cannot tell its flips "
-            "apart. Shorten the run or its burn-in."
-        )
+    check_size(
+        max(t_max, burn_in) * _fastest_rate(model),
+        MAX_UPDATES_OF_A_LINK,
+        "The number of updates of one link",
+        "Past that, a floating-point clock cannot tell its flips apart. Shorten the run or its burn-in.",
+    )
     state = starting_state(model, start, random_stream(seed, 0))
     advance = METHODS[method](model, state, random_stream(seed, 1))
     run = Run(model.network, state, advance, 0.0 - burn_in, rate)
     if burn_in:
-        _burn_in(
-            run,
-            math.inf if chosen_burn_in or burn_in <= t_max else BURN_IN_FLIPS + BURN_IN_FLIPS_OF_A_LINK * len(state),
-        )
+        most_flips = math.inf
+        if burn_in > t_max and not chosen_burn_in:
+            most_flips = allowed_size(BURN_IN_FLIPS + BURN_IN_FLIPS_OF_A_LINK * len(state))
+        _burn_in(run, most_flips)
     named = start if isinstance(start, str) and start.isalpha() else "given"
     return run, f"{method}, {named} start" + (f", burn-in {burn_in:g}" if burn_in else "")
+
+
+def _fastest_rate(model: LinkProcess) -> float:
+    if model.linear_form is None:
+        return model.rate_table.rates.max()
+    return max(model.voter_floats.rate, model.voter_floats.lone_rate)
 
 
 def _burn_in(run: Run, most_flips: float) -> None:
@@ -88,7 +94,7 @@ def _burn_in(run: Run, most_flips: float) -> None:
 
 def intervals_rate(model: LinkProcess) -> float:
     """Roughly how many intervals begin in a unit of time. It sizes buffers and touches no result."""
-    if not isinstance(model, Pithon):
+    if model.linear_form is None:
         up, down = (np.minimum.reduceat(rates, model.rate_table.offsets) for rates in model.rate_table.rates.T)
         return float(np.sum(up * down / np.maximum(up + down, np.finfo(float).tiny)))
     form = model.voter_floats
@@ -100,7 +106,7 @@ def intervals_rate(model: LinkProcess) -> float:
 
 def _costs(model: LinkProcess, rate: float) -> dict[str, float]:
     """The methods that apply, with their rough cost in nanoseconds for a unit of simulated time."""
-    if not isinstance(model, Pithon):
+    if model.linear_form is None:
         return {"gillespie": 0}
     network, form = model.network, model.voter_floats
     updates = form.rate * network.n_links

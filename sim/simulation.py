@@ -1,7 +1,7 @@
 """One run of any model."""
 
 from dataclasses import replace
-from typing import overload
+from typing import Any, overload
 
 from hypertempo.core.checks import positive_number
 from hypertempo.core.contacts import Contacts
@@ -10,6 +10,7 @@ from hypertempo.core.groups import Groups
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.models import require_model
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin, whole_steps
 from hypertempo.core.seeds import Seed, fix_seed
@@ -17,13 +18,6 @@ from hypertempo.sim.hidden import sample_hidden
 from hypertempo.sim.hoad import simulate_hoad
 from hypertempo.sim.link_runs import begin_run
 from hypertempo.sim.starts import Start
-
-Model = LinkProcess | Hoad | HiddenVariables
-
-
-def require_model(model: object) -> None:
-    if not isinstance(model, Model):
-        raise HypertempoError(f"Expected a model, not {type(model).__name__}. Build one, as ht.Pithon(graph, ...).")
 
 
 @overload
@@ -40,7 +34,7 @@ def simulate(
 @overload
 def simulate(model: Hoad | HiddenVariables, t_max: float | None = None, *, seed: Seed = None) -> Groups: ...
 def simulate(
-    model: Model,
+    model: Any,
     t_max: float | None = None,
     *,
     seed: Seed = None,
@@ -84,7 +78,8 @@ def simulate(
     0.1
     """
     seed = fix_seed(seed)
-    if isinstance(model, LinkProcess):
+    require_model(model, remedy="Build one, as in ht.Pithon(graph, ...).")
+    if model.dynamics == "flips":
         t_max = positive_number("t_max", t_max)
         if resolution is not None:
             whole_steps((0.0, t_max), resolution)
@@ -92,10 +87,9 @@ def simulate(
         with progress("simulating", t_max) as bar:
             record = replace(run.record(t_max, bar.update), origin=Origin(model, seed, how))
         return record if resolution is None else record.windowed(resolution)
-    require_model(model)
     if method != "auto" or any(option is not None for option in (start, burn_in, resolution)):
         raise HypertempoError("method, start, burn_in and resolution apply to link models only. Leave them out.")
-    if isinstance(model, Hoad):
+    if model.dynamics == "firing":
         return simulate_hoad(model, positive_number("t_max", t_max), seed)
     if t_max is not None:
         raise HypertempoError("A HiddenVariables model is static. Leave t_max out.")

@@ -8,25 +8,24 @@ import math
 from functools import partial
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.jit import kernel
-from hypertempo.core.pithon import Pithon
-from hypertempo.core.walk import adjacent_link, link_degree, walk_tables
+from hypertempo.core.jit import inline, kernel
+from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.walk import adjacent_link, link_degree
 from hypertempo.sim.flips import TRIES, Advance
 
 ROUND = 256  # updates; the product of their uniforms stays near e^-256, far from underflow
 SQRT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 
 
-def voter_updates(model: Pithon, state: np.ndarray, rng: np.random.Generator) -> Advance:
+def voter_updates(model: LinkProcess, state: np.ndarray, rng: np.random.Generator) -> Advance:
     """For networks with no lone link."""
     form, network = model.voter_floats, model.network
     state = np.append(state, np.array([0, 1], np.uint8))  # a redraw copies one of these two constants
     streams = rng.bit_generator.random_raw((4, 2 * ROUND))
     rate, turns_on = form.rate * network.n_links, form.copy + form.redraw * form.on
-    return partial(_update, *walk_tables(network), state, streams, rate, form.copy, turns_on)
+    return partial(_update, *network.walk_tables, state, streams, rate, form.copy, turns_on)
 
 
 @kernel
@@ -71,7 +70,7 @@ def _update(
                 state[np.uint32(link[i])] = new
                 product[i] = running = running * (2 - u[ROUND + i])
             while flipped:
-                i = 64 * word + trailing_zeros(flipped)
+                i = 64 * word + _lowest_bit(flipped)
                 links[np.uint32(count)], times[np.uint32(count)] = link[np.uint32(i)], product[np.uint32(i)]
                 flipped &= flipped - 1
                 count += 1
@@ -81,6 +80,12 @@ def _update(
         if now >= until or count + ROUND >= len(links):
             break
     return count, now
+
+
+@inline
+def _lowest_bit(word: np.int64) -> np.int64:
+    """The position of the lowest set bit, read from the exponent of that bit as a float."""
+    return (np.float64(word & -word).view(np.int64) >> 52 & 0x7FF) - 1023
 
 
 @kernel

@@ -26,5 +26,5 @@ from .pithon.simplices import duration as duration
 from .pithon.simplices import formation_rate as formation_rate
 from .pithon.times import covariance as covariance
 from .pithon.times import duration_survival as duration_survival
-from .pithon.times import small_alpha_windowed_activity as small_alpha_windowed_activity
-from .pithon.times import windowed_activity as windowed_activity
+from .pithon.windows import small_alpha_windowed_activity as small_alpha_windowed_activity
+from .pithon.windows import windowed_activity as windowed_activity

@@ -57,17 +57,13 @@ class Derivation:
 
     def targets(self, orders: list[int], simplices: list[str]) -> list[Target]:
         """What was asked for; by default the links, and the triangles if there are any."""
-        size = self.model.complete_size
         if not orders and not simplices:
-            orders = [1, 2] if (self.model.network.count_simplices(2) if size is None else size != 2) else [1]
+            orders = [1, 2] if self.model.network.count_simplices(2) else [1]
         return [(None, order) for order in dict.fromkeys(orders)] + [(self._nodes(text), None) for text in simplices]
 
     def _nodes(self, text: str) -> Simplex:
         names = [name.strip() for name in next(csv.reader([printable(text)], skipinitialspace=True), [])]
-        if self.model.complete_size is not None:
-            return tuple(int(name) if name.isdecimal() else name for name in names)
-        labels = {str(label): label for label in self.model.network.nodes}
-        return tuple(labels.get(name, name) for name in names)
+        return tuple(map(self.model.network.label_of, names))
 
     def _both(self, function: Callable[[Pithon], Any]) -> tuple[Any, Any]:
         if not self.values:
@@ -117,13 +113,8 @@ class Derivation:
         self.sections.append(Section(title, {"kind": kind, "links": links}, entries, typeset))
 
     def text(self) -> str:
-        size = self.model.complete_size
-        if size is None:
-            where = f"{self.model.network.n_nodes:,} nodes and {self.model.network.n_links:,} links"
-        else:
-            where = f"the complete graph of {size} nodes"
         given = ", ".join(f"{GREEK[name]} = {value:.12g}" for name, value in self._numbers().items())
-        lines = [f"PITHON on {where}" + f", with values at {given}" * bool(given)]
+        lines = [f"PITHON on {self.model.network}" + f", with values at {given}" * bool(given)]
         for section in self.sections:
             lines += ["", printable(section.title), *_entry_lines(section.entries)]
         return "\n".join(lines)

@@ -6,9 +6,9 @@ from hypertempo import readwrite
 from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
+from hypertempo.core.graphs import CompleteGraph
 from hypertempo.core.limits import check_memory
 from hypertempo.core.network import Network
-from hypertempo.core.pithon import CompleteGraph
 from hypertempo.core.seeds import fix_seed
 
 FAMILIES = {"complete": "complete:5", "watts-strogatz": "watts-strogatz:100,10,0.2"}

@@ -12,10 +12,10 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, exact, parameter, require_numbers, substitute, symbol_names
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed, fix_seed
-from hypertempo.sim.simulation import Model, require_model
 from hypertempo.theory.pithon.simplices import QUANTITIES
 from hypertempo.verification import links
 from hypertempo.verification.hidden import verify_hidden
@@ -23,6 +23,8 @@ from hypertempo.verification.hoad import verify_hoad
 from hypertempo.verification.report import Report, Row
 
 RUNS = 32
+
+Model = Any
 
 
 def verify(

@@ -137,7 +137,7 @@ def _windows(simulate: Simulate) -> Iterator[Row]:
     for sigma, kind in kinds.items():
         model = Pithon(TRIANGLE, alpha=0.01, tau=TAU, sigma=sigma)
         measured = measure.activity(simulate(model, resolution=TAU), order=1)
-        formula = theory.windowed_activity(model, resolution=TAU)
+        formula = theory.windowed_activity(model, resolution=TAU, independent=True)
         yield _row(f"Eq. 20 at σ={sigma}", "theory.windowed_activity", formula, measured, kind)
 
 
@@ -164,5 +164,5 @@ def _limits(simulate: Simulate) -> Iterator[Row]:
     model = Pithon.complete(symbols.N, alpha=0.3, tau=TAU, sigma=0.7)
     yield row("large N", "large_n_expansion", theory.large_n_expansion(model, order=2), model, "N", (3, 24), order=2)
     model = Pithon(TRIANGLE, tau=TAU, sigma=0)
-    leading = theory.small_alpha_windowed_activity(model, resolution=TAU)
+    leading = theory.small_alpha_windowed_activity(model, resolution=TAU, independent=True)
     yield row("Eq. 20", "small_alpha_windowed_activity", leading, model, "alpha", (0.4, 0.005), order=1, resolution=TAU)

@@ -18,8 +18,8 @@ from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.jit import inline, kernel
 from hypertempo.core.progress import progress
 
-MAX_ELIMINATED_BITS = 10
-MAX_ROUNDS = 25
+ELIMINATED_BITS = 10
+ROUNDS = 25
 BALANCE = 2e-13  # the largest relative gap between a state's inflow and its outflow
 BLOCK_BITS = 7
 NEGLIGIBLE = 1e-290
@@ -56,7 +56,7 @@ def solve_chain(chain: Chain, *, checked: bool) -> tuple[FloatArray, float]:
     solves it from two different guesses, and takes the error from their disagreement.
     """
     bits, recurrent = len(chain.masks), _recurrent_states(chain)
-    if bits <= MAX_ELIMINATED_BITS or (recurrent is not None and recurrent.sum() <= 2**MAX_ELIMINATED_BITS):
+    if bits <= ELIMINATED_BITS or (recurrent is not None and recurrent.sum() <= 2**ELIMINATED_BITS):
         states = np.arange(2**bits) if recurrent is None else np.flatnonzero(recurrent)
         matrix, law = np.zeros((len(states),) * 2), np.zeros(2**bits)
         for bit in range(bits):
@@ -77,7 +77,7 @@ def solve_chain(chain: Chain, *, checked: bool) -> tuple[FloatArray, float]:
 def _too_slow(bits: int) -> LimitError:
     return LimitError(
         f"The chain of these {bits} links mixes too slowly for its stationary law to be found by iteration, and "
-        f"elimination is limited to {MAX_ELIMINATED_BITS} links. Use a smaller network or less extreme rates."
+        f"elimination is limited to {ELIMINATED_BITS} links. Use a smaller network or less extreme rates."
     )
 
 
@@ -128,7 +128,7 @@ class _Halves:
         if recurrent is not None:
             even *= np.where(self.parity, recurrent[1::2], recurrent[::2])
         with progress("Stationary law", None) as bar:
-            for attempt in range(MAX_ROUNDS):
+            for attempt in range(ROUNDS):
                 for _ in range(self.bits // 4 if attempt % 2 == 0 else 1):  # these bring in the orders of magnitude
                     even = self.balanced(0, self.balanced(1, even / even.max()))
                 if self._correct(even):

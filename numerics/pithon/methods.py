@@ -4,45 +4,47 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
+from hypertempo.core.arrays import BoolArray
 from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.pithon import Pithon, VoterForm
+from hypertempo.core.limits import allowed_seconds, allowed_size, check_time
+from hypertempo.core.link_models import LinkProcess, VoterForm
+from hypertempo.core.network import Network
 from hypertempo.numerics.pithon.moments import orbit_equations, solve_moments
-from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, count_links
-from hypertempo.numerics.pithon.states import MAX_STATE_SECONDS, solve_states, state_seconds
-from hypertempo.numerics.pithon.subsets import MAX_SUBSET_SECONDS, check_subset_size, subset_equations, subset_seconds
+from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request
+from hypertempo.numerics.pithon.states import solve_states, state_seconds
+from hypertempo.numerics.pithon.subsets import subset_equations, subset_seconds
 from hypertempo.numerics.pithon.walks import walk
 from hypertempo.theory.pithon.orbits import Orbits
 
 METHODS = {"moments": "moment equations", "states": "all states", "walks": "backward walks"}
 QUICK_SECONDS = 3
-MAX_LISTED_COMPLETE = 8  # a larger complete graph is never built: its symmetry is the quicker route
-MAX_SYMMETRIC_LINKS = 5_000
-MAX_ORBIT_LINKS = 21
+ORBIT_WORK_PER_SECOND = 120_000
+# Where the search for orbits is worth trying, and where it is the only exact method.
+SYMMETRIC_NETWORK_LINKS = 5_000
+SYMMETRIC_SET_LINKS = 21
+ONLY_ORBITS_LINKS = 28  # a complete graph with more links is never built
 
 
 def solve(models: Sequence[LinkProcess], request: Request, method: str) -> tuple[Answer, str]:
     """The answer for `models`, which differ only in their parameters, and the name of the method used."""
-    pithons = [model for model in models if isinstance(model, Pithon)]
-    if not pithons and method not in ("auto", "states"):
+    linear = models[0].linear_form is not None
+    if not linear and method not in ("auto", "states"):
         raise HypertempoError(f'method={method!r} relies on the linear rule of Pithon. Use "auto" or "states".')
     if method == "moments" and request.resolution:
         raise HypertempoError('The moment equations hold in continuous time. With resolution=, use method="auto".')
-    if not pithons or method == "states":
+    if not linear or method == "states":
         return _pooled(solve_states(models, request), request), METHODS["states"]
-    lone = _lone_links(pithons[0], request)
+    lone = _lone_links(models[0].network, request)
     if not lone.any():
-        return _coupled(pithons, request, method)
+        return _coupled(models, request, method)
 
-    alone = [Pithon.complete(2, **model.parameters) for model in pithons]
-    single = np.array(solve_states(alone, request._replace(simplices=np.array([[0, 1]]))))
+    single = np.array(_lone_link([model.voter_floats for model in models], request.resolution))
     others, name = single, METHODS["states"]
     if not lone.all():
-        answer, name = _coupled(pithons, request._replace(simplices=request.simplices[~lone]), method)
+        answer, name = _coupled(models, request._replace(simplices=request.simplices[~lone]), method)
         others = np.array(answer)
     if request.pooled:
         return Answer(*np.concatenate((single, others), axis=2)).pooled(np.array([lone.sum(), (~lone).sum()])), name
@@ -51,17 +53,31 @@ def solve(models: Sequence[LinkProcess], request: Request, method: str) -> tuple
     return Answer(*numbers), name
 
 
-def _lone_links(model: Pithon, request: Request) -> Any:
-    if request.n_links > 1 or model.complete_size is not None:
-        return np.full(len(request.simplices), model.complete_size == 2)
-    return model.network.degree[request.simplices].sum(axis=1) == 2
+def _lone_links(network: Network, request: Request) -> BoolArray:
+    """Which of the simplices are links with no adjacent link."""
+    if request.n_links > 1 or network.is_complete:
+        return np.full(len(request.simplices), network.n_links == 1)
+    return network.degree[request.simplices].sum(axis=1) == 2
+
+
+def _lone_link(forms: list[VoterForm], width: float | None) -> Answer:
+    """The chain of two states. A window misses the link if it starts inactive and stays so."""
+    form = VoterForm(*np.array(forms).T[..., None])
+    activity, rate = form.on, form.lone_rate * form.off
+    if width is not None:
+        activations = form.lone_rate * form.on * width
+        turns_on = -np.expm1(-activations)
+        activity = form.on + form.off * turns_on
+        rate = form.off * np.exp(-activations) * turns_on / (width * activity)
+        return Answer(activity, 2 * ROUNDING * activity, rate, (4 + activations) * ROUNDING * rate)
+    return Answer(activity, ROUNDING * activity, rate, ROUNDING * rate)
 
 
 def _pooled(answer: Answer, request: Request) -> Answer:
     return answer.pooled(np.ones(len(request.simplices))) if request.pooled else answer
 
 
-def _coupled(models: list[Pithon], request: Request, method: str) -> tuple[Answer, str]:
+def _coupled(models: Sequence[LinkProcess], request: Request, method: str) -> tuple[Answer, str]:
     model, forms = models[0], [model.voter_floats for model in models]
     if method == "moments":
         return _by_moments(model, forms, request, math.inf), METHODS["moments"]
@@ -72,27 +88,26 @@ def _coupled(models: list[Pithon], request: Request, method: str) -> tuple[Answe
         if not request.resolution:
             with suppress(LimitError):
                 return _by_moments(model, forms, request, patience), METHODS["moments"]
-        elif state_seconds(models, request) <= min(patience, MAX_STATE_SECONDS):
+        elif state_seconds(models, request) <= min(patience, allowed_seconds()):
             return _pooled(solve_states(models, request), request), METHODS["states"]
-    return walk(model, forms, request), METHODS["walks"]
+    return walk(model.network, forms, request), METHODS["walks"]
 
 
-def _by_moments(model: Pithon, forms: list[VoterForm], request: Request, patience: float) -> Answer:
+def _by_moments(model: LinkProcess, forms: list[VoterForm], request: Request, patience: float) -> Answer:
     """Raises LimitError if the solution is past a limit or would take more than `patience` seconds."""
     if (request.n_links == 1 and not request.endings) or not any(form.copy for form in forms):
         return _independent(forms, request)
-    if (model.complete_size or 0) > MAX_LISTED_COMPLETE:
-        return _by_orbits(model, forms, request, patience)
     network = model.network
+    if network.is_complete and network.n_links > ONLY_ORBITS_LINKS:
+        return _by_orbits(model, forms, request, patience)
     seconds = subset_seconds(network, forms, request)
     # Few different degrees are the cheap sign of symmetry. Without it, the search is only a last resort.
-    last_resort = seconds > MAX_SUBSET_SECONDS and patience > 10 * QUICK_SECONDS
-    if network.is_complete or (
-        network.n_links <= MAX_SYMMETRIC_LINKS and (last_resort or len(np.unique(network.degree)) <= 3)
-    ):
+    last_resort = seconds > allowed_seconds() and patience > 10 * QUICK_SECONDS
+    if network.n_links <= SYMMETRIC_NETWORK_LINKS and (last_resort or len(np.unique(network.degree)) <= 3):
         with suppress(LimitError):
             return _by_orbits(model, forms, request, min(seconds, patience) / (1 if network.is_complete else 10))
-    check_subset_size(network, forms, request)
+    job = f"Solving for all sets of {request.n_links + request.endings} among {network.n_links:,} links"
+    check_time(seconds, job, 'Use method="walks".')
     if seconds > patience:
         raise LimitError("Backward walks are quicker.")
     numbers = np.empty((4, len(forms), len(request.simplices)))
@@ -101,11 +116,11 @@ def _by_moments(model: Pithon, forms: list[VoterForm], request: Request, patienc
     return _pooled(Answer(*numbers), request)
 
 
-def _by_orbits(model: Pithon, forms: list[VoterForm], request: Request, patience: float) -> Answer:
-    hopeful = count_links(model) <= MAX_ORBIT_LINKS or patience > 10 * QUICK_SECONDS
-    if request.n_links > (MAX_ORBIT_LINKS if hopeful else 6):
+def _by_orbits(model: LinkProcess, forms: list[VoterForm], request: Request, patience: float) -> Answer:
+    hopeful = model.network.n_links <= SYMMETRIC_SET_LINKS or patience > 10 * QUICK_SECONDS
+    if request.n_links > (SYMMETRIC_SET_LINKS if hopeful else 6):
         raise LimitError(f"Sets of {request.n_links} links have more orbits than the limit. Use backward walks.")
-    orbits = Orbits(model, max_work=int(min(patience, 10) * 120_000))
+    orbits = Orbits(model, max_work=int(min(patience, allowed_size(10)) * ORBIT_WORK_PER_SECOND))
     found = [orbits.of_pairs(list(combinations(nodes, 2))) for nodes in map(np.ndarray.tolist, request.simplices)]
     targets, which = np.unique(found, return_inverse=True)
     answer = solve_moments(orbit_equations(orbits, targets.tolist(), request.endings), forms, request)

@@ -15,12 +15,13 @@ from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import spsolve
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.pithon import VoterForm
+from hypertempo.core.limits import allowed_size
+from hypertempo.core.link_models import VoterForm
 from hypertempo.core.progress import progress
 from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request
 from hypertempo.theory.pithon.orbits import Orbits
 
-MAX_ORBITS = 3_000
+ORBITS = 3_000  # of one size, found and solved in seconds
 
 
 class Level(Protocol):
@@ -79,7 +80,7 @@ def orbit_equations(orbits: Orbits, targets: list[int], endings: bool) -> Equati
     """The equations that the `targets`, orbits of one size, depend on."""
     size = orbits.size(targets[0])
     larger = [orbits.added(target) if endings else {} for target in targets]
-    sets = orbits.levels([*targets, *(orbit for row in larger for orbit in row)], MAX_ORBITS)
+    sets = orbits.levels([*targets, *(orbit for row in larger for orbit in row)], allowed_size(ORBITS, growth=2))
     levels = [OrbitLevel(orbits, sets[k], sets[k - 1]) for k in range(2, len(sets))]
     places = np.array([sets[size].index(target) for target in targets])
     return Equations(len(sets[1]), levels, places, _matrix(larger, sets[-1]) if any(larger) else None)
@@ -127,11 +128,11 @@ def _laws(equations: Equations, form: VoterForm, by_stops: bool) -> Iterable[tup
         found, nothing = {}, (np.zeros_like(below[1][0]),) * 2
         for stops in range(1, size + 1 if by_stops else 2):
             sources = zip(below.get(stops - shift, nothing), below.get(stops, nothing), strict=True)
-            right, doubt = (level.source(stop * stopped, form.copy * merged) for stopped, merged in sources)
+            right, bound = (level.source(stop * stopped, form.copy * merged) for stopped, merged in sources)
             x = _solve(level, form, right, 1e-15)
-            doubt += np.abs(right - level.product(form, x)) + ROUNDING * level.diagonal(form) * np.abs(x)
+            bound += np.abs(right - level.product(form, x)) + ROUNDING * level.diagonal(form) * np.abs(x)
             del right
-            pair = x, np.abs(_solve(level, form, doubt, 1e-3)) + doubt
+            pair = x, np.abs(_solve(level, form, bound, 1e-3)) + bound
             yield size, stops, pair
             if level is not equations.levels[-1]:
                 found[stops] = pair
@@ -151,10 +152,10 @@ def _at_points(own: FloatArray, larger: FloatArray, reach: Any, form: VoterForm)
     # The flow from copying is the sum of m(S) - m(S + j), which cancels where both are near alpha.
     # There the same sum is taken over alpha - m, in which the term K = 1 drops out.
     change = larger[0] - reach * own[0]
-    doubt = larger[1] + reach * own[1] + size * ROUNDING * (larger[0] + reach * own[0])
+    bound = larger[1] + reach * own[1] + size * ROUNDING * (larger[0] + reach * own[0])
     gaps = form.on * form.off * (np.cumsum(powers, axis=1) - powers)[:, np.maximum(stops - 1, 0)]
-    direct = powers @ doubt <= gaps @ doubt
-    flow, flow_error = np.where(direct, -powers @ change, gaps @ change), np.minimum(powers @ doubt, gaps @ doubt)
+    direct = powers @ bound <= gaps @ bound
+    flow, flow_error = np.where(direct, -powers @ change, gaps @ change), np.minimum(powers @ bound, gaps @ bound)
     with np.errstate(invalid="ignore", divide="ignore"):
         rate = form.rate * (size * form.redraw * form.off + form.copy * flow / activity)
         rate_error = form.rate * form.copy * (flow_error + np.abs(flow) * error / activity) / activity

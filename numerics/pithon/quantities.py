@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,26 +15,22 @@ from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import one_of, positive_number, whole_number
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.network import check_simplex_or_order
-from hypertempo.core.pithon import Pithon
+from hypertempo.core.limits import check_time
+from hypertempo.core.link_models import LinkProcess, require_link_model
 from hypertempo.core.seeds import Seed, fix_seed
+from hypertempo.core.selection import Labels, Selection
 from hypertempo.core.threads import serial_blas
 from hypertempo.numerics.pithon.methods import METHODS, solve
 from hypertempo.numerics.pithon.request import Request, check_model
 from hypertempo.numerics.pithon.walks import MIN_POPULATIONS
-from hypertempo.theory.pithon.orbits import Orbits, no_simplices
 
 if TYPE_CHECKING:
     import polars as pl
 
 QUANTITIES = ("activity", "deactivation_rate", "duration")
 SMALLEST_ACTIVITY = 1e-280
-MAX_ORDER = 100
-MAX_DIGITS = 100_000
-MAX_POINTS = 100_000
-
-Labels = Iterable[Hashable]
+SECONDS_PER_POINT = 6e-3  # to set up one model of a curve
+SECONDS_PER_SQUARED_DIGIT = 6e-8
 
 
 def activity(
@@ -177,9 +172,9 @@ def per_simplex(
 
     options = _Options(one_of("quantity", quantity, QUANTITIES), resolution, rtol, method, seed)
     check_model(model)
-    simplices = model.network.simplices(order)
-    alike = isinstance(model, Pithon) and model.network.is_complete
-    value, error, name = options.numbers([model], _simplices(model, None, order) if alike else simplices, pooled=False)
+    selection = Selection.of(None, order)
+    simplices = selection.members(model.network)
+    value, error, name = options.numbers([model], model.representatives(selection), pooled=False)
     columns = {quantity: np.resize(value, len(simplices)), f"{quantity}_error": np.resize(error, len(simplices))}
     return pl.DataFrame(node_columns(model.network.nodes, simplices) | columns).with_columns(method=pl.lit(name))
 
@@ -193,25 +188,22 @@ class _Options:
     seed: Seed
 
     def estimate(self, model: Any, simplex: Any, order: Any, alpha: Any, sigma: Any, digits: int | None) -> Estimate:
-        check_simplex_or_order(simplex, order)
+        selection = Selection.of(simplex, order)
         models, shape = _points(model, {"alpha": alpha, "sigma": sigma})
-        simplex = tuple(simplex) if isinstance(simplex, Iterable) and not isinstance(simplex, str) else simplex
         if digits is None:
-            value, error, name = self.numbers(models, _simplices(models[0], simplex, order), pooled=True)
+            value, error, name = self.numbers(models, models[0].representatives(selection), pooled=True)
         else:
-            value, error, name = self._digits(models, simplex, order, whole_number("digits", digits))
+            value, error, name = self._digits(models, selection, whole_number("digits", digits))
         shaped: list[Any] = [x.reshape(shape) if shape else x.item() for x in (value, error)]
         return Estimate(shaped[0], shaped[1], name, dof=MIN_POPULATIONS - 1 if name == METHODS["walks"] else math.inf)
 
     def numbers(self, models: list[Any], simplices: IntArray, *, pooled: bool) -> tuple[FloatArray, FloatArray, str]:
-        if not len(simplices):
-            raise no_simplices(simplices.shape[1] - 1)
         resolution = None if self.resolution is None else positive_number("resolution", self.resolution)
         rtol, endings = max(positive_number("rtol", self.rtol), 1e-16), self.quantity != "activity"
         request = Request(simplices, pooled, endings, resolution, rtol, fix_seed(self.seed))
         with serial_blas():
             answer, name = solve(models, request, one_of("method", self.method, ["auto", *METHODS]))
-        if isinstance(models[0], Pithon) and not answer.activity.min() > SMALLEST_ACTIVITY:
+        if models[0].linear_form is not None and not answer.activity.min() > SMALLEST_ACTIVITY:
             raise LimitError(
                 f"The activity is below {SMALLEST_ACTIVITY:g}, the limit of floating point here. "
                 "Use digits=, a lower order or a larger alpha."
@@ -221,47 +213,30 @@ class _Options:
                 return 1 / answer.rate, answer.rate_error / answer.rate / answer.rate, name
         return (answer.rate, answer.rate_error, name) if endings else (answer.activity, answer.activity_error, name)
 
-    def _digits(self, models: list[Any], simplex: Any, order: Any, digits: int) -> tuple[Any, Any, str]:
+    def _digits(self, models: list[Any], selection: Selection, digits: int) -> tuple[Any, Any, str]:
         if self.resolution is not None or self.method != "auto":
             raise HypertempoError("digits= evaluates the exact solution in continuous time. Drop resolution=, method=.")
-        if digits > MAX_DIGITS:
-            raise LimitError(f"digits={digits:,} is past the limit of {MAX_DIGITS:,}. Ask for fewer.")
+        check_time(SECONDS_PER_SQUARED_DIGIT * digits**2, f"Finding {digits:,} digits", "Ask for fewer.")
         formula = getattr(theory, self.quantity)
-        value = np.array([sp.N(formula(model, simplex, order=order), digits) for model in models], object)
+        value = np.array([sp.N(formula(model, **selection.arguments), digits) for model in models], object)
         return value, value * sp.Float(10) ** (1 - digits), f"exact, to {digits} digits"
 
 
 def _points(model: Any, curves: dict[str, Any]) -> tuple[list[LinkProcess], tuple[int, ...]]:
     """The model at each point of the curves that were given, and their common shape."""
     curves = {name: values for name, values in curves.items() if values is not None}
-    if not curves or not isinstance(model, LinkProcess):
+    require_link_model(model)
+    if not curves:
         check_model(model)
         return [model], ()
     try:
         points = np.broadcast(*curves.values())
     except ValueError as error:
         raise HypertempoError(f"alpha and sigma must be numbers, or arrays that broadcast: {error}") from error
-    if not 0 < points.size <= MAX_POINTS:
-        raise LimitError(f"A curve takes from 1 to {MAX_POINTS:,} points, not {points.size:,}.")
+    if not points.size:
+        raise HypertempoError("A curve needs at least one point.")
+    check_time(SECONDS_PER_POINT * points.size, f"A curve of {points.size:,} points", "Use fewer.")
     models = [model.at(**dict(zip(curves, point, strict=True))) for point in points]
     for point in models:
         check_model(point)
     return models, points.shape
-
-
-def _simplices(model: Any, simplex: Any, order: Any) -> IntArray:
-    """The rows of node numbers to average over. On a complete graph, one stands for all."""
-    size = getattr(model, "complete_size", None)
-    if simplex is not None:
-        if size is None:
-            return model.network.simplex(simplex)[None]
-        order = len(Orbits(model).nodes(simplex)) - 1
-    order = whole_number("order", order)
-    if size is None and not (isinstance(model, Pithon) and model.network.is_complete):
-        return model.network.simplices(order)
-    nodes = range(size) if size else np.flatnonzero(model.network.degree)
-    if order >= (size or len(nodes)):
-        raise no_simplices(order)
-    if order > MAX_ORDER:
-        raise LimitError(f"The order {order:,} is past the limit of {MAX_ORDER}. Ask for a lower one.")
-    return np.array([nodes[: order + 1]])

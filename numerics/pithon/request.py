@@ -1,14 +1,12 @@
 """What every method is asked, and what it answers."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.errors import HypertempoError
-from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.link_models import require_link_model
 from hypertempo.core.network import Network
 from hypertempo.core.parameters import require_numbers
 
@@ -57,18 +55,8 @@ class Answer(NamedTuple):
 
 def check_model(model: Any) -> None:
     """Refuse anything but a model of links with a number for each parameter."""
-    if not isinstance(model, LinkProcess):
-        raise HypertempoError(
-            f"This needs a model made by ht.Pithon or ht.LinkModel, not {type(model).__name__}. "
-            "For a record, use hypertempo.measure."
-        )
+    require_link_model(model)
     require_numbers(model.unset)
-
-
-def count_links(model: LinkProcess) -> int:
-    """The number of links, without building a complete graph."""
-    nodes = getattr(model, "complete_size", None)
-    return math.comb(nodes, 2) if nodes else model.network.n_links
 
 
 def components(network: Network, simplices: IntArray) -> Iterator[tuple[IntArray, IntArray, IntArray]]:

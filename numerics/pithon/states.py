@@ -9,17 +9,16 @@ from scipy.sparse import csr_array, eye_array
 from scipy.special import gammaln
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.errors import LimitError
+from hypertempo.core.limits import allowed_bytes, check_memory, check_size, check_time
 from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.pithon import Pithon
 from hypertempo.core.threads import serial_blas
-from hypertempo.numerics.pithon.hypercube import MAX_ELIMINATED_BITS, Chain, solve_chain
-from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, check_model, components, count_links
+from hypertempo.numerics.pithon.hypercube import ELIMINATED_BITS, Chain, solve_chain
+from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, check_model, components
 
-MAX_STATE_LINKS = 25
-MAX_GENERATOR_LINKS = 22
-MAX_WINDOW_BITS = 22
-MAX_STATE_SECONDS = 600
+MAX_BITS = 30  # states are numbered in 32 bits
+BYTES_PER_STATE = 70
+SECONDS_PER_STATE = 2e-6
+REMEDY = "Use numerics.activity or numerics.duration, which need no list of states for Pithon, or sim.statistics."
 
 
 def generator(model: LinkProcess) -> csr_array:
@@ -33,7 +32,9 @@ def generator(model: LinkProcess) -> csr_array:
     array([[-0.25,  0.25],
            [ 1.  , -1.  ]])
     """
-    return _chain(model, np.arange(_checked_links(model, MAX_GENERATOR_LINKS))).generator()
+    size = _checked_links(model)
+    check_memory(32 * size * 2**size, f"The generator of {size} links", REMEDY)
+    return _chain(model, np.arange(size)).generator()
 
 
 def stationary(model: LinkProcess) -> FloatArray:
@@ -48,24 +49,23 @@ def stationary(model: LinkProcess) -> FloatArray:
     >>> print(f"{numerics.stationary(model)[0b111]:.10f}")
     0.1040000000
     """
-    size = _checked_links(model, MAX_STATE_LINKS)
+    size = _checked_links(model)
     component, law = model.network.link_component, np.ones((1,) * size)
     for number in np.unique(component):  # components are independent
         with serial_blas():
-            part = solve_chain(
-                _chain(model, np.flatnonzero(component == number)), checked=not isinstance(model, Pithon)
-            )
+            part = solve_chain(_chain(model, np.flatnonzero(component == number)), checked=model.linear_form is None)
         law = law * part[0].reshape(np.where(component == number, 2, 1))
     return law.ravel()
 
 
-def _checked_links(model: Any, limit: int) -> int:
+def _checked_links(model: Any) -> int:
+    """The number of links, if their joint states fit in the budget."""
     check_model(model)
-    if (links := count_links(model)) > limit:
-        raise LimitError(
-            f"The network has {links:,} links, so 2^{links} states, and the limit is 2^{limit}. "
-            "Use numerics.activity or numerics.duration, which need no list of states for Pithon, or simulate."
-        )
+    links = model.network.n_links
+    check_size(links, MAX_BITS, "The number of links whose joint states are listed", REMEDY)
+    job = f"Solving for the 2^{links} states of {links} links"
+    check_time(SECONDS_PER_STATE * 2**links, job, REMEDY)
+    check_memory(BYTES_PER_STATE * 2**links, job, REMEDY)
     return links
 
 
@@ -79,16 +79,18 @@ def _chain(model: LinkProcess, links: IntArray) -> Chain:
 
 
 def state_seconds(models: Sequence[LinkProcess], request: Request) -> float:
-    """A rough forecast of the time that `solve_states` takes. It depends on no clock."""
-    if getattr(models[0], "complete_size", None) and count_links(models[0]) > MAX_STATE_LINKS:
-        return math.inf
+    """A rough forecast of the time that `solve_states` takes. Infinite if the states do not fit in memory."""
     network = models[0].network
+    if network.is_complete and network.n_links > MAX_BITS:
+        return math.inf
     component = network.link_component
     counts = np.bincount(component[network.links_of(request.simplices[:, :2])[:, 0]])
     links, counts = np.bincount(component)[np.flatnonzero(counts)], counts[counts > 0]
-    if links.max() > (MAX_WINDOW_BITS - request.n_links if request.resolution else MAX_STATE_LINKS):
+    bits = int(links.max()) + (request.n_links if request.resolution else 0)
+    bytes_each = BYTES_PER_STATE * (10 if request.resolution else 1)  # windows store Q
+    if bits > MAX_BITS or bytes_each * 2**bits > allowed_bytes():
         return math.inf
-    seconds = 1e-3 + np.where(links > MAX_ELIMINATED_BITS, 0.02 + 2e-6 * 2.0**links, 2e-10 * 8.0**links)
+    seconds = 1e-3 + np.where(links > ELIMINATED_BITS, 0.02 + SECONDS_PER_STATE * 2.0**links, 2e-10 * 8.0**links)
     if request.resolution:
         fastest = max(model.rate_table.rates.max() for model in models)
         steps = (1 + request.endings) * (30 + 2 * links * fastest * request.resolution)
@@ -98,17 +100,13 @@ def state_seconds(models: Sequence[LinkProcess], request: Request) -> float:
 
 def solve_states(models: Sequence[LinkProcess], request: Request) -> Answer:
     """The answer for each simplex and model, from the stationary law of the simplex's component."""
-    if state_seconds(models, request) > MAX_STATE_SECONDS:
-        raise LimitError(
-            f"Solving over all states is limited to {MAX_STATE_LINKS} links in a component (with resolution=, to "
-            f"{MAX_WINDOW_BITS} less the links of the simplex) and to about {MAX_STATE_SECONDS} seconds. This request "
-            f"on {count_links(models[0]):,} links is past that. Use sim.statistics, or backward walks for Pithon."
-        )
+    job = f"Solving over all states of a network of {models[0].network.n_links:,} links"
+    check_time(state_seconds(models, request), job, "Use sim.statistics, or backward walks for Pithon.")
     numbers = np.empty((4, len(models), len(request.simplices)))
     for rows, members, links in components(models[0].network, request.simplices):
         for point, model in enumerate(models):
             chain = _chain(model, members)
-            law, error = solve_chain(chain, checked=not isinstance(model, Pithon))
+            law, error = solve_chain(chain, checked=model.linear_form is None)
             for row, bits in zip(rows, len(members) - 1 - links, strict=True):
                 if request.resolution:
                     activity, flow, steps = _through_windows(chain, law, bits, request.resolution, request.endings)

@@ -14,15 +14,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.errors import LimitError
 from hypertempo.core.jit import inline, kernel
+from hypertempo.core.limits import allowed_bytes
+from hypertempo.core.link_models import VoterForm
 from hypertempo.core.network import Network
-from hypertempo.core.pithon import VoterForm
 from hypertempo.numerics.pithon.moments import Equations
 from hypertempo.numerics.pithon.request import Request, components
-
-MAX_STORED_NUMBERS = 250_000_000
-MAX_SUBSET_SECONDS = 600
 
 
 def subset_equations(network: Network, request: Request) -> Iterator[tuple[IntArray, Equations]]:
@@ -45,7 +42,7 @@ def subset_equations(network: Network, request: Request) -> Iterator[tuple[IntAr
 
 
 def subset_seconds(network: Network, forms: list[VoterForm], request: Request) -> float:
-    """A rough forecast of the time that `subset_equations` take to solve. It depends on no clock."""
+    """A rough forecast of the time that `subset_equations` take to solve. Infinite if they do not fit in memory."""
     component = network.link_component
     held = np.bincount(component)[np.unique(component[network.links_of(request.simplices[:, :2])])]
     copying = {(form.copy, form.redraw) for form in forms}
@@ -53,21 +50,13 @@ def subset_seconds(network: Network, forms: list[VoterForm], request: Request) -
     for links, count in zip(*(x.tolist() for x in np.unique(held, return_counts=True)), strict=True):
         top = min(request.n_links + request.endings, links)
         sets = [math.comb(links, size) for size in range(top + 1)]
-        if max(4 * k * sets[k - 1] + 10 * sets[k] for k in range(1, top + 1)) > MAX_STORED_NUMBERS:
+        stored_numbers = max(4 * k * sets[k - 1] + 10 * sets[k] for k in range(1, top + 1))
+        if 8 * stored_numbers > allowed_bytes():
             return math.inf
         product = sum(k**by_stops * (4e-9 * (links * sets[k - 1] + 3 * sets[k]) + 4e-5) for k in range(2, top + 1))
         sweeps = sum(min(5 + 30 * math.sqrt(copy / redraw), 40 + 3 * links) for copy, redraw in copying)
         seconds += count * (1e-3 + product * sweeps)
     return seconds
-
-
-def check_subset_size(network: Network, forms: list[VoterForm], request: Request) -> None:
-    if subset_seconds(network, forms, request) > MAX_SUBSET_SECONDS:
-        raise LimitError(
-            f"The exact solution needs all sets of {request.n_links + request.endings} among up to "
-            f"{network.n_links:,} links. That is past the limit of {MAX_STORED_NUMBERS:,} stored numbers and about "
-            f'{MAX_SUBSET_SECONDS} seconds. Use method="walks".'
-        )
 
 
 class SubsetLevel:

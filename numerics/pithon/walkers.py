@@ -1,4 +1,4 @@
-"""Backward walkers, in a population that is resampled each time an obligation is met.
+"""Backward walks by sequential Monte Carlo: the particles are resampled whenever a walker stops or merges.
 
 A particle is a set of walkers on links. One marked ON must turn out active and one marked OFF inactive;
 any other is a probe, whose bits go into SEEN if it turns out active. Each link of the simplex gives one ON
@@ -14,20 +14,14 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.jit import inline, kernel
+from hypertempo.core.network import Neighbours
+from hypertempo.core.walk import adjacent_pair, pair_degree
 
 # A particle is one row of integers: this header, then four numbers for each walker.
 END, HELD, SEEN, SIMPLEX, MOVES, STOPS, ONS, OFFS, FIRST = range(9)
 U, V, MARKS, PIN, WIDTH = range(5)  # PIN marks the walker that takes over a watched link when this one leaves
 ON, OFF, PROBE = 1, 2, 4
 REJOIN = 0.2  # guessed chance that separated walkers merge, relative to adjacent ones; it affects only variance
-
-
-class Terrain(NamedTuple):
-    """Adjacency lists. Without `offsets`, the graph is complete on `size` nodes."""
-
-    offsets: IntArray
-    neighbours: IntArray
-    size: int
 
 
 class Rules(NamedTuple):
@@ -44,7 +38,7 @@ class Rules(NamedTuple):
 @kernel
 def run_populations(
     rng: np.random.Generator,
-    terrain: Terrain,
+    neighbours: Neighbours,
     rules: Rules,
     simplices: IntArray,
     cumulative: FloatArray,
@@ -62,7 +56,7 @@ def run_populations(
     length = FIRST + WIDTH * int(crowd + 10 * math.sqrt(crowd) + 10)
     particles, state = np.empty((size, length), np.int64), np.empty(length, np.int64)
     parents, times, parent_times = particles.copy(), np.empty(size), np.empty(size)
-    promise, chosen, scratch = np.empty(size), np.arange(size), np.empty(links, np.int64)
+    importance, chosen, scratch = np.empty(size), np.arange(size), np.empty(links, np.int64)
     for repeat in range(len(weights)):
         weight, shift = weights[repeat], rng.random()
         for stage in range(links):
@@ -73,10 +67,12 @@ def run_populations(
                     s = np.searchsorted(cumulative, (p + shift) / size * cumulative[-1], side="right") - 1
                     s = min(s, len(simplices) - 1)
                     share = (cumulative[s + 1] - cumulative[s]) / cumulative[-1]
-                    weight[p] = _start(rng, terrain, rules, simplices, s, state) / (share * size * len(simplices))
+                    weight[p] = _start(rng, neighbours, rules, simplices, s, state) / (share * size * len(simplices))
                 time = parent_times[chosen[p]] if stage else 0.0
                 last = stage == links - 1
-                gain, times[p], steps = _advance(rng, terrain, rules, simplices, state, time, particles[p], last, steps)
+                gain, times[p], steps = _advance(
+                    rng, neighbours, rules, simplices, state, time, particles[p], last, steps
+                )
                 if steps < 0:
                     return -1
                 weight[p] *= gain
@@ -84,10 +80,10 @@ def run_populations(
                     for field in range(FIRST):
                         outcomes[repeat, p, field] = state[field]
                 else:
-                    promise[p] = _promise(terrain, rules, particles[p], scratch) if gain else 0.0
+                    importance[p] = _importance(neighbours, rules, particles[p], scratch) if gain else 0.0
                     steps -= (links - stage) ** 2 // 32
             if stage < links - 1:
-                if not _resample(rng, weight, promise, chosen):
+                if not _resample(rng, weight, importance, chosen):
                     outcomes[repeat] = 0
                     break
                 particles, parents, times, parent_times = parents, particles, parent_times, times
@@ -95,27 +91,27 @@ def run_populations(
 
 
 @inline
-def _resample(rng: np.random.Generator, weight: FloatArray, promise: FloatArray, chosen: IntArray) -> bool:
-    """Systematic resampling in proportion to ``weight * promise``. False if nothing is left."""
+def _resample(rng: np.random.Generator, weight: FloatArray, importance: FloatArray, chosen: IntArray) -> bool:
+    """Systematic resampling in proportion to ``weight * importance``. False if nothing is left."""
     total, final = 0.0, 0
     for p in range(len(weight)):
-        if weight[p] * promise[p] > 0:
-            total, final = total + weight[p] * promise[p], p
+        if weight[p] * importance[p] > 0:
+            total, final = total + weight[p] * importance[p], p
     spacing, shift = total / len(weight), rng.random()
-    parent, reached = 0, weight[0] * promise[0]
+    parent, reached = 0, weight[0] * importance[0]
     for p in range(len(weight)):
         while reached <= (p + shift) * spacing and parent < final:
             parent += 1
-            reached += weight[parent] * promise[parent]
+            reached += weight[parent] * importance[parent]
         chosen[p] = parent
     for p in range(len(weight)):
-        weight[p] = spacing / promise[chosen[p]] if total else 0.0
+        weight[p] = spacing / importance[chosen[p]] if total else 0.0
     return total > 0
 
 
 @inline
 def _start(
-    rng: np.random.Generator, terrain: Terrain, rules: Rules, simplices: IntArray, simplex: int, state: IntArray
+    rng: np.random.Generator, neighbours: Neighbours, rules: Rules, simplices: IntArray, simplex: int, state: IntArray
 ) -> float:
     """Put a walker on each link. A link is ON at once, or held OFF until a later moment of the window."""
     for field in range(FIRST):
@@ -131,7 +127,7 @@ def _start(
             weight *= ways
     if rules.endings and not rules.width:  # would one link turn off, if it copied a neighbour now?
         i = _any_walker(rng, state)
-        u, v = _step(rng, terrain, state[i + U], state[i + V])
+        u, v = _step(rng, neighbours, state[i + U], state[i + V])
         _place(state, u, v, PROBE, 0)
     return weight
 
@@ -139,7 +135,7 @@ def _start(
 @kernel
 def _advance(
     rng: np.random.Generator,
-    terrain: Terrain,
+    neighbours: Neighbours,
     rules: Rules,
     simplices: IntArray,
     state: IntArray,
@@ -183,7 +179,7 @@ def _advance(
             for j in range(FIRST, state[END], WIDTH):
                 beside += (j != i) & _touches(state, i, j) & (state[j + MARKS] & ON)
             stop = weight * rules.redraw * rules.on
-            leave = stop + weight * rules.copy * beside / _link_degree(terrain, u, v)
+            leave = stop + weight * rules.copy * beside / pair_degree(neighbours, u, v)
             total += leave
             draw = rng.random() * total
             if draw < leave:
@@ -206,7 +202,7 @@ def _advance(
 
         state[MOVES if moves else STOPS] += 1
         if moves:
-            u, v = _step(rng, terrain, u, v)
+            u, v = _step(rng, neighbours, u, v)
             if not _place(state, u, v, marks, 0):
                 break
         elif marks & ON:
@@ -245,25 +241,25 @@ def _watch_second_window(state: IntArray, simplices: IntArray) -> None:
 
 
 @inline
-def _promise(terrain: Terrain, rules: Rules, state: IntArray, queue: IntArray) -> float:
+def _importance(neighbours: Neighbours, rules: Rules, state: IntArray, queue: IntArray) -> float:
     """A rough guess at what a particle will yield: less on crowded links, and less when split into pieces."""
     count = 0
     for i in range(FIRST, state[END], WIDTH):
         if state[i + MARKS] & ON or state[i + PIN] == OFF:
             queue[count] = i
             count += 1
-    promise, joined = 1.0, 1
+    importance, joined = 1.0, 1
     for k in range(count):
-        merge = rules.copy / _link_degree(terrain, state[queue[k] + U], state[queue[k] + V])
+        merge = rules.copy / pair_degree(neighbours, state[queue[k] + U], state[queue[k] + V])
         if k == joined:
             merge, joined = merge * REJOIN, joined + 1
         if k:
-            promise *= (rules.on + merge) / (rules.on + rules.copy)
+            importance *= (rules.on + merge) / (rules.on + rules.copy)
         for j in range(joined, count):
             if _touches(state, queue[k], queue[j]):
                 queue[j], queue[joined] = queue[joined], queue[j]
                 joined += 1
-    return promise
+    return importance
 
 
 @inline
@@ -285,28 +281,9 @@ def _place(state: IntArray, u: int, v: int, marks: int, pin: int) -> bool:
 
 
 @inline
-def _step(rng: np.random.Generator, terrain: Terrain, u: int, v: int) -> tuple[int, int]:
+def _step(rng: np.random.Generator, neighbours: Neighbours, u: int, v: int) -> tuple[int, int]:
     """A uniformly chosen link adjacent to (u, v)."""
-    rank, at_u = int(rng.random() * _link_degree(terrain, u, v)), _degree(terrain, u) - 1
-    kept, dropped = (u, v) if rank < at_u else (v, u)
-    rank -= at_u if rank >= at_u else 0
-    if len(terrain.offsets):  # neighbours are sorted, so those from `dropped` on sit one place further
-        rank += terrain.offsets[kept]
-        node = int(terrain.neighbours[rank + (terrain.neighbours[rank] >= dropped)])
-    else:
-        node = rank + (rank >= u)
-        node += node >= v
-    return min(kept, node), max(kept, node)
-
-
-@inline
-def _degree(terrain: Terrain, u: int) -> int:
-    return terrain.offsets[u + 1] - terrain.offsets[u] if len(terrain.offsets) else terrain.size - 1
-
-
-@inline
-def _link_degree(terrain: Terrain, u: int, v: int) -> int:
-    return _degree(terrain, u) + _degree(terrain, v) - 2
+    return adjacent_pair(neighbours, u, v, int(rng.random() * pair_degree(neighbours, u, v)))
 
 
 @inline

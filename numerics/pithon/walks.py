@@ -10,7 +10,9 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import LimitError
-from hypertempo.core.pithon import Pithon, VoterForm
+from hypertempo.core.limits import allowed_seconds, check_size
+from hypertempo.core.link_models import VoterForm
+from hypertempo.core.network import Neighbours, Network
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import random_stream
 from hypertempo.numerics.pithon.request import Answer, Request
@@ -23,12 +25,10 @@ from hypertempo.numerics.pithon.walkers import (
     SEEN,
     STOPS,
     Rules,
-    Terrain,
     run_populations,
 )
 
-MAX_WALK_STEPS = 5_000_000_000
-MAX_POPULATION_STEPS = 50_000_000
+SECONDS_PER_STEP = 1.2e-7
 MAX_WALK_ORDER = 10  # each link of the simplex needs one bit of an integer
 MAX_WALK_NODES = 10**15  # a neighbour is drawn from 53 random bits
 
@@ -37,20 +37,20 @@ MIN_POPULATIONS = 32
 STEPS_PER_TASK = 500_000
 
 
-def walk(model: Pithon, forms: Sequence[VoterForm], request: Request) -> Answer:
+def walk(network: Network, forms: Sequence[VoterForm], request: Request) -> Answer:
     """Answer `request` at each of `forms`. No simplex may be a lone link."""
-    if request.simplices.shape[1] - 1 > MAX_WALK_ORDER or (model.complete_size or 0) > MAX_WALK_NODES:
-        raise LimitError(
-            f"Backward walks reach order {MAX_WALK_ORDER} and {MAX_WALK_NODES:.0e} nodes. Ask for a smaller case."
-        )
-    terrain = _terrain(model)
+    check_size(request.simplices.shape[1] - 1, MAX_WALK_ORDER, "The order for backward walks", "Ask for a lower one.")
+    check_size(network.n_nodes, MAX_WALK_NODES, "The number of nodes for backward walks", "Use a smaller network.")
+    neighbours = network.neighbours
     targets = [request.simplices] if request.pooled else request.simplices[:, None]
     groups = _nearby_points(forms, request.resolution)
     numbers = np.empty((4, len(forms), len(targets)))
-    left, runs = MAX_WALK_STEPS, len(targets) * len(groups)
+    left, runs = _allowed_steps(), len(targets) * len(groups)
     with ThreadPoolExecutor(os.cpu_count()) as pool, progress("Backward walks", runs) as bar:
         for run, (target, group) in enumerate(np.ndindex(len(targets), len(groups))):
-            sampler = _Sampler(terrain, [forms[i] for i in groups[group]], request._replace(simplices=targets[target]))
+            sampler = _Sampler(
+                neighbours, [forms[i] for i in groups[group]], request._replace(simplices=targets[target])
+            )
             # Runs differ in cost, so one may take three times its even share of what is left.
             allowed = min(left, 3 * left // (runs - run))
             numbers[:, groups[group], target] = sampler.converge(pool, run, allowed, bar.update)
@@ -58,13 +58,8 @@ def walk(model: Pithon, forms: Sequence[VoterForm], request: Request) -> Answer:
     return Answer(*numbers)
 
 
-def _terrain(model: Pithon) -> Terrain:
-    if model.complete_size is not None:
-        return Terrain(np.empty(0, np.int64), np.empty(0, np.int32), model.complete_size)
-    network = model.network
-    offsets, incident = network.incidence
-    owner = np.repeat(np.arange(network.n_nodes, dtype=np.int32), network.degree)
-    return Terrain(offsets, (network.ends[:, 0] ^ network.ends[:, 1])[incident] ^ owner, network.n_nodes)
+def _allowed_steps() -> int:
+    return round(allowed_seconds() / SECONDS_PER_STEP)
 
 
 def _nearby_points(forms: Sequence[VoterForm], resolution: float | None) -> list[list[int]]:
@@ -79,8 +74,8 @@ def _nearby_points(forms: Sequence[VoterForm], resolution: float | None) -> list
 class _Sampler:
     """Independent populations for one target, at a few nearby points."""
 
-    def __init__(self, terrain: Terrain, forms: list[VoterForm], request: Request) -> None:
-        self.terrain, self.request = terrain, request
+    def __init__(self, neighbours: Neighbours, forms: list[VoterForm], request: Request) -> None:
+        self.neighbours, self.request = neighbours, request
         self.simplices = np.ascontiguousarray(request.simplices, np.int32)
         self.points = VoterForm(*np.array(forms).T)
         centre = VoterForm(*np.mean(forms, axis=0))
@@ -91,12 +86,13 @@ class _Sampler:
         self.cumulative = np.concatenate(([0], np.cumsum(self._importance())))
         self.size = PARTICLES_PER_LINK * max(request.n_links, 2)
         self.steps = 0
+        self.population_steps = _allowed_steps() // 100  # a hopeless request is found out by its first population
 
     def _importance(self) -> FloatArray:
         """Favour simplices with few adjacent links: a handful of them can outweigh all the others."""
         if len(self.simplices) == 1:
             return np.ones(1)
-        degrees = np.diff(self.terrain.offsets)[self.simplices.T]
+        degrees = np.diff(self.neighbours.offsets)[self.simplices.T]
         score = np.zeros(len(self.simplices))
         for a, b in zip(*np.triu_indices(len(degrees), 1), strict=True):
             score += np.log(self.rules.on + self.rules.copy / (degrees[a] + degrees[b] - 2))
@@ -106,9 +102,9 @@ class _Sampler:
     def sample(self, path: tuple[int, ...], populations: int) -> tuple[FloatArray, int]:
         """Each population's activity and its part that ends, at each point; and the steps taken."""
         weights, outcomes = np.empty((populations, self.size)), np.empty((populations, self.size, FIRST), np.int64)
-        rng, allowed = random_stream(self.request.seed, *path), MAX_POPULATION_STEPS
+        rng, allowed = random_stream(self.request.seed, *path), self.population_steps
         left = run_populations(
-            rng, self.terrain, self.rules, self.simplices, self.cumulative, weights, outcomes, allowed
+            rng, self.neighbours, self.rules, self.simplices, self.cumulative, weights, outcomes, allowed
         )
         if left < 0:
             raise LimitError(
@@ -131,7 +127,8 @@ class _Sampler:
             if wanted * cost > allowed:
                 raise LimitError(
                     f"Backward walks need about {wanted * cost:.1e} steps for one value to rtol={self.request.rtol:g}, "
-                    f"with 1 - sigma = {self.rules.redraw:.3g}. The limit is {MAX_WALK_STEPS:.0e} for a whole request, "
+                    f"with 1 - sigma = {self.rules.redraw:.3g}. "
+                    f"The limit is {_allowed_steps():.0e} for a whole request, "
                     f"which leaves {allowed:.1e}. Choose a larger rtol, sigma further from 1, a shorter window, "
                     "or fewer points or simplices."
                 )

@@ -70,7 +70,7 @@ def test_long_formulas_keep_their_digits():
 
 
 def test_cancellation_overflow_and_poles():
-    windowed = ht.to_numpy(theory.windowed_activity(TRIANGLE))
+    windowed = ht.to_numpy(theory.windowed_activity(TRIANGLE, independent=True))
     assert windowed(alpha=1e-18, tau=20, dt=20) == pytest.approx(2e-18, rel=1e-11, abs=0)
     assert ht.to_numpy((10**400 * alpha + 1) / (10**400 + alpha))(0.5) == 0.5
     values = ht.to_numpy(sigma / (1 - sigma))([0, 1, np.nan])

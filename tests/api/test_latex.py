@@ -104,7 +104,10 @@ def test_nothing_overflows_the_column(long_formulas, compiled, width):
         theory.generator(TRIANGLE),
         theory.generator(ht.Pithon(nx.lollipop_graph(3, 1))),
         {"S": theory.duration_survival(K4, order=2), "s": theory.duration_survival(TRIANGLE, order=1)},
-        {"C": theory.covariance(ht.Pithon.complete(N), (0, 1), (1, 2)), "w": theory.windowed_activity(K4)},
+        {
+            "C": theory.covariance(ht.Pithon.complete(N), (0, 1), (1, 2)),
+            "w": theory.windowed_activity(ht.Pithon(nx.path_graph(3))),
+        },
         {"p": theory.active_links(K4, order=2), "x": ht.Estimate(np.array([1e-9, np.nan]), 1e-11, "")},
         ht.Report(HOSTILE[1], rows),
         pl.DataFrame({text: [text] * 100 for text in HOSTILE[:2]} | {"x": np.linspace(-1e9, 1, 100)}),

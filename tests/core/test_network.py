@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import hypertempo as ht
 from hypertempo.core.network import Network
-from hypertempo.core.walk import adjacent_link, link_degree, walk_tables
+from hypertempo.core.walk import adjacent_link, link_degree
 
 graphs = st.builds(nx.gnp_random_graph, st.integers(2, 12), st.floats(0.1, 1), st.integers(0, 99))
 
@@ -25,7 +25,7 @@ def test_simplices_are_the_cliques_that_networkx_finds(graph, order):
 @given(graphs)
 def test_walk_reaches_each_neighbour_in_the_line_graph_once(graph):
     network, lines = Network.from_graph(graph), nx.line_graph(graph)
-    spans, incident = walk_tables(network)
+    spans, incident = network.walk_tables
     for link, pair in enumerate(network.links):
         reached = [adjacent_link(spans, incident, link, rank) for rank in range(link_degree(spans, link))]
         assert reached == network.adjacent_links(link)

@@ -230,7 +230,7 @@ def test_ctrl_c_stops_a_run_that_would_never_end(method):
         (ht.Pithon(TAILED, alpha=0.3), {}, r"model\.at\(sigma=\.\.\., tau=\.\.\.\)"),
         (ht.Pithon.complete(ht.symbols.N, **USUAL), {}, "symbolic in N"),
         (ht.Pithon.complete(10**6, **USUAL), {}, "499,999,500,000 links"),
-        (TAILED, {}, "Expected a model"),
+        (TAILED, {}, "needs a model"),
         (ht.Pithon(TAILED, **USUAL), {"t_max": float("nan")}, "t_max"),
         (ht.Pithon(TAILED, **USUAL), {"t_max": 1e13}, r"GB.*sim\.statistics"),
         (ht.Pithon(TAILED, alpha=0.3, tau=1, sigma=1 - 1e-12), {"t_max": 1e15}, "clock"),

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import hypertempo as ht
 from hypertempo import theory
+from hypertempo.core.selection import Selection
 from hypertempo.core.symbols import N, alpha, sigma, t, tau, tau0, tau1
 from hypertempo.theory.pithon.orbits import Orbits
 
@@ -223,7 +224,7 @@ def test_symmetry_reaches_large_graphs():
 def test_interchangeable_parts_count_as_few():
     """Three walkers tell apart only the blades that they stand on, so ten blades and 200 need the same orbits."""
     few, many = (Orbits(ht.Pithon(nx.windmill_graph(blades, 3))) for blades in (10, 200))
-    sizes = [list(map(len, orbits.levels(orbits.select(None, 2), 200))) for orbits in (few, many)]
+    sizes = [list(map(len, orbits.levels(orbits.select(Selection(order=2)), 200))) for orbits in (few, many)]
     assert sizes[0] == sizes[1]
 
 
@@ -309,10 +310,10 @@ def test_eq_20_is_exact_only_without_collaboration():
         return 1 - (brute.pi[off] @ scipy.linalg.expm(20 * brute.q[off][:, off])).sum()
 
     model = TRIANGLE.at(alpha=1e-4, tau=20)
-    value = float(theory.windowed_activity(model, resolution=20))
+    value = float(theory.windowed_activity(model, resolution=20, independent=True))
     assert value == pytest.approx(through_window(0), rel=1e-9)
     assert value / through_window(0.7) == pytest.approx(1.27, abs=0.01)
-    assert theory.small_alpha_windowed_activity(model, resolution=20) == sp.Rational(2, 10**4)
+    assert theory.small_alpha_windowed_activity(model, resolution=20, independent=True) == sp.Rational(2, 10**4)
 
 
 def uneven(link, state, active, neighbours):

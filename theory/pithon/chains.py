@@ -13,24 +13,18 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.network import check_simplex_or_order, no_simplices
+from hypertempo.core.limits import allowed_size
+from hypertempo.core.link_models import LinkProcess, require_link_model
+from hypertempo.core.selection import Selection
+from hypertempo.theory.pithon.exponentials import check_modes
 from hypertempo.theory.pithon.linear import Rows, solve
 from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, constant, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.states import (
-    MAX_LINKS,
-    States,
-    all_states,
-    check_state_count,
-    component_links,
-    require_link_model,
-)
+from hypertempo.theory.pithon.states import States, all_states, check_state_count, component_links
 
-MAX_GENERATOR_LINKS = 12
-# The most unknowns in πQ = 0, with symbols in the rates and with fractions of few digits.
-MAX_STATES_SYMBOLIC = 128
-MAX_STATES_RATIONAL = 1_024
+GENERATOR_ROWS = 2**12  # a few seconds
+# How many unknowns of πQ = 0 are solved in seconds: with symbols in the rates, and with fractions of few digits.
+STATES_SYMBOLIC, STATES_RATIONAL = 128, 1_024
 
 Simplices = dict[tuple[States, int], Fraction]  # a component and a simplex's links in it, with its share
 
@@ -47,7 +41,7 @@ def generator(model: LinkProcess) -> sp.ImmutableSparseMatrix:
     ((8, 8), -3*(1 - sigma)/tau, (1 - sigma)/tau)
     """
     require_link_model(model)
-    states = all_states(model, MAX_GENERATOR_LINKS)
+    states = all_states(model, GENERATOR_ROWS)
     field = rate_field([states])
     written: dict[frozenset[tuple[sp.Expr, int]], sp.Expr] = {}
 
@@ -78,15 +72,14 @@ class Chains:
         self._laws: dict[Any, tuple[list[Polynomial], Polynomial]] = {}
 
     @classmethod
-    def of_simplices(cls, model: LinkProcess, simplex: Any, order: int | None) -> tuple[Chains, Simplices]:
+    def of_simplices(cls, model: LinkProcess, selection: Selection) -> tuple[Chains, Simplices]:
         """The chains of one simplex or of a whole order, and one simplex of each kind."""
-        check_simplex_or_order(simplex, order)
         network = model.network
-        if order is not None and not (count := network.count_simplices(order)):
-            raise no_simplices(order)
-        if order is not None and count > 2 * network.n_links:  # small components cannot hold so many: do not list them
-            check_state_count(int(np.bincount(network.link_component).max()), MAX_LINKS)
-        rows = network.links_of(network.simplex(simplex)[None] if order is None else network.simplices(order))
+        if network.is_complete:
+            check_state_count(network.n_links)
+        elif selection.count(network) > 2 * network.n_links:  # small components cannot hold so many: do not list them
+            check_state_count(int(np.bincount(network.link_component).max()))
+        rows = network.links_of(selection.members(network))
         chains = cls(model, rows[:, 0].tolist())
         first: dict[Any, tuple[States, int]] = {}
         counts: Counter[tuple[States, int]] = Counter()
@@ -110,6 +103,15 @@ class Chains:
                 row[i] = row[i] - scaled[rate]
             rows.append(row)
         return rows, denominator
+
+    def block(self, states: States, mask: int, pattern: int) -> tuple[list[Ratio], Rows, Polynomial]:
+        """π and Q on the lumped states in which the links of `mask` show `pattern`, and the denominator of Q."""
+        finer = States(self.model, states.links, marked=states.active(mask))
+        rows, unit = self.lumped(finer)
+        kept = [number for number, state in enumerate(finer.representatives) if state & mask == pattern]
+        block = [{k: rows[i][j] for k, j in enumerate(kept) if j in rows[i]} for i in kept]
+        check_modes(block)
+        return [self.probability(states, finer.classes == number) for number in kept], block, unit
 
     def law(self, states: States) -> tuple[list[Polynomial], Polynomial]:
         """The stationary probability of one state of each class, as numerators and their denominator."""
@@ -167,11 +169,11 @@ def rate_field(components: Iterable[States]) -> Field:
 
 
 def check_unknowns(count: int, rates: Sequence[Polynomial]) -> None:
-    limit, remedy = MAX_STATES_SYMBOLIC, "Give the symbols values, or use"
+    affordable, remedy = float(STATES_SYMBOLIC), "Give the symbols values, or use"
     if all(rate.is_constant() for rate in rates):  # long rates make a long solution
         bits = math.lcm(*(int(constant(rate).q) for rate in rates)).bit_length()
-        limit, remedy = int(MAX_STATES_RATIONAL / max(1, bits / 16) ** 0.5), "Round the rates, or use"
-    if count > limit:
+        affordable, remedy = STATES_RATIONAL / max(1, bits / 16) ** 0.5, "Round the rates, or use"
+    if count > (limit := allowed_size(affordable, growth=4)):
         raise LimitError(
             f"This chain has {count:,} different states, and the limit is {limit:,}. {remedy} hypertempo.numerics."
         )

@@ -8,14 +8,14 @@ import mpmath
 import sympy as sp
 
 from hypertempo.core.errors import LimitError
+from hypertempo.core.limits import allowed_size
 from hypertempo.theory.pithon.linear import Rows, solve_shifted
 from hypertempo.theory.pithon.ratios import Polynomial, Ratio, by_power, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
 
-# The most states whose decay is written out, with and without symbols in their rates.
-MAX_MODES_SYMBOLIC = 16
-MAX_MODES_RATIONAL = 100
-MAX_BITS = 10_000
+# How many states' decay is written out in seconds, with and without symbols in their rates.
+MODES_SYMBOLIC, MODES_RATIONAL = 16, 100
+FINEST_PRECISION = 10_000  # bits; a sum that has not settled by then is 0
 
 
 class RootSum(sp.RootSum):
@@ -36,7 +36,7 @@ class RootSum(sp.RootSum):
                 return mpmath.fsum(map(term, roots)).real
 
         bits, rough = 2 * prec, total(2 * prec)
-        while abs((fine := total(bits := 2 * bits)) - rough) > abs(fine) / 2**prec and bits < MAX_BITS:
+        while abs((fine := total(bits := 2 * bits)) - rough) > abs(fine) / 2**prec and bits < FINEST_PRECISION:
             rough = fine
         return sp.Float(fine, precision=prec)
 
@@ -50,7 +50,7 @@ def complex_roots(coefficients: Sequence[sp.Expr]) -> list[flint.acb]:
 
 def check_modes(rows: Rows) -> None:
     symbolic = not all(entry.is_constant() for row in rows for entry in row.values())
-    if len(rows) > (limit := MAX_MODES_SYMBOLIC if symbolic else MAX_MODES_RATIONAL):
+    if len(rows) > (limit := allowed_size(MODES_SYMBOLIC if symbolic else MODES_RATIONAL, growth=4)):
         remedy = "Give the parameters values, or use" if symbolic else "Use"
         raise LimitError(
             f"This is a sum of up to {len(rows):,} exponentials, and the limit is {limit}. {remedy} a smaller network."

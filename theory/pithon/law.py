@@ -13,15 +13,14 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.link_models import LinkProcess, exact_rate
+from hypertempo.core.link_models import LinkProcess, exact_rate, require_link_model
 from hypertempo.core.network import Simplex
 from hypertempo.core.parameters import parameter
-from hypertempo.core.pithon import Pithon
 from hypertempo.theory.pithon.chains import Chains, balance, check_unknowns, recurrent_state
 from hypertempo.theory.pithon.moments import Moments
 from hypertempo.theory.pithon.ratios import Field, Ratio, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.states import States, all_states, component_links, require_link_model
+from hypertempo.theory.pithon.states import States, all_states, component_links
 
 SHOWN_GROUPS = 12
 ROW_SUM_TOLERANCE = 1e-9
@@ -118,7 +117,7 @@ def stationary(model: LinkProcess | sp.MatrixBase) -> StationaryLaw:
     require_link_model(model)
     whole = all_states(model)
     parts = [States(model, links) for links in {tuple(component_links(model.network, j)): 0 for j in whole.links}]
-    law = _by_moments(model, parts) if isinstance(model, Pithon) else _by_balance(model, parts)
+    law = _by_balance(model, parts) if model.linear_form is None else _by_moments(model, parts)
 
     def value(number: int) -> sp.Expr:
         active = set(whole.active(whole.representatives[number]))
@@ -134,7 +133,7 @@ def _by_balance(model: LinkProcess, parts: list[States]) -> Callable[[States, in
     return lambda part, state: chains.expression(chains.probability(part, [state]))
 
 
-def _by_moments(model: Pithon, parts: list[States]) -> Callable[[States, int], sp.Expr]:
+def _by_moments(model: LinkProcess, parts: list[States]) -> Callable[[States, int], sp.Expr]:
     moments, ends = Moments(model), model.network.ends
     solved = {}
     for part in parts:

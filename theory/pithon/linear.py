@@ -10,9 +10,10 @@ from functools import reduce
 from flint import fmpq_mat, fmpz, fmpz_mat
 
 from hypertempo.core.errors import LimitError
+from hypertempo.core.limits import allowed_size
 from hypertempo.theory.pithon.ratios import Polynomial, constant
 
-MAX_TERM_PRODUCTS = 200_000_000
+TERM_PRODUCTS = 2e8  # a few seconds
 
 Rows = Sequence[dict[int, Polynomial]]
 Solution = tuple[list[Polynomial], Polynomial]
@@ -74,14 +75,15 @@ def _dense(rows: Rows) -> fmpq_mat:
 
 def _eliminate(rows: Rows, right: Sequence[Polynomial]) -> Solution:
     """Bareiss's elimination, in which every division is exact."""
-    size, zero, work = len(rows), right[0] * 0, 0
+    size, zero = len(rows), right[0] * 0
+    work, most_work = 0, allowed_size(TERM_PRODUCTS)
 
     def times(a: Polynomial, b: Polynomial) -> Polynomial:
         nonlocal work
         work += (len(a) + 10) * (len(b) + 10)
-        if work > MAX_TERM_PRODUCTS:
+        if work > most_work:
             raise LimitError(
-                f"Solving these {size:,} equations in symbols takes more than the limit of {MAX_TERM_PRODUCTS:,} "
+                f"Solving these {size:,} equations in symbols takes more than the limit of {most_work:,} "
                 "products of terms. Give some parameters a value, or use hypertempo.numerics."
             )
         return a * b

@@ -13,18 +13,17 @@ from typing import Any
 
 import sympy as sp
 
-from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.parameters import exact, symbol_names
-from hypertempo.core.pithon import Pithon
+from hypertempo.core.errors import LimitError
+from hypertempo.core.limits import allowed_size
+from hypertempo.core.link_models import LinkProcess, require_linear
 from hypertempo.theory.pithon.linear import Rows, Solution, solve_shifted
 from hypertempo.theory.pithon.orbits import Orbits
 from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, variables
 from hypertempo.theory.pithon.readable import readable
 
-# The most unknowns of one size: with N symbolic, with sigma symbolic, and with sigma a fraction of few digits.
-MAX_ORBITS_EVERY_N = 30
-MAX_ORBITS_SYMBOLIC = 200
-MAX_ORBITS_RATIONAL = 1_000
+# How many unknowns of one size are solved in seconds: with N symbolic, with sigma symbolic, and with sigma a
+# fraction of few digits. The time grows as about their fourth power.
+ORBITS_EVERY_N, ORBITS_SYMBOLIC, ORBITS_RATIONAL = 30, 200, 1_000
 ALL_SIZES = 1.5  # times as many, over all sizes: each one lengthens the denominator of the next
 
 # Every weight on the complete graph is a polynomial in SPARSITY = 1 / (N - 2).
@@ -33,17 +32,17 @@ ONE = ON**0
 
 
 class Moments:
-    """Stationary averages over the simplices of a `Pithon` model, as ratios in the variables above."""
+    """Stationary averages over the simplices of a linear model, as ratios in the variables above."""
 
-    def __init__(self, model: Pithon, radius: int | None = None) -> None:
-        form = model.linear_form
-        self.every_n = bool(symbol_names(model.complete_size))
+    def __init__(self, model: LinkProcess, radius: int | None = None) -> None:
+        form, network = require_linear(model, "Closing the moments"), model.network
+        self.every_n = bool(network.unset)
         self.orbits = Orbits(model, size=1 / Ratio(SPARSITY) + 2 if self.every_n else None, radius=radius)
-        self.on, self.copy = (ONE * x.p / x.q if x.is_Rational else v for x, v in ((form.on, ON), (form.copy, COPY)))
-        sparsity = 1 / (exact(model.complete_size) - 2) if self.every_n else sp.S.Zero
-        self.values = [form.on, form.copy, sparsity, form.rate, form.lone_rate]
+        self.on, self.copy = _constant_or(form.on, ON), _constant_or(form.copy, COPY)
+        sparsity = 1 / (network.n_nodes - 2) if self.every_n else sp.S.Zero
+        self.values: list[sp.Expr] = [form.on, form.copy, sparsity, form.rate, form.lone_rate]
         self.field = Field(self.values)
-        self._size = 0 if self.every_n else model.complete_size or 0
+        self._network = network
         self._solved: tuple[dict[int, Polynomial], Polynomial] = {}, ONE
 
     def activity(self, shares: Mapping[int, Fraction]) -> Ratio:
@@ -128,12 +127,14 @@ class Moments:
     def limit(self) -> tuple[int, str]:
         """The most unknowns of one size, and what to do when there are more."""
         if self.every_n:
-            return MAX_ORBITS_EVERY_N, "Give N a value, or use theory.large_n_expansion."
-        limit, remedy = MAX_ORBITS_SYMBOLIC, "Give sigma a value, or use theory.sigma_series or hypertempo.numerics."
-        longest = self._size
+            return allowed_size(ORBITS_EVERY_N, growth=4), "Give N a value, or use theory.large_n_expansion."
+        orbits, remedy = ORBITS_SYMBOLIC, "Give sigma a value, or use theory.sigma_series or hypertempo.numerics."
+        longest_weight = self._network.n_linked_nodes if self._network.is_complete else 0
         if self.copy.is_constant():
-            limit, remedy, longest = MAX_ORBITS_RATIONAL, "Use hypertempo.numerics.", max(longest, self.values[1].q)
-        return int(limit / max(1, longest.bit_length() / 8) ** 0.5), remedy  # long weights make a long solution
+            orbits, remedy = ORBITS_RATIONAL, "Use hypertempo.numerics."
+            longest_weight = max(longest_weight, self.values[1].q)
+        length = max(1, longest_weight.bit_length() / 8)  # long weights make a long solution
+        return allowed_size(orbits / length**0.5, growth=4), remedy
 
     def in_parameters(self, ratio: Ratio) -> Ratio:
         """`ratio` in the model's own parameters, the variables of `field`."""
@@ -148,6 +149,6 @@ def polynomial(weight: Any) -> Polynomial:
     return ONE * getattr(weight, "numerator", weight) / getattr(weight, "denominator", 1)
 
 
-def require_pithon(model: Any, purpose: str) -> None:
-    if not isinstance(model, Pithon):
-        raise HypertempoError(f"{purpose} needs a model made by ht.Pithon, not {type(model).__name__}.")
+def _constant_or(value: sp.Expr, variable: Polynomial) -> Polynomial:
+    """A fraction as itself, which keeps the algebra small, and anything else as `variable`."""
+    return ONE * value.p / value.q if value.is_Rational else variable

@@ -15,19 +15,19 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
 from itertools import combinations
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hypertempo.core.checks import whole_number
-from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.network import Network, check_simplex_or_order, no_simplices, simplex_labels
-from hypertempo.core.pithon import Pithon
+from hypertempo.core.errors import LimitError
+from hypertempo.core.limits import allowed_size, check_size
+from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.network import Network
+from hypertempo.core.selection import Selection
 from hypertempo.theory.pithon.shapes import Link, Node, Shape, twin_classes
 
-MAX_SEARCH_WORK = 500_000
-MAX_SIMPLEX_LINKS = 45
+SEARCH_WORK = 500_000  # a few seconds
+SIMPLEX_LINKS = 45  # with more, a single equation uses up the search
 
 Weights = dict[int, Any]  # from orbit to a Fraction, or to a Ratio when N is symbolic
 
@@ -45,22 +45,24 @@ class Orbits:
 
     Parameters
     ----------
-    model : Pithon
+    model : LinkProcess
+        With a linear form.
     size : Ratio, optional
         What stands for a symbolic number of nodes.
     radius : int, optional
         Look no further than this from a simplex that is named.
-    max_work : int
+    max_work : int, optional
         The search is refused after this much work, in units of about ten microseconds.
     """
 
     def __init__(
-        self, model: Pithon, *, size: Any = None, radius: int | None = None, max_work: int = MAX_SEARCH_WORK
+        self, model: LinkProcess, *, size: Any = None, radius: int | None = None, max_work: int | None = None
     ) -> None:
-        self._model, self._radius, self._max_work, self._work = model, radius, max_work, 0
-        if size is None and model.complete_size is not None:
-            size = model.complete_size
-        self._complete = None if size is None else Shape([size], [[0]])
+        self._model, self._network, self._radius = model, model.network, radius
+        self._work, self._max_work = 0, allowed_size(SEARCH_WORK) if max_work is None else max_work
+        self._complete = None
+        if self._network.is_complete:  # one class of twins, known without a look at the links
+            self._complete = Shape([self._network.n_linked_nodes if size is None else size], [[0]])
         self._shapes: dict[Hashable, Shape] = {}
         self._places: dict[int, tuple[Shape, Node]] = {}
         self._numbers: dict[Hashable, int] = {}
@@ -68,29 +70,22 @@ class Orbits:
         self._equations: dict[int, Equation] = {}
         self.members: list[tuple[Shape, tuple[Link, ...]]] = []
 
-    def select(self, simplex: Any, order: int | None) -> dict[int, Fraction]:
-        """The orbit of one simplex, or those of a whole order, each with its share of the simplices."""
-        check_simplex_or_order(simplex, order)
-        if order is None:
-            return {self._clique(self.nodes(simplex)): Fraction(1)}
-        self._radius, order = None, whole_number("order", order)
-        size = self._model.complete_size
-        if self._complete and not (isinstance(size, int) and size <= order):
-            return {self._clique(range(order + 1)): Fraction(1)}
-        if self._complete or not (total := self._model.network.count_simplices(order)):
-            raise no_simplices(order)
-        network = self._model.network
-        if network.is_complete:
-            return {self._clique(np.flatnonzero(network.degree)[: order + 1].tolist()): Fraction(1)}
-        if total > 10 * self._max_work:
-            raise LimitError(
-                f"The network has {total:,} simplices of order {order}, and a formula can take in "
-                f"{10 * self._max_work:,}. Ask for one simplex, or use hypertempo.numerics."
-            )
-        simplices = network.simplices(order)
+    def select(self, selection: Selection) -> dict[int, Fraction]:
+        """The orbits of the selected simplices, each with its share of them."""
+        remedy = "Ask for one simplex or a lower order, or use hypertempo.numerics."
+        if selection.n_links > (most := allowed_size(SIMPLEX_LINKS, growth=4)):
+            raise LimitError(f"This simplex has {selection.n_links:,} links, and the limit is {most}. {remedy}")
+        if selection.labels is None:
+            self._radius = None
+        if selection.labels is None and not self._complete:
+            count = selection.count(self._network)
+            check_size(count, 10 * self._max_work, f"The number of simplices of {selection}", remedy)
+        simplices = self._model.representatives(selection)
+        if len(simplices) == 1:
+            return {self._clique(simplices[0].tolist()): Fraction(1)}
         # Simplices on the same classes of twins are alike, so one of each kind is enough.
         kinds: dict[Hashable, int] = {}
-        kind = np.zeros(network.n_nodes, np.int32)
+        kind = np.zeros(self._network.n_nodes, np.int32)
         for node in np.unique(simplices).tolist():
             shape, (group, _) = self.place(node)
             kind[node] = kinds.setdefault((shape, group), len(kinds))
@@ -98,32 +93,21 @@ class Orbits:
         found: Counter[int] = Counter()
         for row, count in zip(first, counts.tolist(), strict=True):
             found[self._clique(simplices[row].tolist())] += count
-        return {orbit: Fraction(count, total) for orbit, count in found.items()}
-
-    def nodes(self, simplex: Any) -> list[int]:
-        """The node numbers of a simplex that the user named."""
-        if not self._complete:
-            return self._model.network.simplex(simplex).tolist()
-        size = self._model.complete_size
-        labels: Sequence[Any] = simplex_labels(simplex)
-        for label in labels:
-            if not (isinstance(label, Integral) and 0 <= int(label) < (size if isinstance(size, int) else math.inf)):
-                raise HypertempoError(f"{label!r} is not a node of the complete graph. Use 0, 1, ... below {size}.")
-        return sorted(map(int, labels))
+        return {orbit: Fraction(count, len(simplices)) for orbit, count in found.items()}
 
     def place(self, node: int) -> tuple[Shape, Node]:
         """The shape of a node's component, and the node's place in it."""
         if self._complete:
             return self._complete, (0, node)
         if node not in self._places:
-            sizes, neighbours, places = twin_classes(neighbourhood(self._model.network, node, self._radius))
+            sizes, neighbours, places = twin_classes(neighbourhood(self._network, node, self._radius))
             shape = self._shapes.setdefault((sizes, neighbours), Shape(sizes, neighbours))
             self._places |= {other: (shape, place) for other, place in places.items()}
         return self._places[node]
 
     def connected(self, node: int, other: int) -> bool:
         """Whether two nodes lie in one component."""
-        return bool(self._complete) or other in neighbourhood(self._model.network, node)
+        return bool(self._complete) or other in neighbourhood(self._network, node)
 
     def of_pairs(self, pairs: Sequence[Sequence[int]]) -> int:
         """The orbit of one or more links of one component, given by their node numbers."""
@@ -192,8 +176,6 @@ class Orbits:
         return levels
 
     def _clique(self, nodes: Sequence[int]) -> int:
-        if (links := math.comb(len(nodes), 2)) > MAX_SIMPLEX_LINKS:
-            raise LimitError(f"This simplex has {links:,} links, and the limit is {MAX_SIMPLEX_LINKS}.")
         return self.of_pairs(list(combinations(nodes, 2)))
 
     def _steps(self, orbit: int, kept: Sequence[tuple[Link, ...]]) -> Weights:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import sympy as sp
 from flint import fmpq
 
-from hypertempo.core.errors import LimitError
+from hypertempo.core.limits import allowed_size, check_size
 from hypertempo.theory.pithon.ratios import Polynomial, Ratio, by_power
 
-MAX_TERMS = 50_000
+TERMS = 50_000  # factored in seconds
 
 
 def readable(ratio: Ratio, symbols: Sequence[sp.Expr]) -> sp.Expr:
@@ -16,11 +16,9 @@ def readable(ratio: Ratio, symbols: Sequence[sp.Expr]) -> sp.Expr:
 
     A factor in several variables is collected by the first of them, and its coefficients are factored in turn.
     """
-    if (terms := len(ratio.numerator) + len(ratio.denominator)) > MAX_TERMS:
-        raise LimitError(
-            f"This formula has {terms:,} terms, and the limit is {MAX_TERMS:,}. "
-            "Give some parameters a value with model.at, or use hypertempo.numerics."
-        )
+    terms = len(ratio.numerator) + len(ratio.denominator)
+    remedy = "Give some parameters a value with model.at, or use hypertempo.numerics."
+    check_size(terms, allowed_size(TERMS), "The number of terms in this formula", remedy)
     top, above = _factors(ratio.numerator, symbols)
     bottom, below = _factors(ratio.denominator, symbols)
     return _product(top / bottom, above + [1 / factor for factor in below])

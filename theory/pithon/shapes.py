@@ -15,7 +15,7 @@ from typing import Any
 import igraph
 import networkx as nx
 
-MAX_CLASSES_FOR_SYMMETRY = 1_000
+SYMMETRY_CLASSES = 1_000  # with more classes, only twins are recognised as alike
 
 Node = tuple[int, int]  # a class, and a place in it
 Link = tuple[Node, Node]
@@ -79,7 +79,7 @@ class Shape:
     @cached_property
     def _movable(self) -> tuple[dict[int, int], dict[int, frozenset[int]], int]:
         """The orbit and the connected part of each class that some symmetry moves, and how many generators act."""
-        if not 1 < len(self.sizes) <= MAX_CLASSES_FOR_SYMMETRY:
+        if not 1 < len(self.sizes) <= SYMMETRY_CLASSES:
             return {}, {}, 0
         colours, edges = _coloured(self.sizes, self.neighbours)
         symmetries = symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
@@ -105,7 +105,7 @@ def twin_classes(
         neighbours = tuple(tuple(sorted({place[node][0] for node in adjacency[nodes[0]]})) for nodes in members)
         return tuple(map(len, members)), neighbours, place
 
-    if 1 < len(members) <= MAX_CLASSES_FOR_SYMMETRY:
+    if 1 < len(members) <= SYMMETRY_CLASSES:
         members = [members[c] for c in _canonical(*_coloured(*described()[:2])).vs["was"]]
     return described()
 

@@ -1,24 +1,20 @@
 """Stationary formulas for one simplex, or for all simplices of an order."""
 
-from collections.abc import Hashable, Iterable
 from typing import Any
 
 import sympy as sp
 
-from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.pithon import Pithon
+from hypertempo.core.link_models import LinkProcess, require_link_model
+from hypertempo.core.selection import Labels, Selection
 from hypertempo.theory.pithon.chains import Chains
 from hypertempo.theory.pithon.moments import Moments
 from hypertempo.theory.pithon.ratios import Ratio
-from hypertempo.theory.pithon.states import require_link_model
 
-Nodes = Iterable[Hashable] | None
 QUANTITIES = ("activity", "deactivation_rate", "duration", "formation_rate", "dissolution_rate")
 
 
-def activity(model: LinkProcess, simplex: Nodes = None, *, order: int | None = None) -> sp.Expr:
+def activity(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
     """The share of time that all links of a simplex are active, the PITHON paper's Eq. 3.
 
     Exact. For `Pithon` it is the moment m(S) of the simplex's links, solved over the orbits of the network's
@@ -45,13 +41,14 @@ def activity(model: LinkProcess, simplex: Nodes = None, *, order: int | None = N
     >>> theory.activity(model.at(alpha=0.3, sigma=0.5), order=2)
     13/125
     """
-    if isinstance(model, Pithon) and simplex is None and order is not None and whole_number("order", order) == 1:
+    require_link_model(model)
+    if model.linear_form is not None and Selection.of(simplex, order) == Selection(order=1):
         moments = Moments(model)  # all links have the same activity, so they need not be sorted into orbits
         return moments.expression(Ratio(moments.on))
     return _formula("activity", model, simplex, order)
 
 
-def deactivation_rate(model: LinkProcess, simplex: Nodes = None, *, order: int | None = None) -> sp.Expr:
+def deactivation_rate(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
     """The mean rate φ at which an active simplex loses a link, the PITHON paper's Eq. 14.
 
     Exact: ``dissolution_rate / activity``. Over an order, each simplex counts by the time it is active.
@@ -65,7 +62,7 @@ def deactivation_rate(model: LinkProcess, simplex: Nodes = None, *, order: int |
     return _formula("deactivation_rate", model, simplex, order)
 
 
-def duration(model: LinkProcess, simplex: Nodes = None, *, order: int | None = None) -> sp.Expr:
+def duration(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
     """The mean duration 1/φ of an interaction, the PITHON paper's Eq. 4.
 
     Exact. Over an order, the interactions of all its simplices are pooled. The arguments are those of `activity`.
@@ -80,7 +77,7 @@ def duration(model: LinkProcess, simplex: Nodes = None, *, order: int | None = N
     return _formula("duration", model, simplex, order)
 
 
-def dissolution_rate(model: LinkProcess, simplex: Nodes = None, *, order: int | None = None) -> sp.Expr:
+def dissolution_rate(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
     """How many interactions of a simplex end per unit of time.
 
     Exact: ``activity / duration``. Over an order, the mean per simplex. The arguments are those of `activity`.
@@ -93,7 +90,7 @@ def dissolution_rate(model: LinkProcess, simplex: Nodes = None, *, order: int | 
     return _formula("dissolution_rate", model, simplex, order)
 
 
-def formation_rate(model: LinkProcess, simplex: Nodes = None, *, order: int | None = None) -> sp.Expr:
+def formation_rate(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
     """How many interactions of a simplex begin per unit of time.
 
     Exact. In the stationary state it equals `dissolution_rate`. An inactive simplex waits
@@ -107,7 +104,7 @@ def formation_rate(model: LinkProcess, simplex: Nodes = None, *, order: int | No
     return _formula("formation_rate", model, simplex, order)
 
 
-def active_links(model: LinkProcess, simplex: Nodes = None, *, order: int | None = None) -> tuple[sp.Expr, ...]:
+def active_links(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> tuple[sp.Expr, ...]:
     """The probability that exactly j of a simplex's links are active, for j from 0 to all of them.
 
     Exact, by inclusion and exclusion over the moments of its subsets. The arguments are those of `activity`.
@@ -136,14 +133,15 @@ def quantity_of(name: str, route: Any, shares: Any) -> Ratio:
     return route.activity(shares) / flow if name == "duration" else flow / route.activity(shares)
 
 
-def _formula(name: str, model: LinkProcess, simplex: Nodes, order: int | None) -> sp.Expr:
+def _formula(name: str, model: LinkProcess, simplex: Labels | None, order: int | None) -> sp.Expr:
     route, shares = _route(model, simplex, order)
     return route.expression(quantity_of(name, route, shares))
 
 
-def _route(model: LinkProcess, simplex: Nodes, order: int | None) -> tuple[Any, Any]:
+def _route(model: LinkProcess, simplex: Labels | None, order: int | None) -> tuple[Any, Any]:
     require_link_model(model)
-    if not isinstance(model, Pithon):
-        return Chains.of_simplices(model, simplex, order)
+    selection = Selection.of(simplex, order)
+    if model.linear_form is None:
+        return Chains.of_simplices(model, selection)
     moments = Moments(model)
-    return moments, moments.orbits.select(simplex, order)
+    return moments, moments.orbits.select(selection)

@@ -5,19 +5,19 @@ A state is a number whose binary digits, read from the left, are the states of t
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import igraph
 import numpy as np
 import sympy as sp
 
 from hypertempo.core.arrays import IntArray
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import LimitError
+from hypertempo.core.limits import allowed_size
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.network import Network
 from hypertempo.theory.pithon.shapes import symmetry_search
 
-MAX_LINKS = 16
+LISTED_STATES = 2**16  # a few seconds
 
 
 class States:
@@ -71,34 +71,30 @@ class States:
         return np.unique(self.classes, return_index=True)[1].tolist()
 
 
-def all_states(model: LinkProcess, limit: int = MAX_LINKS) -> States:
+def all_states(model: LinkProcess, affordable: int = LISTED_STATES) -> States:
     """The states of all links of a model."""
-    size = getattr(model, "complete_size", None)
-    check_state_count(size * (size - 1) // 2 if isinstance(size, int) else model.network.n_links, limit)
+    check_state_count(model.network.n_links, affordable)
     return States(model, range(model.network.n_links))
 
 
 def component_links(network: Network, link: int) -> list[int]:
     """The links of the component that holds `link`, which must be few enough to list their states."""
-    found = [link]
+    most, found = _most_links(LISTED_STATES), [link]
     for known in found:
-        found += [other for other in network.adjacent_links(known)[: MAX_LINKS + 1] if other not in found]
-        if len(found) > MAX_LINKS:
-            check_state_count(int(np.count_nonzero(network.link_component == network.link_component[link])), MAX_LINKS)
+        found += [other for other in network.adjacent_links(known)[: most + 1] if other not in found]
+        if len(found) > most:
+            check_state_count(int(np.count_nonzero(network.link_component == network.link_component[link])))
     return sorted(found)
 
 
-def check_state_count(links: int, limit: int) -> None:
-    if links > limit:
+def check_state_count(links: int, affordable: int = LISTED_STATES) -> None:
+    """Refuse to list the states of `links` links, if the default budget affords `affordable` states."""
+    if links > (limit := _most_links(affordable)):
         raise LimitError(
             f"This needs all 2^{links} joint states of {links:,} links, and the limit is {limit} links. "
             "Use a smaller network, or hypertempo.numerics."
         )
 
 
-def require_link_model(model: Any) -> None:
-    if not isinstance(model, LinkProcess):
-        raise HypertempoError(
-            f"Expected a model made by ht.Pithon or ht.LinkModel, not {type(model).__name__}. "
-            "For a graph, use ht.Pithon(graph)."
-        )
+def _most_links(affordable: int) -> int:
+    return allowed_size(affordable).bit_length() - 1

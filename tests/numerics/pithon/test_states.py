@@ -35,7 +35,7 @@ def test_generator_and_law_match_the_symbolic_ones(kind):
 )
 def test_iteration_matches_elimination_in_every_entry(model, monkeypatch):
     iterated = numerics.stationary(model)
-    monkeypatch.setattr(hypercube, "MAX_ELIMINATED_BITS", 11)
+    monkeypatch.setattr(hypercube, "ELIMINATED_BITS", 11)
     np.testing.assert_allclose(iterated, numerics.stationary(model), rtol=1e-10)
 
 
@@ -107,9 +107,9 @@ def test_a_chain_that_hardly_mixes_is_right_or_refused():
 
 
 def test_limits_and_wrong_methods():
-    with pytest.raises(ht.LimitError, match=r"2\^499999500000 states"):
+    with pytest.raises(ht.LimitError, match=r"joint states are listed is 499,999,500,000"):
         numerics.stationary(ht.Pithon.complete(10**6, alpha=0.3, tau=1, sigma=0.5))
-    with pytest.raises(ht.LimitError, match="25 links"):
+    with pytest.raises(ht.LimitError, match="all states of a network of 28 links"):
         numerics.activity(ht.LinkModel(nx.complete_graph(8), nonlinear), order=2)
     with pytest.raises(ht.HypertempoError, match="linear rule"):
         numerics.activity(ht.LinkModel(ELEVEN, nonlinear), order=2, method="walks")

@@ -75,8 +75,7 @@ def test_every_simplex_by_walks():
     assert (abs(walked["activity"] - exact["activity"]) < 4 * walked["activity_error"]).all()
 
 
-def test_sigma_too_near_1_is_refused(monkeypatch):
-    monkeypatch.setattr(walks, "MAX_POPULATION_STEPS", 10**6)
+def test_sigma_too_near_1_is_refused():
     model = ht.Pithon(nx.watts_strogatz_graph(2000, 8, 0.2, seed=0), alpha=0.05, tau=1, sigma=1 - 1e-9)
-    with pytest.raises(ht.LimitError, match="1 - sigma = 1e-09"):
+    with ht.budget(seconds=12), pytest.raises(ht.LimitError, match="1 - sigma = 1e-09"):
         numerics.activity(model, order=2)
