@@ -23,6 +23,7 @@ from hypertempo.core.parameters import (
     check_substitutions,
     exact,
     parameter,
+    require_constant,
     require_numbers,
     substitute,
     symbol_names,
@@ -68,6 +69,12 @@ class LinkProcess(Model):
         self._network = Network.from_graph(graph)
         if not self._network.count_simplices(1):
             raise HypertempoError("The graph has no links, so nothing can be active. Add at least one link.")
+
+    def _checked_parameter(self, name: str, value: Any) -> Parameter:
+        """`value` as a parameter that is constant in time, with the number of nodes in place of N."""
+        value = parameter(name, value)
+        require_constant(name, value)
+        return value if self.network.unset else substitute(value, {"N": self.network.n_nodes})
 
     @abstractmethod
     def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
@@ -185,7 +192,7 @@ class LinkModel(LinkProcess):
         self._rates = self._checked(list(numbers))
 
     def _checked(self, rates: list[Parameter]) -> list[Parameter]:
-        rates = [parameter("A flip rate", rate) for rate in rates]
+        rates = [self._checked_parameter("A flip rate", rate) for rate in rates]
         for number, rate in enumerate(rates):
             if rate.is_negative if isinstance(rate, sp.Expr) else rate < 0:
                 row, state = np.argwhere(self._which == number)[0]

@@ -18,7 +18,6 @@ from hypertempo.core.parameters import (
     Parameter,
     check_substitutions,
     exact,
-    parameter,
     require_numbers,
     substitute,
     symbol_names,
@@ -78,15 +77,14 @@ class Pithon(LinkProcess):
             if alpha is not None or tau is not None:
                 raise HypertempoError("Give either alpha and tau, or tau0 and tau1: each pair fixes the other.")
             times = {"tau0": tau0, "tau1": tau1}
-        size = {} if self.network.unset else {"N": self.network.n_nodes}
         self._given = {}
         for name, value in {**times, "sigma": sigma}.items():
             if value is None:
                 self._given[name] = getattr(symbols, name)
             else:
-                self._given[name] = _in_range(name, substitute(parameter(name, value), size))
+                self._given[name] = _in_range(name, self._checked_parameter(name, value))
         if coupling is not None:
-            self._given["coupling"] = substitute(parameter("coupling", coupling), size)
+            self._given["coupling"] = self._checked_parameter("coupling", coupling)
             _in_range("coupling", self.coupling)
 
     @classmethod

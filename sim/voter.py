@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.jit import inline, kernel
+from hypertempo.core.jit import kernel, trailing_zeros
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.walk import adjacent_link, link_degree
 from hypertempo.sim.flips import TRIES, Advance
@@ -70,7 +70,7 @@ def _update(
                 state[np.uint32(link[i])] = new
                 product[i] = running = running * (2 - u[ROUND + i])
             while flipped:
-                i = 64 * word + _lowest_bit(flipped)
+                i = 64 * word + trailing_zeros(int(flipped))
                 links[np.uint32(count)], times[np.uint32(count)] = link[np.uint32(i)], product[np.uint32(i)]
                 flipped &= flipped - 1
                 count += 1
@@ -80,12 +80,6 @@ def _update(
         if now >= until or count + ROUND >= len(links):
             break
     return count, now
-
-
-@inline
-def _lowest_bit(word: np.int64) -> np.int64:
-    """The position of the lowest set bit, read from the exponent of that bit as a float."""
-    return (np.float64(word & -word).view(np.int64) >> 52 & 0x7FF) - 1023
 
 
 @kernel

@@ -109,3 +109,15 @@ def test_a_subclass_with_its_own_rule_gets_one_answer_from_every_engine(base):
     measured = sim.statistics(model, 2e6, orders=2, seed=0).activity(order=2)
     assert abs(measured.value - expected) < 4 * measured.error < 0.05 * expected
     assert model != plain
+
+
+@pytest.mark.parametrize("time", [ht.symbols.t, ht.symbols.T, sp.Symbol("t")])
+@pytest.mark.parametrize("name", ["alpha", "tau", "sigma", "tau0", "coupling"])
+def test_a_parameter_that_holds_time_is_refused(name, time):
+    value = 0.3 + sp.sin(time) / 5
+    with pytest.raises(ht.HypertempoError, match="rhythm="):
+        ht.Pithon(K3, **{name: value})
+    with pytest.raises(ht.HypertempoError, match="rhythm="):
+        ht.Pithon(K3).at(sigma=value)
+    with pytest.raises(ht.HypertempoError, match="rhythm="):
+        ht.LinkModel(K3, lambda link, state, active, neighbours: value)
