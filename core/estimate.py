@@ -17,12 +17,15 @@ class Estimate:
     ----------
     value : float, array or mpmath number
     error : float or array
-        One standard error for a random method; a bound on the error for a deterministic one.
+        One standard error for a random method; a bound on the error for a deterministic one. It is infinite
+        where the data cannot bound it, and `method` then says why.
     method : str
     events : int, optional
         How many observed events a measurement rests on.
     dof : float
         Degrees of freedom of `error`, where that was itself estimated from few batches or runs.
+    bounds : (float, float)
+        The range of the quantity, such as (0, 1) for a share. No interval leaves it.
 
     Examples
     --------
@@ -35,6 +38,7 @@ class Estimate:
     method: str
     events: Any = None
     dof: Any = math.inf
+    bounds: tuple[float, float] = (-math.inf, math.inf)
 
     def __float__(self) -> float:
         return float(self.value)
@@ -47,16 +51,20 @@ class Estimate:
         fields: tuple[Any, ...] = self.value, self.error, self.events, self.dof
         picked = (x[index] if np.ndim(x) else x for x in fields)
         value, error, events, dof = (x.item() if isinstance(x, np.generic) else x for x in picked)
-        return Estimate(value, error, self.method, events, dof)
+        return Estimate(value, error, self.method, events, dof, self.bounds)
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:
-        """The confidence interval at `level`, from Student's t."""
+        """The confidence interval at `level`, from Student's t, cut to `bounds`."""
         from scipy.special import stdtrit
 
         if not 0 < level < 1:
             raise HypertempoError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
-        half_width = float(stdtrit(self.dof, (1 + level) / 2)) * self.error
-        return self.value - half_width, self.value + half_width
+        quantile = stdtrit(self.dof, (1 + level) / 2)
+        half_width = (quantile if quantile.ndim else float(quantile)) * self.error
+        low, high = self.value - half_width, self.value + half_width
+        if np.ndim(low):
+            return np.clip(low, *self.bounds), np.clip(high, *self.bounds)
+        return max(low, self.bounds[0]), min(high, self.bounds[1])
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON: NaN and infinity become None."""
@@ -75,6 +83,8 @@ class Estimate:
             return f"{value} ± {error}"
         if not isinstance(self.value, int | float):  # mpmath: the digits were asked for
             return f"{self.value} ± {float(self.error):.2g}"
+        if self.error == math.inf:
+            return f"{self.value:.4g} ± inf"
         shown, error = f"{self.value:.12g}", f"{self.error:.2g}"
         if self.value and math.isfinite(self.value) and 0 < self.error < math.inf:
             supported = math.floor(math.log10(abs(self.value))) - math.floor(math.log10(self.error)) + 2

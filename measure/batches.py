@@ -12,15 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray
+from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.contacts import Contacts
 from hypertempo.core.estimate import Estimate
+from hypertempo.core.jit import kernel
 from hypertempo.core.records import Window, grid_position
 
 BATCHES = 256
 WAVES = 64
 METHOD = "time batches"
-ROUGH = "time batches; too short a record for a sure error"
-FEWEST_DOF = 3  # below this, a record may have missed the bursts that carry the mean
+IDLE_STRETCHES = 10  # the most that are cut out of the batches
 HIDDEN_SLOWNESS = 100  # a short record can hide a relaxation that takes as long as this many interactions
 WHITE_OVER_FIRST_WAVE = np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 1000])
 TINY = np.finfo(float).tiny
@@ -41,6 +42,31 @@ def batch_edges(window: Window, resolution: float | None) -> FloatArray:
     return np.append(window[0] + resolution * np.unique(np.floor(np.arange(BATCHES) * steps / BATCHES)), window[1])
 
 
+def record_edges(record: Contacts) -> FloatArray:
+    """`batch_edges`, except that an idle stretch longer than all the rest of the record is a single batch."""
+    edges = batch_edges(record.window, record.resolution)
+    occupied = np.count_nonzero(np.diff(np.searchsorted(record.start, edges)))
+    if not 0 < occupied < 0.6 * (len(edges) - 1):
+        return edges
+    since = np.append(record.window[0], np.maximum.accumulate(record.end))
+    until = np.append(record.start, record.window[1])
+    idle = until - since
+    longest = np.argsort(-idle)[:IDLE_STRETCHES]
+    rest = record.span - np.cumsum(idle[longest])
+    outweighs = np.flatnonzero((idle[longest] > rest) & (rest > 0))
+    if not len(outweighs):
+        return edges
+    cut, busy = np.sort(longest[: outweighs[-1] + 1]), rest[outweighs[-1]]
+    low = record.window[0]
+    edges = batch_edges((low, low + busy), record.resolution)[:-1]
+    for stretch in cut:
+        edges[edges >= since[stretch]] += idle[stretch]
+    edges = np.concatenate((edges, since[cut], until[cut], [low]))
+    if record.resolution:
+        edges = low + record.resolution * np.rint((edges - low) / record.resolution)
+    return np.append(np.unique(edges[edges < record.window[1]]), record.window[1])
+
+
 def ratio(
     top: FloatArray, bottom: FloatArray, events: Any, *, quantum: Any, turnover: float, ceiling: float = np.inf
 ) -> Statistic:
@@ -51,7 +77,7 @@ def ratio(
     events : int or array
         How many events the totals rest on.
     quantum : float or array
-        What one more event would add to `top`. It keeps the error of a rare or unseen event above zero.
+        What one more event would add to `top`. It keeps the error above zero where the batches are alike.
     turnover : float
         The length of the record in units of one event's duration.
     ceiling : float
@@ -64,24 +90,22 @@ def ratio(
     variance += (quantum / total) ** 2
     # A value within a few errors of its bound rests on few independent bursts, and its law is skewed.
     doubt += 2 / (1 + np.minimum(value, ceiling - value) ** 2 / variance)
-    return Statistic(estimate(value, variance, doubt, events), influence)
+    return Statistic(estimate(value, variance, doubt, events, (0, ceiling)), influence)
 
 
-def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, unseen: float, turnover: float) -> Statistic:
-    """The share of `exposure` spent in a state. A visit or an absence that was never seen may last `unseen`."""
-    inside, outside = time.sum(axis=-1), (exposure - time).sum(axis=-1)
-    varied = (inside > 0) & (outside > 1e-13 * inside)  # less than that is rounding
-    quantum = np.where(varied, np.minimum(inside, outside) / np.maximum(visits, 1), unseen)
-    return ratio(time, exposure, visits, quantum=quantum, turnover=turnover, ceiling=1)
+def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, turnover: float) -> Statistic:
+    """The share of `exposure` spent in a state."""
+    rarer = np.minimum(time.sum(axis=-1), (exposure - time).sum(axis=-1))
+    return ratio(time, exposure, visits, quantum=rarer / np.maximum(visits, 1), turnover=turnover, ceiling=1)
 
 
-def estimate(value: Any, variance: Any, doubt: Any, events: Any) -> Estimate:
+def estimate(value: Any, variance: Any, doubt: Any, events: Any, bounds: tuple[float, float]) -> Estimate:
     """`doubt` is the variance of ln(variance). For a chi-square law it is close to 2/dof + 2/dof²."""
     dof = np.maximum((1 + np.sqrt(1 + 2 * doubt)) / doubt, 1)
     value, error, events, dof = (
         x if np.ndim(x) else np.asarray(x).item() for x in (value, np.sqrt(variance), events, dof)
     )
-    return Estimate(value, error, ROUGH if np.max(dof) < FEWEST_DOF else METHOD, events, dof)
+    return Estimate(value, error, METHOD, events, dof, (float(bounds[0]), float(bounds[1])))
 
 
 def undefined(reason: str) -> Estimate:
@@ -118,6 +142,35 @@ def covariance_matrix(statistics: Sequence[Statistic]) -> FloatArray:
     np.fill_diagonal(correlation, 1)
     errors = [statistic.estimate.error for statistic in statistics]
     return correlation * np.outer(errors, errors)
+
+
+@kernel
+def add_intervals(
+    row: IntArray,
+    start: FloatArray,
+    end: FloatArray,
+    low: float,
+    high: float,
+    edges: FloatArray,
+    active: FloatArray,
+    begun: FloatArray,
+    ended: FloatArray,
+) -> int:
+    """Add intervals, sorted by start and cut at `low` and `high`, to their rows. Returns how many `high` cuts."""
+    first, last, cut = 0, len(edges) - 2, 0
+    for i in range(len(start)):
+        while first < last and edges[first + 1] <= start[i]:
+            first += 1
+        begun[row[i], first] += start[i] > low
+        batch, since = first, start[i]
+        while batch < last and edges[batch + 1] < end[i]:
+            active[row[i], batch] += edges[batch + 1] - since
+            batch += 1
+            since = edges[batch]
+        active[row[i], batch] += end[i] - since
+        ended[row[i], batch] += end[i] < high
+        cut += end[i] >= high
+    return cut
 
 
 def _waves(terms: FloatArray) -> FloatArray:

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from hypertempo.core.arrays import IntArray
-from hypertempo.measure.selection import Labels, Record, contacts, select
+from hypertempo.core.selection import Labels, Selection
+from hypertempo.measure.selection import Record, contacts, select
 from hypertempo.measure.sweep import all_interactions
 
 
@@ -27,8 +28,9 @@ def intervals(record: Record, simplex: Labels | None = None, *, order: int | Non
     >>> measure.intervals(triangle, order=2).rows()
     [(0, 1, 2, 2.0, 5.0)]
     """
-    record, order = select(contacts(record), simplex, order)
-    members, start, end = all_interactions(record, order)
+    selection = Selection.of(simplex, order)
+    record = select(contacts(record), selection)
+    members, start, end = all_interactions(record, selection.order)
     return pl.DataFrame({**node_columns(record.nodes, members), "start": start, "end": end})
 
 

@@ -1,7 +1,8 @@
 """How much of the time simplices are active, for how long at a stretch, and how often they change."""
 
 from hypertempo.core.estimate import Estimate
-from hypertempo.measure.selection import Labels, Record
+from hypertempo.core.selection import Labels
+from hypertempo.measure.selection import Record
 from hypertempo.measure.totals import Totals
 
 
@@ -20,8 +21,8 @@ def activity(record: Record, simplex: Labels | None = None, *, order: int | None
     Returns
     -------
     Estimate
-        The error allows for correlation in time and between simplices. `events` counts the
-        interactions seen. With none, the value is 0 and the error is what one would have added.
+        The error allows for correlation in time and between simplices. It is infinite where the record holds
+        too few independent bursts to bound it, and `method` then says so. `events` counts the interactions seen.
 
     Examples
     --------

@@ -1,6 +1,6 @@
 """What a measure is taken of: any record as link intervals, narrowed to one simplex if one is named."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +9,13 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.contacts import Contacts, ranges
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
-from hypertempo.core.network import MAX_LINKS, Network, check_simplex_or_order, checked_order
+from hypertempo.core.network import MAX_LINKS, Network, checked_order
 from hypertempo.core.records import grid_position
+from hypertempo.core.selection import Selection
 
 MAX_CELLS = 10**18  # (step, link) and (step, node) are numbered in 64 bits
 
 Record = Contacts | Groups
-Labels = Iterable[Hashable]
 Orders = int | Iterable[int]
 
 
@@ -99,15 +99,14 @@ def list_orders(order: Orders) -> list[int]:
     return listed
 
 
-def select(record: Contacts, simplex: Labels | None, order: int | None) -> tuple[Contacts, int]:
-    """A record and an order whose simplices are exactly the ones asked for."""
-    check_simplex_or_order(simplex, order)
-    if simplex is None:
-        return record, checked_order(order)
-    members = record.network.simplex(simplex)
+def select(record: Contacts, selection: Selection) -> Contacts:
+    """A record whose simplices of the selection's order are exactly the selected ones."""
+    if selection.labels is None:
+        return record
+    (members,) = selection.members(record.network)
     local = np.full(record.network.n_links, -1, np.int32)
     clique = Network([record.nodes[i] for i in members], Network.complete(len(members)).ends)
     local[record.network.links_of(members)] = np.arange(clique.n_links)
     kept = np.flatnonzero((local >= 0)[record.link])
     link, start, end = local[record.link[kept]], record.start[kept], record.end[kept]
-    return replace(record, network=clique, link=link, start=start, end=end), len(members) - 1
+    return replace(record, network=clique, link=link, start=start, end=end)

@@ -42,6 +42,7 @@ def summary(record: Record, *, order: Orders = (1, 2, 3), count_unfinished: bool
         for the activity, those that have a duration for the duration. ``gap`` is the mean time from
         the end of an interaction to the next of the same simplex, and ``burstiness`` is
         (s - m) / (s + m) for the mean m and standard deviation s of those gaps. What is undefined is null.
+        An error is infinite where the record holds too few independent bursts to bound it.
 
     Examples
     --------
@@ -135,11 +136,10 @@ def gap_distribution(record: Record, *, order: Orders = (1, 2, 3)) -> pl.DataFra
 def _summary_row(record: Contacts, order: int, count_unfinished: bool) -> dict[str, Any]:
     lines = _timelines(record, order)
     counts, activities, durations = _simplex_means(record, lines, count_unfinished)
-    totals = Totals(record.network, record.window, order=order, resolution=record.resolution)
+    if not (len(counts) or record.network.count_simplices(order)):
+        return dict(zip(COUNTS, (order, 0, 0, 0), strict=True))
+    totals = Totals.of(record, order=order, found=lines.found)
     row: dict[str, Any] = dict(zip(COUNTS, (order, totals.simplices, len(counts), len(lines.simplex)), strict=True))
-    if not totals.simplices:
-        return row
-    totals.count(lines.found, record)
     activity, duration = totals.activity().estimate, totals.duration(count_unfinished=count_unfinished).estimate
     squares = ((activities - activity.value) ** 2).sum() + (totals.simplices - len(counts)) * activity.value**2
     durations, gaps = durations[~np.isnan(durations)], _gaps(lines)

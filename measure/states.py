@@ -6,37 +6,39 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
-from hypertempo.core.errors import LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.jit import kernel
-from hypertempo.core.limits import check_memory
-from hypertempo.core.network import no_simplices
-from hypertempo.measure.batches import BATCHES, batch_edges, share_of_time
-from hypertempo.measure.selection import Labels, Record, lasting, select
+from hypertempo.core.limits import check_memory, check_time
+from hypertempo.core.selection import Labels, Selection
+from hypertempo.measure.batches import BATCHES, record_edges, share_of_time
+from hypertempo.measure.bursts import Bursts, bursts_of_share
+from hypertempo.measure.selection import Record, lasting
 
-MAX_STATE_LINKS = 15
-MAX_MERGE_STEPS = 20_000_000_000
+BYTES_PER_STATE = 8 * 8 * BATCHES  # the totals, and the copies that their errors need
+SECONDS_PER_STEP = 2e-9
 CHUNK_STEPS = 200_000_000
 
 
 class Occupancy(NamedTuple):
-    """The time in each state (row) and batch (column), each state's visits, and the time scales of the links."""
+    """The time in each state (row) and batch (column), each state's visits, and the record's length in contacts."""
 
     time: FloatArray
     visits: IntArray
-    contact: float
     turnover: float
-
-    def shares(self) -> Estimate:
-        exposure = self.time.sum(axis=0)
-        return share_of_time(self.time, exposure, self.visits, unseen=self.contact, turnover=self.turnover).estimate
 
 
 def stationary(record: Record) -> Estimate:
     """The share of time in each of the 2^L joint states of all links.
 
-    A state's number is its bit string in the order of ``record.network.links``, as in `numerics.stationary`.
-    `value`, `error`, `dof` and `events` (the visits) are arrays. An unvisited state has an error above 0.
+    Parameters
+    ----------
+    record : Contacts or Groups
+
+    Returns
+    -------
+    Estimate
+        `value`, `error`, `dof` and `events` (the visits) are arrays. A state's number is its bit string in the order
+        of ``record.network.links``, as in `numerics.stationary`. A state with few visits has an infinite error.
 
     Examples
     --------
@@ -45,18 +47,25 @@ def stationary(record: Record) -> Estimate:
     0.10
     """
     record = lasting(record)
-    if (size := record.network.n_links) > MAX_STATE_LINKS:
-        raise LimitError(
-            f"The network has {size:,} links, so 2^{size} states, and the limit is {MAX_STATE_LINKS} links. "
-            "Use measure.active_links for the links of a simplex."
-        )
-    return occupancy(record, np.arange(size, dtype=np.int32)[None], 1 << np.arange(size)[::-1]).shares()
+    size = record.network.n_links
+    remedy = "Use measure.active_links for the links of a simplex."
+    check_memory(BYTES_PER_STATE * 2.0 ** min(size, 64), f"The 2^{size} states of {size:,} links", remedy)
+    links, bits = np.arange(size, dtype=np.int32)[None], 1 << np.arange(size)[::-1]
+    return _shares(record, Selection(order=1), links, bits)
 
 
 def active_links(record: Record, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
     """The share of time during which exactly j of a simplex's links are active, for j from 0 to all of them.
 
-    The arguments are those of `activity`, which is the last entry. The fields are arrays, as in `stationary`.
+    Parameters
+    ----------
+    record, simplex, order
+        As in `activity`, which is the last entry.
+
+    Returns
+    -------
+    Estimate
+        The fields are arrays, as in `stationary`.
 
     Examples
     --------
@@ -64,24 +73,27 @@ def active_links(record: Record, simplex: Labels | None = None, *, order: int | 
     >>> (8 * measure.active_links(run, (0, 1, 2)).value).round()
     array([1., 3., 3., 1.])
     """
-    record, order = select(lasting(record), simplex, order)
-    if not (count := record.network.count_simplices(order)):
-        raise no_simplices(order)
-    check_memory(count * order * (order + 1) * 20, f"Following {count:,} simplices", "Ask for one simplex.")
-    links = record.network.links_of(record.network.simplices(order))
-    return occupancy(record, links, np.ones(links.shape[1], np.int64)).shares()
+    record, selection = lasting(record), Selection.of(simplex, order)
+    count = selection.count(record.network)
+    check_memory(40 * count * selection.n_links, f"Following {count:,} simplices", "Ask for one simplex.")
+    links = record.network.links_of(selection.members(record.network))
+    return _shares(record, selection, links, np.ones(selection.n_links, np.int64))
 
 
-def occupancy(record: Contacts, links: IntArray, weights: IntArray) -> Occupancy:
+def _shares(record: Contacts, selection: Selection, links: IntArray, weights: IntArray) -> Estimate:
+    edges = record_edges(record)
+    time, visits, turnover = occupancy(record, links, weights, edges)
+    exposure = time.sum(axis=0)
+    shares = share_of_time(time, exposure, visits, turnover=turnover).estimate
+    return Bursts.of(record, edges).checked(shares, selection, bursts_of_share(time, exposure, visits))
+
+
+def occupancy(record: Contacts, links: IntArray, weights: IntArray, edges: FloatArray) -> Occupancy:
     """Summed over the rows of `links`, whose state is the sum of the `weights` of the active ones."""
     intervals = np.bincount(record.link, minlength=record.network.n_links)
     work = np.cumsum(2 * links.shape[1] * intervals[links].sum(axis=1) + BATCHES)
-    if work[-1] > MAX_MERGE_STEPS:
-        raise LimitError(
-            f"Following the links of {len(links):,} simplices takes {work[-1]:.1e} steps, and the limit is "
-            f"{MAX_MERGE_STEPS:.0e}. Ask for one simplex, or for a part with record.between(start, end)."
-        )
-    edges = batch_edges(record.window, record.resolution)
+    remedy = "Ask for one simplex, or for a part with record.between(start, end)."
+    check_time(work[-1] * SECONDS_PER_STEP, f"Following the links of {len(links):,} simplices", remedy)
     time, visits = np.zeros((weights.sum() + 1, len(edges) - 1)), np.zeros(weights.sum() + 1, np.int64)
     chains = _chain_intervals(record.link, record.network.n_links)
     for rows in np.split(links, np.flatnonzero(np.diff(work // CHUNK_STEPS)) + 1):
@@ -90,7 +102,7 @@ def occupancy(record: Contacts, links: IntArray, weights: IntArray) -> Occupancy
     ended = max(np.count_nonzero(record.end < record.window[1]), 1)
     contact = active / ended or record.span
     idle = max(1 - active / (record.span * record.network.n_links), 1e-9)
-    return Occupancy(time, visits, min(contact, record.span), record.span / (contact * idle))
+    return Occupancy(time, visits, record.span / (contact * idle))
 
 
 @kernel

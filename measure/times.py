@@ -6,10 +6,12 @@ from hypertempo.core.checks import is_finite
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.network import Network, no_simplices
+from hypertempo.core.network import Network
 from hypertempo.core.records import grid_position
-from hypertempo.measure.batches import batch_edges, estimate, ratio, undefined, variance_of_sum
-from hypertempo.measure.selection import Labels, Record, elapsed, lasting, select
+from hypertempo.core.selection import Labels, Selection
+from hypertempo.measure.batches import estimate, ratio, record_edges, undefined, variance_of_sum
+from hypertempo.measure.bursts import Bursts, bursts_of_share, effective_bursts
+from hypertempo.measure.selection import Record, elapsed, lasting, select
 from hypertempo.measure.states import occupancy
 from hypertempo.measure.sweep import sweep
 
@@ -17,8 +19,18 @@ from hypertempo.measure.sweep import sweep
 def covariance(record: Record, link: Labels, other: Labels, *, lag: float = 0) -> Estimate:
     """The covariance of the state of `link` now with that of `other` a time `lag` later.
 
-    It is averaged over all times at which both were observed. `events` counts the intervals of the
-    less active of the two. For a negative lag, swap the links.
+    Parameters
+    ----------
+    record : Contacts or Groups
+    link, other : pairs of node labels
+    lag : float
+        For a negative lag, swap the links.
+
+    Returns
+    -------
+    Estimate
+        The average over all times at which both were observed. `events` counts the intervals of the less
+        active of the two.
 
     Examples
     --------
@@ -29,23 +41,27 @@ def covariance(record: Record, link: Labels, other: Labels, *, lag: float = 0) -
     record = lasting(record)
     shift = _on_clock(record, "lag", lag)
     span = float(elapsed(record, np.array(record.window[1]))) - shift
-    (start, end), (later_start, later_end) = (
-        np.clip(_timeline(record, labels) - delay, 0, span) for labels, delay in ((link, 0), (other, shift))
-    )
+    first, second = Selection.of(link, None), Selection.of(other, None)
+    start, end = np.clip(_timeline(record, first), 0, span)
+    later_start, later_end = np.clip(_timeline(record, second) - shift, 0, span)
     which = np.repeat([0, 1], [len(start), len(later_start)])
     start, end = np.append(start, later_start), np.append(end, later_end)
     seen, step = start < end, 1.0 if record.resolution and shift.is_integer() else None
     pair = Contacts.from_intervals(Network.complete(3), which[seen], start[seen], end[seen], (0, span), step)
-    time, visits, contact, turnover = occupancy(pair, np.array([[0, 1]], np.int32), np.array([2, 1]))
+    time, visits, turnover = occupancy(pair, np.array([[0, 1]], np.int32), np.array([2, 1]), record_edges(pair))
     shares = time.sum(axis=1) / span
     now, later = shares[2] + shares[3], shares[1] + shares[3]
     product = np.outer([-now, 1 - now], [-later, 1 - later]).ravel()
     value = product @ shares
     variance, doubt = variance_of_sum((product - value) @ time / span, turnover)
-    events = np.bincount(pair.link, minlength=2).min()
+    events = np.bincount(pair.link, minlength=2)
     # One more stay with both links alike keeps the error of a rare overlap above zero.
-    variance += (min(contact, span / turnover) / span) ** 2
-    return estimate(value, variance, doubt + 2 / (1 + min(visits[0], visits[3])), events)
+    contact = (pair.end - pair.start).sum() / span / max(len(pair), 1)
+    variance += min(contact, 1 / turnover) ** 2
+    found = estimate(value, variance, doubt + 2 / (1 + min(visits[0], visits[3])), events.min(), (-0.25, 0.25))
+    bursts = Bursts.of(record, record_edges(record))
+    own_bursts = bursts_of_share(time[[2, 1]] + time[3], time.sum(axis=0), events)
+    return bursts.checked(bursts.checked(found, first, own_bursts[0]), second, own_bursts[1])
 
 
 def duration_survival(
@@ -53,9 +69,18 @@ def duration_survival(
 ) -> Estimate:
     """The probability that an interaction lasts longer than `time`.
 
-    It is the share of such interactions among those that begin inside the observation and early enough
-    for the answer to be seen, which `events` counts. With none, it is NaN. The other arguments are those
-    of `activity`. `duration_distribution` gives the whole curve, without errors.
+    Parameters
+    ----------
+    record, simplex, order
+        As in `activity`.
+    time : float
+
+    Returns
+    -------
+    Estimate
+        The share of such interactions among those that begin inside the observation and early enough for the
+        answer to be seen, which `events` counts. With none, it is NaN. `duration_distribution` gives the whole
+        curve, without errors.
 
     Examples
     --------
@@ -63,23 +88,24 @@ def duration_survival(
     >>> print(f"{measure.duration_survival(run, order=2, time=28):.1f}")  # exp(-28 / 40)
     0.5
     """
-    record, order = select(lasting(record), simplex, order)
+    record, selection = lasting(record), Selection.of(simplex, order)
     limit = _on_clock(record, "time", time)
-    edges = elapsed(record, batch_edges(record.window, record.resolution))
+    times = record_edges(record)
+    edges = elapsed(record, times)
     begun, survived = np.zeros((2, len(edges) - 1))
-    active, count = 0.0, 0
-    for found in sweep(record, order):
+    active = 0.0
+    for found in sweep(select(record, selection), selection.order):
         start, end = elapsed(record, found.start), elapsed(record, found.end)
         decided = (start > 0) & (start + limit < edges[-1])
         begun += np.diff(np.searchsorted(start[decided], edges))
         survived += np.diff(np.searchsorted(start[decided & (end - start > limit)], edges))
-        active, count = active + (end - start).sum(), count + len(start)
-    if not (count or record.network.count_simplices(order)):
-        raise no_simplices(order)
+        active += (end - start).sum()
     if not begun.any():
+        selection.count(record.network)  # an order that the network lacks is an error
         return undefined("no interaction begins early enough")
     turnover = edges[-1] * begun.sum() / active if active else np.inf
-    return ratio(survived, begun, int(begun.sum()), quantum=1, turnover=turnover, ceiling=1).estimate
+    share = ratio(survived, begun, int(begun.sum()), quantum=1, turnover=turnover, ceiling=1).estimate
+    return Bursts.of(record, times).checked(share, selection, effective_bursts(begun, np.diff(edges), begun.sum()))
 
 
 def _on_clock(record: Contacts, name: str, length: float) -> float:
@@ -91,9 +117,9 @@ def _on_clock(record: Contacts, name: str, length: float) -> float:
     return float(length if record.resolution is None else grid_position(length, 0, record.resolution))
 
 
-def _timeline(record: Contacts, link: Labels) -> np.ndarray:
+def _timeline(record: Contacts, link: Selection) -> np.ndarray:
     """The starts and the ends of one link, as two rows."""
-    part, order = select(record, link, None)
-    if order != 1:
-        raise HypertempoError(f"A link is two nodes, such as (0, 1), not {link!r}.")
+    if link.order != 1:
+        raise HypertempoError(f"A link is two nodes, such as (0, 1), not {link}.")
+    part = select(record, link)
     return elapsed(record, np.array([part.start, part.end]))

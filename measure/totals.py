@@ -10,11 +10,20 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
-from hypertempo.core.jit import kernel
-from hypertempo.core.network import Network, check_simplex_or_order, no_simplices
+from hypertempo.core.network import Network
 from hypertempo.core.records import Window
-from hypertempo.measure.batches import Statistic, batch_edges, ratio, share_of_time, undefined
-from hypertempo.measure.selection import Labels, Record, lasting, select
+from hypertempo.core.selection import Labels, Selection
+from hypertempo.measure.batches import (
+    Statistic,
+    add_intervals,
+    batch_edges,
+    ratio,
+    record_edges,
+    share_of_time,
+    undefined,
+)
+from hypertempo.measure.bursts import Bursts, bursts_of_share, effective_bursts
+from hypertempo.measure.selection import Record, lasting, select
 from hypertempo.measure.sweep import Interactions, sweep
 
 
@@ -24,7 +33,7 @@ class Totals:
     Attributes
     ----------
     edges : array
-        The times between the batches, with both ends of the whole window.
+        The times between the batches, with both ends of the whole window. By default they are evenly spaced.
     active, begun, ended : arrays
         For each batch: the active time, and how many interactions began and ended in it. One that is cut
         off by the edge of the whole window does not begin or end there.
@@ -40,29 +49,42 @@ class Totals:
         *,
         order: int | None = None,
         resolution: float | None = None,
+        edges: FloatArray | None = None,
     ) -> None:
-        check_simplex_or_order(simplex, order)
-        self._network, self._order, self._step = network, order, resolution or 0.0
-        self._simplex = None if simplex is None else network.labelled(network.simplex(simplex)[None])[0]
-        self.edges = batch_edges(window, resolution)
+        self._network, self._selection, self._step = network, Selection.of(simplex, order), resolution or 0.0
+        if simplex is not None:
+            self._selection.count(network)  # refuses a simplex that the network lacks, before any run
+        self.edges = batch_edges(window, resolution) if edges is None else edges
         self.active, self.begun, self.ended = np.zeros((3, len(self.edges) - 1))
         self.unfinished = 0
         self._open: list[IntArray] = []
-        self._link_time, self._link_ends = 0.0, 0
+        self._bursts = Bursts(network, self.edges)
 
     @classmethod
-    def of(cls, record: Record, simplex: Labels | None = None, *, order: int | None = None) -> Totals:
-        """The totals of a whole record."""
+    def of(
+        cls,
+        record: Record,
+        simplex: Labels | None = None,
+        *,
+        order: int | None = None,
+        found: Interactions | None = None,
+    ) -> Totals:
+        """The totals of a whole record. Its interactions are not searched for if they are given as `found`."""
         record = lasting(record)
-        totals = cls(record.network, record.window, simplex, order=order, resolution=record.resolution)
-        totals.add(record)
+        edges = record_edges(record)
+        totals = cls(record.network, record.window, simplex, order=order, resolution=record.resolution, edges=edges)
+        if found is None:
+            totals.add(record)
+        else:
+            totals._tally(found, record)
+            totals._bursts.add(record)
         return totals
 
     def add(self, piece: Contacts) -> None:
         """Count the next piece, whose window starts where the last one ended."""
         low, high = piece.window
         carried, arriving, self._open, self.unfinished = self._open, [], [], 0
-        for found in sweep(*select(piece, self._simplex, self._order)):
+        for found in sweep(select(piece, self._selection), self._selection.order):
             cut = self._tally(found, piece)
             if low > self.edges[0]:
                 arriving.append(found.members[: np.searchsorted(found.start, low, "right")])
@@ -73,17 +95,12 @@ class Totals:
             distinct = len(np.unique(rows.view(f"V{rows.itemsize * rows.shape[1]}")))
             self.ended[np.searchsorted(self.edges, low) - 1] += distinct - sum(map(len, arriving))
             self.begun[np.searchsorted(self.edges, low, "right") - 1] += distinct - sum(map(len, carried))
-        self._note_contacts(piece)
-
-    def count(self, found: Interactions, record: Contacts) -> None:
-        """Count a whole record whose interactions are already at hand."""
-        self._tally(found, record)
-        self._note_contacts(record)
+        self._bursts.add(piece)
 
     @cached_property
     def simplices(self) -> int:
         """How many simplices the totals run over, the never active ones too."""
-        return 1 if self._order is None else self._network.count_simplices(self._order)
+        return self._selection.count(self._network)
 
     @property
     def interactions(self) -> int:
@@ -92,12 +109,11 @@ class Totals:
 
     def activity(self) -> Statistic:
         """The share of time that a simplex is active."""
-        span, exposure = self.edges[-1] - self.edges[0], self._exposure()
-        # Where no interaction was seen, one could have lasted about as long as a contact does.
-        contact = min(self._link_time / max(self._link_ends, 1), span) or span
+        exposure = self._exposure()
         # Near an activity of 1 the short gaps set the pace.
         turnover = self._turnover / max(1 - self.active.sum() / exposure.sum(), 1e-9)
-        return share_of_time(self.active, exposure, self.interactions, unseen=contact, turnover=turnover)
+        statistic = share_of_time(self.active, exposure, self.interactions, turnover=turnover)
+        return self._checked(statistic, bursts_of_share(self.active, exposure, self.interactions))
 
     def duration(self, *, count_unfinished: bool = False) -> Statistic:
         """Active time over the number of interactions that end, or over all of them."""
@@ -106,14 +122,17 @@ class Totals:
         if not (count := int(ended.sum())):
             return self._undefined("no interaction ends inside the observation")
         statistic = ratio(self.active, ended, count, quantum=self.active.sum() / count, turnover=self._turnover)
-        return statistic if count_unfinished else self._with_last_step(statistic)
+        if not count_unfinished:
+            statistic = self._with_last_step(statistic)
+        return self._checked(statistic, self._bursts_of_durations())
 
     def deactivation_rate(self) -> Statistic:
         """The interactions that end, over the active time."""
         if not self.active.any():
             return self._undefined("never active")
         count = int(self.ended.sum())
-        return self._with_last_step(ratio(self.ended, self.active, count, quantum=1, turnover=self._turnover))
+        statistic = ratio(self.ended, self.active, count, quantum=1, turnover=self._turnover)
+        return self._checked(self._with_last_step(statistic), self._bursts_of_durations())
 
     def formation_rate(self) -> Statistic:
         """The interactions that begin, for each simplex and unit of time."""
@@ -125,19 +144,20 @@ class Totals:
 
     def _tally(self, found: Interactions, piece: Contacts) -> int:
         low, high = map(float, piece.window)
-        cut = _add_intervals(found.start, found.end, low, high, self.edges, self.active, self.begun, self.ended)
+        rows = self.active[None], self.begun[None], self.ended[None]
+        cut = add_intervals(np.zeros(len(found.start), np.uint8), found.start, found.end, low, high, self.edges, *rows)
         self.unfinished += cut
         return cut
 
-    def _note_contacts(self, piece: Contacts) -> None:
-        if not self.interactions:
-            self._link_time += float((piece.end - piece.start).sum())
-            self._link_ends += int(np.count_nonzero(piece.end < piece.window[1]))
+    def _checked(self, statistic: Statistic, own_bursts: FloatArray | float) -> Statistic:
+        return statistic._replace(estimate=self._bursts.checked(statistic.estimate, self._selection, own_bursts))
+
+    def _bursts_of_durations(self) -> float:
+        totals = np.array([self.active, self.ended])
+        return effective_bursts(totals, np.diff(self.edges), self.ended.sum()).min()
 
     def _exposure(self) -> FloatArray:
         """The time that each batch offers, summed over the simplices."""
-        if not self.simplices:
-            raise no_simplices(self._order)
         return np.diff(self.edges) * float(self.simplices)
 
     def _rate(self, counts: FloatArray, blind: int) -> Statistic:
@@ -145,7 +165,8 @@ class Totals:
             return self._undefined("a single time step shows no change")
         exposure = self._exposure()
         exposure[blind] -= self._step * self.simplices  # nothing begins in the first step or ends in the last
-        return ratio(counts, exposure, int(counts.sum()), quantum=1, turnover=self._turnover)
+        statistic = ratio(counts, exposure, int(counts.sum()), quantum=1, turnover=self._turnover)
+        return self._checked(statistic, effective_bursts(counts, exposure, counts.sum()))
 
     @property
     def _turnover(self) -> float:
@@ -159,34 +180,6 @@ class Totals:
         return statistic._replace(estimate=replace(old, error=math.hypot(old.error, bias)))
 
     def _undefined(self, reason: str) -> Statistic:
-        if not (self.interactions or self.simplices):
-            raise no_simplices(self._order)
+        if not self.interactions:
+            self._selection.count(self._network)  # an order that the network lacks is an error
         return Statistic(undefined(reason), np.zeros_like(self.active))
-
-
-@kernel
-def _add_intervals(
-    start: FloatArray,
-    end: FloatArray,
-    low: float,
-    high: float,
-    edges: FloatArray,
-    active: FloatArray,
-    begun: FloatArray,
-    ended: FloatArray,
-) -> int:
-    """Add intervals, sorted by start and cut at `low` and `high`, to the batches. Returns how many `high` cuts."""
-    first, last, cut = 0, len(active) - 1, 0
-    for i in range(len(start)):
-        while first < last and edges[first + 1] <= start[i]:
-            first += 1
-        begun[first] += start[i] > low
-        batch, since = first, start[i]
-        while batch < last and edges[batch + 1] < end[i]:
-            active[batch] += edges[batch + 1] - since
-            batch += 1
-            since = edges[batch]
-        active[batch] += end[i] - since
-        ended[batch] += end[i] < high
-        cut += end[i] >= high
-    return cut

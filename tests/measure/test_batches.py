@@ -11,9 +11,9 @@ RUNS = 200
 TRIANGLE, RING = nx.complete_graph(3), nx.watts_strogatz_graph(1000, 6, 0.2, seed=0)
 
 
-def replicates(graph, alpha, sigma, t_max):
+def replicates(graph, alpha, sigma, t_max, runs=RUNS):
     model = ht.Pithon(graph, alpha=alpha, tau=1, sigma=sigma)
-    return [sim.simulate(model, t_max, seed=seed) for seed in range(RUNS)]
+    return [sim.simulate(model, t_max, seed=seed) for seed in range(runs)]
 
 
 def assert_honest(estimates, exact, widest):
@@ -27,7 +27,7 @@ def assert_honest(estimates, exact, widest):
 
 @pytest.mark.parametrize(
     ("alpha", "sigma", "t_max"),
-    [(0.3, 0.5, 3000), (0.3, 0.5, 30), (1e-4, 0.5, 3e5), (0.3, 0.999, 1e5), (0.99, 0.5, 300)],
+    [(0.3, 0.5, 3000), (0.3, 0.5, 300), (1e-4, 0.5, 3e6), (0.3, 0.999, 1e5), (0.99, 0.5, 300)],
     ids=["long", "short", "rare", "sigma near 1", "alpha near 1"],
 )
 def test_coverage_on_the_triangle(alpha, sigma, t_max):
@@ -37,10 +37,11 @@ def test_coverage_on_the_triangle(alpha, sigma, t_max):
     assert_honest([each.duration().estimate for each in totals], 1 / (3 * (1 - sigma)), widest=1.5)
 
 
-def test_coverage_where_most_runs_see_nothing():
-    estimates = [Totals.of(run, order=2).activity().estimate for run in replicates(TRIANGLE, 0.01, 0, 2e5)]
-    assert np.mean([estimate.events == 0 for estimate in estimates]) > 0.3
-    assert_honest(estimates, 1e-6, widest=4)
+def test_events_that_are_hardly_seen_have_no_bound():
+    totals = [Totals.of(run, order=2) for run in replicates(TRIANGLE, 0.01, 0, 2e5, runs=20)]
+    assert {each.activity().estimate.method for each in totals} == {
+        "unbounded: its events come in fewer than 10 bursts"
+    }
 
 
 @pytest.mark.parametrize(("sigma", "t_max"), [(0, 1), (0.8, 0.1), (0.8, 1), (0.8, 10), (0.95, 3)])
@@ -51,24 +52,16 @@ def test_coverage_of_short_runs_on_a_large_graph(sigma, t_max):
     assert_honest([each.duration().estimate for each in totals], pooled, widest=2)
 
 
-@pytest.mark.parametrize("t_max", [300, 3000, 30_000])
-def test_an_interval_that_misses_rare_bursts_says_that_it_is_unsure(t_max):
-    estimates = [
-        Totals.of(run, order=1).activity().estimate for run in replicates(nx.complete_graph(5), 0.05, 0.99, t_max)
-    ]
-    unsure = np.array(["too short" in estimate.method for estimate in estimates])
-    low, high = np.array([estimate.interval() for estimate in estimates]).T
-    assert np.mean(unsure | ((low < 0.05) & (high > 0.05))) >= 0.9
-    assert (unsure.mean() < 0.5) == (t_max == 30_000)
-
-
 def test_covariance_between_statistics_matches_the_scatter_of_runs():
     values, matrices = [], []
-    for run in replicates(nx.complete_graph(4), 0.2, 0.6, 3000):
+    for run in replicates(nx.complete_graph(4), 0.2, 0.6, 1500, runs=1000):
         links, triangles = Totals.of(run, order=1), Totals.of(run, order=2)
         statistics = [links.activity(), triangles.activity(), links.duration()]
         values.append([statistic.estimate.value for statistic in statistics])
         matrices.append(covariance_matrix(statistics))
     observed = np.cov(values, rowvar=False)
-    assert np.mean(matrices, axis=0) == pytest.approx(observed, rel=0.4)
+    claimed = np.mean(matrices, axis=0)
+    claimed_sd, observed_sd = np.sqrt(claimed.diagonal()), np.sqrt(observed.diagonal())
+    assert claimed_sd == pytest.approx(observed_sd, rel=0.07)  # three times the noise of 1,000 runs
+    assert claimed / np.outer(claimed_sd, claimed_sd) == pytest.approx(np.corrcoef(values, rowvar=False), abs=0.07)
     assert np.linalg.eigvalsh(matrices).min() > 0

@@ -67,7 +67,7 @@ def test_what_is_never_seen(make_contacts):
     record = make_contacts([(0, 1, 10, 12), (0, 2, 90, 100)], (0, 100), graph=nx.complete_graph(3))
     for estimate in (measure.activity(record, order=2), measure.formation_rate(record, order=2)):
         assert (estimate.value, estimate.events) == (0, 0)
-        assert 0 < estimate.error < 1
+        assert estimate.error == math.inf
     assert math.isnan(measure.duration(record, (0, 2)).value)
     assert "no interaction ends" in measure.duration(record, (0, 2)).method
     assert measure.duration(record, (0, 2), count_unfinished=True).value == 10

@@ -34,11 +34,12 @@ def test_stationary_agrees_with_the_exact_law():
 
 
 def test_too_many_states(make_contacts):
-    with pytest.raises(ht.LimitError, match="21 links"):
+    with ht.budget(gigabytes=4), pytest.raises(ht.LimitError, match="21 links"):
         measure.stationary(make_contacts([(*pair, 0, 1) for pair in combinations(range(7), 2)], (0, 2)))
 
 
 def test_a_state_that_is_nearly_always_held_has_a_small_error():
-    run = sim.simulate(ht.Pithon(nx.complete_graph(3), alpha=1e-5, tau=1, sigma=0), t_max=1e7, seed=0)
+    model = ht.Pithon(nx.complete_graph(3), alpha=1e-5, tau=1, sigma=0)
+    errors = [measure.stationary(sim.simulate(model, t_max=1e7, seed=seed)).error[0] for seed in range(100)]
     # 300 contacts of exponential length leave the silent state, for a time with variance 2 * 300.
-    assert measure.stationary(run).error[0] == pytest.approx(600**0.5 / 1e7, rel=0.4)
+    assert np.mean(errors) == pytest.approx(600**0.5 / 1e7, rel=0.05)
