@@ -86,7 +86,7 @@ class Bursts:
         """Whether the parts with too few bursts could move `estimate` by more than its error."""
         network, unsampled = self._network, ~self._sampled[self._part]
         if selection.labels is not None:
-            return unsampled[network.links_of(selection.members(network))].any()
+            return bool(unsampled[network.links_of(selection.members(network))].any())
         simplices = Network(network.nodes, network.ends[unsampled]).count_simplices(selection.order)
         if not simplices:
             return False

@@ -58,7 +58,6 @@ class Totals:
         self.active, self.begun, self.ended = np.zeros((3, len(self.edges) - 1))
         self.unfinished = 0
         self._open: list[IntArray] = []
-        self._bursts = Bursts(network, self.edges)
 
     @classmethod
     def of(
@@ -141,6 +140,11 @@ class Totals:
     def dissolution_rate(self) -> Statistic:
         """The interactions that end, for each simplex and unit of time."""
         return self._rate(self.ended, blind=-1)
+
+    @cached_property
+    def _bursts(self) -> Bursts:
+        """Made with the first piece, as it reads the links, which a network too large to run does not have."""
+        return Bursts(self._network, self.edges)
 
     def _tally(self, found: Interactions, piece: Contacts) -> int:
         low, high = map(float, piece.window)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hypertempo as ht
-from hypertempo import measure, numerics, readwrite, sim
+from hypertempo import measure, numerics, readwrite, sim, theory
 from hypertempo.measure.bursts import _first_of_cluster
 from hypertempo.measure.totals import Totals
 
@@ -58,16 +58,17 @@ def test_intervals_on_bursty_models_cover_or_are_unbounded(graph, alpha, sigma, 
 @pytest.mark.parametrize(("t_max", "share_bounded"), [(3e3, 0), (3e4, None), (2e5, 1)])
 def test_every_measure_holds_as_the_bursts_become_enough(t_max, share_bounded):
     model, triangle = ht.Pithon(K(4), alpha=0.05, tau=1, sigma=0.99), (0, 1, 2)
-    law, duration = numerics.stationary(model).value, numerics.duration(model, triangle).value
+    law, duration = numerics.stationary(model), numerics.duration(model, triangle).value
     on = np.array([[state >> (5 - link) & 1 for link in (0, 1, 3)] for state in range(64)]).sum(axis=1)
+    covariance = float(theory.covariance(model, (0, 1), (2, 3), lag=5))
     cases = [
         (lambda run: measure.stationary(run).entry([0, 1, 63]), law[[0, 1, 63]]),
         (lambda run: measure.active_links(run, order=2), np.bincount(on, law)),
-        (lambda run: measure.covariance(run, (0, 1), (2, 3), lag=5), numerics.covariance(model, (0, 1), (2, 3), lag=5)),
+        (lambda run: measure.covariance(run, (0, 1), (2, 3), lag=5), covariance),
         (lambda run: measure.duration(run, triangle), duration),
         (
             lambda run: measure.duration_survival(run, triangle, time=10),
-            numerics.duration_survival(model, triangle, time=10),
+            float(theory.duration_survival(model, triangle, time=10)),
         ),
     ]
     runs = [sim.simulate(model, t_max, seed=seed) for seed in range(100)]
