@@ -17,6 +17,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.limits import check_memory
 from hypertempo.core.seeds import Seed, child_seed, fix_seed
+from hypertempo.core.tables import Table
 from hypertempo.sim import simulation
 from hypertempo.sim.scheduling import run_jobs
 
@@ -46,7 +47,7 @@ def ensemble(
     Parameters
     ----------
     model : model, or list of models
-        A list is swept like a parameter named "model".
+        A list is swept like a parameter named "model". With your own `simulate`, a model is any object that it takes.
     statistic : function
         From a record to a number, an Estimate, an array of a fixed shape, or a dict of those.
     runs : int
@@ -55,14 +56,18 @@ def ensemble(
         The length of a run, or a function of the model that gives it.
     sweep : mapping, optional
         From names that ``model.at`` takes to their values. Every combination is run.
+    seed : int, optional
     simulate : function
         Called as ``simulate(model, t_max, seed=...)``. `sim.stream` and `sim.statistics` store no record;
-        `functools.partial` adds options.
+        `functools.partial` adds options. A process of your own draws all its randomness from that integer seed.
     workers : int, optional
-        The number of local processes, this one included. By default, one for each idle core.
+        The most local processes, this one included. By default, one for each core.
     executor : concurrent.futures.Executor, optional
-        Where to run instead, such as ``client.get_executor()`` of a Dask cluster. Runs that it loses are
-        repeated, and if it breaks, the rest are done locally.
+        Where to run instead, such as ``client.get_executor()`` of a Dask cluster.
+
+    Returns
+    -------
+    Ensemble
 
     Examples
     --------
@@ -75,15 +80,16 @@ def ensemble(
     if not callable(statistic):
         raise HypertempoError(f"statistic must be a function of a record, such as len, not {statistic!r:.60}.")
     axes = _checked_sweep(sweep)
-    bases = list(model) if isinstance(model, list | tuple) else [model]
+    several = isinstance(model, list | tuple) and not hasattr(model, "_fields")  # a named tuple holds parameters
+    bases = list(model) if several else [model]
     if not bases:
         raise HypertempoError("The list of models is empty. Give at least one.")
     count = len(bases) * math.prod(map(len, axes.values())) * runs
     check_memory(BYTES_PER_RESULT * count, f"The results of {count:,} runs", "Use fewer and longer runs.")
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    models = [base.at(**point) if point else base for base in bases for point in points]
+    models = [_model_at(base, point) for base in bases for point in points]
     lengths = [t_max(each) if callable(t_max) else t_max for each in models]
-    if isinstance(model, list | tuple):
+    if several:
         axes = {"model": list(range(len(bases))), **axes}
     paths = _seed_paths(axes)
 
@@ -96,8 +102,11 @@ def ensemble(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ensemble:
-    """The statistics of the runs of `sim.ensemble`. A statistic that is not a dict is named "value"."""
+class Ensemble(Table):
+    """The statistics of the runs of `sim.ensemble`. A statistic that is not a dict is named "value".
+
+    It prints, and converts with `to_frame` and `to_dict`, as the table of the means.
+    """
 
     sweep: dict[str, list[Any]]
     runs: int
@@ -137,23 +146,54 @@ class Ensemble:
             columns += [(name, np.reshape(mean.value, shape)), (f"{name}_error", np.reshape(mean.error, shape))]
         return self._frame(1, columns)
 
+    def columns(self) -> dict[str, list[Any]]:
+        """A row for each point of the sweep, and for each `entry` of the statistics that are arrays."""
+        depth = len(self.sweep)
+        points = list(np.ndindex(*map(len, self.sweep.values())))
+        shapes = {name: values.shape[depth + 1 :] for name, values in self.statistics.items()}
+        entries = list(dict.fromkeys(entry for shape in shapes.values() for entry in np.ndindex(shape)))
+        columns: list[tuple[str, Any]] = []
+        if any(entries):
+            columns.append(("entry", [", ".join(map(str, entry)) for entry in entries] * len(points)))
+        for name, shape in shapes.items():
+            mean, own = self.mean(name), set(np.ndindex(shape))
+            cells = [mean.entry(point + entry) if entry in own else None for point in points for entry in entries]
+            columns.append((name, cells))
+        return {name: list(column) for name, column in self._with_sweep(len(entries), columns).items()}
+
+    @property
+    def formats(self) -> dict[str, str]:  # type: ignore[override]
+        return dict.fromkeys(self.sweep, ".12g")
+
+    def caption(self) -> str:
+        each = " a point" if self.sweep else ""
+        return f"Ensemble of {self.runs:,} runs{each}, seed {self.seed}: means and standard errors"
+
     def _frame(self, repeats: int, columns: list[tuple[str, Any]]) -> pl.DataFrame:
         import polars as pl
 
+        return pl.DataFrame(self._with_sweep(repeats, columns))
+
+    def _with_sweep(self, repeats: int, columns: list[tuple[str, Any]]) -> dict[str, Any]:
+        """`columns` after those of the swept parameters, in which each point takes `repeats` rows."""
         points = list(itertools.product(*map(_plain, self.sweep.values())))
-        swept = [(name, np.repeat([point[i] for point in points], repeats)) for i, name in enumerate(self.sweep)]
-        frame = dict(swept + columns)
-        if len(frame) < len(swept + columns):
-            raise HypertempoError(
-                f"A name repeats among {[name for name, _ in swept + columns]}. Rename the statistic."
-            )
-        return pl.DataFrame(frame)
+        swept = [(name, np.repeat([x[i] for x in points], repeats).tolist()) for i, name in enumerate(self.sweep)]
+        names = [name for name, _ in swept + columns]
+        if len(set(names)) < len(names):
+            raise HypertempoError(f"A name repeats among {names}. Rename the statistic.")
+        return dict(swept + columns)
 
-    def __repr__(self) -> str:
-        return f"Ensemble of {self.runs:,} runs{' a point' * bool(self.sweep)}, seed {self.seed}\n{self.summary()}"
 
-    def _repr_html_(self) -> str:
-        return f"<p><b>Ensemble of {self.runs:,} runs, seed {self.seed}</b></p>{self.summary()._repr_html_()}"
+def _model_at(model: Any, point: dict[str, Any]) -> Any:
+    if not point:
+        return model
+    try:
+        at = model.at
+    except AttributeError:
+        raise HypertempoError(
+            f"A sweep calls model.at(name=value), which a {type(model).__name__} lacks. Pass a list of models instead."
+        ) from None
+    return at(**point)
 
 
 def _checked_sweep(sweep: Any) -> dict[str, list[Any]]:

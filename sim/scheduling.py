@@ -1,4 +1,4 @@
-"""Running numbered jobs on local cores or any executor, without losing one."""
+"""Running numbered jobs on the local cores or on any executor."""
 
 import math
 import pickle
@@ -7,16 +7,14 @@ import site
 import sys
 import threading
 import time
-import warnings
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import BrokenExecutor, Executor, Future
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import suppress
-from functools import lru_cache
-from itertools import islice
-from multiprocessing.util import Finalize
-from queue import SimpleQueue
+from contextvars import ContextVar, copy_context
+from functools import lru_cache, partial
 from typing import Any
+from uuid import uuid4
 
 import cloudpickle
 import loky
@@ -25,56 +23,144 @@ from tqdm import tqdm
 
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
+from hypertempo.core.limits import DEFAULT_BUDGET, Budget, budget
+from hypertempo.core.memory import usable_memory
 from hypertempo.core.progress import progress
 
-# Work that ends sooner is not worth another process, which takes a second or two to start.
-WORTH_STARTING_SECONDS = 3
-# Each trip to another process waits several times for this one's interpreter lock, so it takes this much work.
-TRIP_SECONDS = 0.3
-POLL_SECONDS = 0.05
-IDLE_SECONDS = 300
-BATCHES_PER_WORKER = 16
-MIN_BATCHES = 256
-ATTEMPTS = 3
-# Each batch carries a copy of the models, so only this much is handed to an executor at a time.
-BYTES_IN_FLIGHT = 2**29
+START_POOL_AFTER_SECONDS = 2  # about what a new process needs for its imports
+ORPHAN_SECONDS = 60  # after which a worker whose parent was killed exits
+BATCHES_PER_WORKER, MIN_BATCHES = 16, 256
+BYTES_IN_FLIGHT = 2**29  # each batch on an executor holds a copy of the models
 
 Job = Callable[[int], Any]
+Finish = Callable[[range, list[Any]], None]
 
-_inside = threading.local()
+_inside_job = ContextVar("inside_job", default=False)
 
 
 def run_jobs(job: Job, count: int, *, workers: int | None, executor: Executor | None) -> list[Any]:
-    """``[job(i) for i in range(count)]``, wherever the jobs run.
-
-    Whatever other processes fail to deliver is done in this one, so an error in a job is raised here
-    with its own traceback.
-    """
+    """``[job(i) for i in range(count)]``, wherever the jobs run."""
     if executor is not None and not hasattr(executor, "submit"):
         raise HypertempoError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
-    if only_idle := workers is None:  # the cores are already taken if this is itself a job
-        workers = 1 if getattr(_inside, "job", False) else loky.cpu_count()
+    if workers is None:
+        workers = 1 if _inside_job.get() else loky.cpu_count()
     workers = whole_number("workers", workers)
     size = math.ceil(count / max(MIN_BATCHES, BATCHES_PER_WORKER * workers))
     batches = [range(first, min(first + size, count)) for first in range(0, count, size)]
+    limits = next((x for x in copy_context().values() if isinstance(x, Budget)), DEFAULT_BUDGET)
+    run_batch = partial(_run_batch, job, limits)
+    results: dict[range, list[Any]] = {}
+
+    def finish(batch: range, values: list[Any]) -> None:
+        if results.setdefault(batch, values) is values:
+            bar.update(len(batch))
+
     with progress("runs", count) as bar:
-        work = _Work(job, batches, bar.update)
         if executor is not None:
-            work.hand_over(executor, workers)
-        work.do_locally(workers, only_idle)
-    return [result for batch in batches for result in work.done[batch]]
+            _run_on_executor(executor, run_batch, batches, workers, finish)
+        elif min(workers, len(batches)) > 1:
+            _run_with_pool(run_batch, batches, workers, finish)
+        else:
+            for batch in batches:
+                finish(batch, run_batch(batch))
+    return [value for batch in batches for value in results[batch]]
 
 
-def _run(job: Job, batch: Iterable[int]) -> list[Any]:
-    outer, _inside.job = getattr(_inside, "job", False), True
+def _run_with_pool(run_batch: Callable[[range], Any], batches: list[range], workers: int, finish: Finish) -> None:
+    """Work through the batches here. If that takes long, a pool starts on them from the other end.
+
+    This process does whatever the pool has not delivered, so a worker that is slow, fails or dies costs only time.
+    """
+    futures: dict[range, Future] = {}
+    pools = []
+
+    def deliver(batch: range, future: Future) -> None:
+        if future.exception() is None:
+            finish(batch, future.result())
+
+    def start_pool() -> None:
+        with suppress(Exception):  # such as a job that cannot be pickled, or a process that may have no children
+            packed = _pack(run_batch)
+            fitting = usable_memory() // psutil.Process().memory_info().rss  # each grows as this one has
+            size = int(min(workers, len(batches), fitting)) - 1
+            pools.append(loky.ProcessPoolExecutor(size, timeout=ORPHAN_SECONDS, initializer=_start_worker))
+            for batch in reversed(batches[1:]):
+                futures[batch] = pools[0].submit(_run_packed, packed, batch)
+                futures[batch].add_done_callback(partial(deliver, batch))
+
+    timer = threading.Timer(START_POOL_AFTER_SECONDS, start_pool)
+    seconds_a_batch = 0.0
     try:
-        return [job(index) for index in batch]
+        timer.start()
+        for batch in batches:
+            future = futures.get(batch)
+            if future and future.running():
+                wait([future], timeout=seconds_a_batch)
+            if future and future.done() and future.exception() is None:
+                finish(batch, future.result())
+            else:
+                began = time.monotonic()
+                finish(batch, run_batch(batch))
+                seconds_a_batch = time.monotonic() - began
     finally:
-        _inside.job = outer
+        timer.cancel()
+        timer.join()
+        for pool in pools:
+            pool.shutdown(kill_workers=True)
 
 
-def _pack(job: Job) -> bytes:
-    """Pickle a job with the user's own modules inside it: a worker may lack them, or hold an older version."""
+def _run_on_executor(
+    executor: Executor, run_batch: Callable[[range], Any], batches: list[range], workers: int, finish: Finish
+) -> None:
+    """Submit every batch, and a second time if it raises. Lost workers are the executor's own concern."""
+    try:
+        packed = _pack(run_batch)
+    except (TypeError, pickle.PicklingError) as error:
+        raise HypertempoError(f"The job cannot be sent to an executor ({error}). Leave executor= out.") from error
+    waiting, failed = deque(batches), set()
+    running: dict[Future, range] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < max(workers, BYTES_IN_FLIGHT // len(packed)):
+                batch = waiting.popleft()
+                running[_submit(executor, _run_packed, packed, batch, uuid4().hex)] = batch
+            done = wait(running, return_when=FIRST_COMPLETED).done
+            for future in done:
+                batch = running.pop(future)
+                if future.cancelled():
+                    raise _executor_lost("its runs were cancelled")
+                if future.exception() is None or batch in failed:
+                    finish(batch, future.result())
+                else:
+                    failed.add(batch)
+                    waiting.appendleft(batch)
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _submit(executor: Executor, *call: Any) -> Future:
+    try:
+        return executor.submit(*call)
+    except Exception as error:  # each kind of executor has its own way to say that it is gone
+        raise _executor_lost(repr(error)) from error
+
+
+def _executor_lost(reason: str) -> HypertempoError:
+    return HypertempoError(f"The executor stopped working ({reason}). Restart it, or run on the local cores.")
+
+
+def _run_batch(job: Job, limits: Budget, batch: range) -> list[Any]:
+    token = _inside_job.set(True)
+    try:
+        with budget(seconds=limits.seconds, gigabytes=limits.gigabytes):
+            return [job(index) for index in batch]
+    finally:
+        _inside_job.reset(token)
+
+
+def _pack(function: Callable[..., Any]) -> bytes:
+    """Pickle a function with the user's own modules inside it: a worker may lack them, or hold an older version."""
     installed = (sys.prefix, sys.base_prefix, site.getusersitepackages())
     own, registered = [], cloudpickle.list_registry_pickle_by_value()
     for name, module in list(sys.modules.items()):
@@ -86,7 +172,7 @@ def _pack(job: Job) -> bytes:
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(job)
+        return cloudpickle.dumps(function)
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
@@ -95,168 +181,14 @@ def _pack(job: Job) -> bytes:
 _unpack = lru_cache(maxsize=1)(pickle.loads)
 
 
-def _run_packed(packed: bytes, batch: Iterable[int]) -> list[Any]:
-    """Jobs travel as bytes, so that a lambda passes through executors that use plain pickle."""
-    return _run(_unpack(packed), batch)
+def _run_packed(packed: bytes, batch: range, nonce: str = "") -> list[Any]:
+    """Jobs travel as bytes, so that a lambda passes through executors that use plain pickle.
+
+    Dask answers a call that it has seen with its earlier outcome, even a failure. `nonce` makes each call new.
+    """
+    return _unpack(packed)(batch)
 
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leave behind
-
-
-def _idle_cores() -> int:
-    return round((psutil.cpu_count() or 1) * (1 - psutil.cpu_percent(interval=TRIP_SECONDS) / 100))
-
-
-class _Pool:
-    """The other local processes, which all calls share."""
-
-    executor: Any = None
-    seconds_worked = 0.0  # spent on earlier calls, so that many short ones start it too
-
-    @classmethod
-    def get(cls, size: int) -> Any:
-        is_first = cls.executor is None
-        cls.executor = loky.get_reusable_executor(size, timeout=IDLE_SECONDS, initializer=_start_worker)
-        if is_first:
-            # loky waits for busy workers before `atexit` runs. It sets that hook on first use, and ours must follow.
-            cls.executor.submit(int)
-            threading._register_atexit(cls.stop)  # type: ignore[attr-defined]
-            Finalize(None, cls.stop, exitpriority=100)  # a multiprocessing child joins its own children sooner still
-        return cls.executor
-
-    @classmethod
-    def stop(cls) -> None:
-        if cls.executor is not None:
-            cls.executor.shutdown(wait=False, kill_workers=True)
-
-
-class _Work:
-    def __init__(self, job: Job, batches: list[range], advance: Callable[[int], Any]) -> None:
-        self.job, self.advance, self.batches = job, advance, batches
-        self.waiting = deque(batches)
-        self.done: dict[range, list[Any]] = {}
-        self.stopped = threading.Event()
-        self.began, self.done_here, self.away = time.monotonic(), 0, set[range]()
-
-    def finish(self, batch: range, results: list[Any]) -> None:
-        if self.done.setdefault(batch, results) is results:
-            self.advance(len(batch))
-
-    def hand_over(self, executor: Executor, workers: int) -> None:
-        """Run every batch on `executor`. Those that it loses again and again stay waiting."""
-        try:
-            packed = _pack(self.job)
-        except (TypeError, pickle.PicklingError) as error:
-            raise HypertempoError(f"The job cannot be sent to an executor ({error}). Leave executor= out.") from error
-        running: dict[Future, range] = {}
-        finished: SimpleQueue[Future] = SimpleQueue()
-        attempts: Counter[range] = Counter()
-        failure: BaseException | None = None
-        try:
-            while running or (self.waiting and not failure):
-                if self.waiting and not failure and len(running) < max(workers, BYTES_IN_FLIGHT // len(packed)):
-                    try:
-                        future = executor.submit(_run_packed, packed, self.waiting[0])
-                    except Exception as error:  # each kind of executor has its own way to say that it is gone
-                        failure = error
-                    else:
-                        running[future] = self.waiting.popleft()
-                        future.add_done_callback(finished.put)
-                    continue
-                future = finished.get()
-                batch = running.pop(future)
-                if not future.cancelled() and future.exception() is None:
-                    self.finish(batch, future.result())
-                    continue
-                attempts[batch] += 1
-                self.waiting.appendleft(batch)
-                if attempts[batch] == ATTEMPTS:
-                    failure = RuntimeError("cancelled") if future.cancelled() else future.exception()
-                    break
-        finally:
-            for future, batch in running.items():
-                future.cancel()
-                self.waiting.append(batch)
-        if failure:
-            batch = self.waiting.popleft()
-            self.finish(batch, _run(self.job, batch))  # raises if the fault is the job's
-            warnings.warn(f"The executor failed ({failure!r}), so the remaining runs are done here.", stacklevel=4)
-
-    def do_locally(self, workers: int, only_idle: bool) -> None:
-        """Work here at once, and let other processes join in when they are ready."""
-        self.began = idle_since = time.monotonic()
-        if min(workers, len(self.waiting)) > 1:
-            threading.Thread(target=self._recruit, args=(workers - 1, only_idle), daemon=True).start()
-        try:
-            while len(self.done) < len(self.batches):
-                # A process that is slower than this one would have been is not waited for.
-                patience = (idle_since - self.began) / max(self.done_here, 1) * math.ceil(len(self.away) / workers)
-                batches = self._take(1)
-                if not batches and time.monotonic() > idle_since + patience:
-                    batches = [batch for batch in self.batches if batch not in self.done][-1:]
-                for batch in batches:
-                    self.finish(batch, _run(self.job, batch))
-                    self.done_here += 1
-                    idle_since = idle_since if batch in self.away else time.monotonic()
-                if not batches:
-                    time.sleep(0.002)
-        finally:
-            self.stopped.set()
-            _Pool.seconds_worked += time.monotonic() - self.began
-            if self.away and (len(self.done) < len(self.batches) or self._pace() > TRIP_SECONDS):
-                _Pool.stop()
-
-    def _take(self, count: int) -> list[range]:
-        taken: list[range] = []
-        with suppress(IndexError):
-            while len(taken) < count and not self.stopped.is_set():
-                taken.append(self.waiting.popleft())
-        return taken
-
-    def _pace(self) -> float:
-        """The seconds that a batch takes here."""
-        return (time.monotonic() - self.began) / (self.done_here + 1)
-
-    def _is_worth_help(self) -> bool:
-        # The first batch also imports and compiles, so it predicts little until it has taken long.
-        elapsed = time.monotonic() - self.began
-        ahead = self._pace() * len(self.waiting) if elapsed > WORTH_STARTING_SECONDS / 3 else 0
-        return _Pool.seconds_worked + elapsed + ahead > WORTH_STARTING_SECONDS
-
-    def _recruit(self, pool_size: int, only_idle: bool) -> None:
-        """Start helpers once they are worth it. On a busy machine they would only slow this process down."""
-        helpers = 0
-        while helpers < 1:
-            if self.stopped.wait(POLL_SECONDS):
-                return
-            if self._is_worth_help():
-                room = psutil.virtual_memory().available // psutil.Process().memory_info().rss  # each grows alike
-                helpers = min(_idle_cores() if only_idle else pool_size, pool_size, len(self.waiting), room)
-        with suppress(TypeError, pickle.PicklingError):  # a job that cannot travel runs here alone
-            packed = _pack(self.job)
-            for _ in range(helpers):
-                threading.Thread(target=self._feed, args=(packed, pool_size), daemon=True).start()
-
-    def _feed(self, packed: bytes, pool_size: int) -> None:
-        """Keep one other process busy. The first, empty trip lets it import before it holds any work."""
-        for _ in range(ATTEMPTS):
-            batches: list[range] = []
-            try:
-                while not self.stopped.is_set():
-                    self.away.update(batches)
-                    trip = [index for batch in batches for index in batch]
-                    results = iter(_Pool.get(pool_size).submit(_run_packed, packed, trip).result())
-                    self.away.difference_update(batches)
-                    for batch in batches:
-                        self.finish(batch, list(islice(results, len(batch))))
-                    share = min(TRIP_SECONDS / self._pace(), len(self.waiting) / (2 * pool_size + 2))
-                    if not (batches := self._take(max(int(share), 1))):
-                        break
-                return
-            except BaseException as error:
-                self.away.difference_update(batches)
-                self.waiting.extendleft(batches)
-                if not isinstance(error, BrokenExecutor):
-                    return

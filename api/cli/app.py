@@ -18,7 +18,7 @@ from hypertempo.core.tables import printable
 
 app = typer.Typer(
     help="Formulas, numbers and simulations for temporal higher-order networks.",
-    epilog="Exit status: 0 success, 1 a check failed, 2 bad input.",
+    epilog="Exit status: 0 success, 1 a check failed, 2 bad input, 130 Ctrl-C.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from hypertempo.core.errors import HypertempoError
 
 CONNECT_SECONDS = 5
+RETRIES = 2
 
 
 @contextmanager
@@ -26,4 +27,4 @@ def executor_at(address: str | None) -> Iterator[Executor | None]:
             f"No Dask scheduler answers at {address!r} ({error}). Give the address that `dask scheduler` prints."
         ) from None
     with client:
-        yield client.get_executor(pure=False)
+        yield client.get_executor(retries=RETRIES)

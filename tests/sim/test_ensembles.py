@@ -1,4 +1,6 @@
+import dataclasses
 import importlib
+import json
 import multiprocessing
 import os
 import signal
@@ -7,14 +9,17 @@ import sys
 import threading
 import time
 import weakref
+from collections import namedtuple
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import networkx as nx
 import numpy as np
+import psutil
 import pytest
 
 import hypertempo as ht
 from hypertempo import measure, sim
+from hypertempo.core.limits import allowed_seconds
 from hypertempo.sim import scheduling
 
 MODEL = ht.Hoad({2: ht.laws.Exponential(ht.symbols.a)}, n=50)
@@ -23,6 +28,11 @@ SWEEP = {"a": [0.01, 0.1], "n": [20, 30, 40]}
 
 def lengths(statistic=len, sweep=SWEEP, **options):
     return sim.ensemble(MODEL, statistic, runs=5, t_max=20, sweep=sweep, seed=0, **options)
+
+
+@pytest.fixture
+def eager_pool(monkeypatch):
+    monkeypatch.setattr(scheduling, "START_POOL_AFTER_SECONDS", 0)
 
 
 def dying_once(marker):
@@ -50,8 +60,46 @@ def test_each_row_can_be_made_again_from_its_seed():
     by_point = result.table().group_by("a", "n", maintain_order=True).agg("groups")["groups"].to_list()
     assert result.summary()["groups"].to_list() == pytest.approx(np.mean(by_point, axis=1))
     assert result.summary()["groups_error"].to_list() == pytest.approx(np.std(by_point, axis=1, ddof=1) / 5**0.5)
-    assert "groups_error" in repr(result)
-    assert "groups_error" in result._repr_html_()
+
+
+def test_it_is_a_table_of_the_means_that_any_terminal_can_print():
+    scalar = lengths(sweep={"a": [0.1, 0.100001], "n": [20]}, workers=1)
+    assert scalar.to_frame().equals(scalar.summary())
+    assert "0.100001" in repr(scalar)
+    result = lengths(lambda run: {"groups": len(run), "p": measure.degree_distribution(run, k=[0, 1])}, workers=1)
+    rows = json.loads(json.dumps(result.to_dict(), allow_nan=False))["rows"]
+    assert [(row["a"], row["n"], row["entry"]) for row in rows[3:6]] == [(0.01, 30, x) for x in ("", "0", "1")]
+    assert rows[3]["groups"]["value"] == result.values("groups")[0, 1].mean()
+    assert rows[5]["p"]["value"] == pytest.approx(result.values("p")[0, 1, :, 1].mean())
+    for text in (str(result).encode("cp1252").decode("cp1252"), result._repr_html_()):
+        assert result.mean("groups").entry((0, 1)).rounded() in text
+    assert "tabular" in ht.latex(result)
+
+
+@dataclasses.dataclass
+class Decay:
+    rate: float
+    atoms: int = 100
+    at = dataclasses.replace
+
+
+def survivors(model, t_max, seed):
+    return np.count_nonzero(np.random.default_rng(seed).exponential(1 / model.rate, model.atoms) > t_max)
+
+
+def test_a_process_of_the_users_own():
+    options = {"runs": 400, "t_max": 1, "simulate": survivors, "seed": 0}
+    found = sim.ensemble(Decay(1), float, sweep={"rate": [0.5, 1]}, **options).mean()
+    p = np.exp([-0.5, -1])
+    assert np.all(np.abs(found.value - 100 * p) < 4 * found.error)
+    assert found.error == pytest.approx(np.sqrt(100 * p * (1 - p) / 400), rel=0.15)
+
+    parameters = namedtuple("Parameters", "rate atoms")(1, 100)
+    alone = sim.ensemble(parameters, float, **options)
+    assert np.array_equal(alone.values(), sim.ensemble(Decay(1), float, **options).values())
+    assert alone.to_frame().equals(alone.summary())
+    with pytest.raises(ht.HypertempoError, match="list of models"):
+        sim.ensemble(parameters, float, sweep={"rate": [1]}, **options)
 
 
 def test_the_order_of_the_sweep_does_not_matter():
@@ -101,13 +149,43 @@ def test_progress_counts_every_run(monkeypatch, capsys):
     assert "30/30" in capsys.readouterr().err
 
 
-def test_a_lost_local_worker_costs_no_result(tmp_path):
+def test_a_short_ensemble_starts_no_process(monkeypatch):
+    lengths(workers=1)  # compiles
+    started = []
+    monkeypatch.setattr(scheduling.loky, "ProcessPoolExecutor", lambda *args, **options: started.append(args))
+    lengths(workers=4)
+    assert not started
+
+
+def test_local_workers_give_the_same_result_and_are_gone_afterwards(tmp_path, eager_pool):
+    home = os.getpid()
+
+    def statistic(record):
+        if os.getpid() != home:
+            with (tmp_path / "runs").open("a") as log:
+                log.write(".")
+        while not (tmp_path / "runs").exists() or (os.getpid() == home and len((tmp_path / "runs").read_text()) < 9):
+            time.sleep(0.05)
+        return {"length": len(record), "process": os.getpid()}
+
+    result = lengths(statistic, workers=2)
+    assert np.array_equal(result.values("length"), lengths(workers=1).values())
+    (other,) = set(result.values("process").flat) - {home}
+    assert not psutil.pid_exists(int(other))
+
+
+def test_the_budget_holds_wherever_a_run_is_made():
+    with ThreadPoolExecutor(1) as threads, ht.budget(seconds=7):
+        assert np.all(lengths(lambda run: allowed_seconds(), executor=threads).values() == 7)
+
+
+def test_a_lost_local_worker_costs_no_result(tmp_path, eager_pool):
     result = lengths(dying_once(tmp_path / "died"), workers=2)
     assert (tmp_path / "died").exists()
     assert np.array_equal(result.values(), lengths(workers=1).values())
 
 
-def test_a_stuck_local_worker_is_not_waited_for(tmp_path):
+def test_a_stuck_local_worker_is_not_waited_for(tmp_path, eager_pool):
     home, marker = os.getpid(), tmp_path / "stuck"
 
     def statistic(record):
@@ -121,11 +199,10 @@ def test_a_stuck_local_worker_is_not_waited_for(tmp_path):
     assert np.array_equal(lengths(statistic, workers=2).values(), lengths(workers=1).values())
 
 
-def test_a_broken_executor_costs_no_result(tmp_path):
+def test_a_broken_executor_is_an_error():
     pool = ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
-    with pool, pytest.warns(UserWarning, match="remaining runs"):
-        result = lengths(dying_once(tmp_path / "died"), executor=pool, workers=1)
-    assert np.array_equal(result.values(), lengths(workers=1).values())
+    with pool, pytest.raises(ht.HypertempoError, match="stopped working"):
+        lengths(lambda run: os._exit(1), executor=pool)
 
 
 def test_workers_run_the_version_of_a_module_that_is_loaded_here(tmp_path, monkeypatch):
@@ -137,10 +214,9 @@ def test_workers_run_the_version_of_a_module_that_is_loaded_here(tmp_path, monke
         assert lengths(module.version, executor=pool).mean().value.tolist() == [[1] * 3] * 2
 
 
-@pytest.mark.slow
-def test_a_statistic_that_cannot_travel_runs_here():
+def test_a_statistic_that_cannot_travel_runs_here(eager_pool):
     lock = threading.Lock()
-    result = lengths(lambda run: time.sleep(0.11) or len(run) + lock.locked(), workers=2)
+    result = lengths(lambda run: time.sleep(0.005) or len(run) + lock.locked(), workers=2)
     assert np.array_equal(result.values(), lengths(workers=1).values())
 
 
@@ -160,6 +236,43 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(tmp_path, cli)
     assert os.getpid() not in result[..., 1]
     assert np.array_equal(result[..., 0], lengths(workers=1).values())
     assert (remote.returncode, remote.stdout) == (0, cli(*command).stdout)
+
+
+@pytest.mark.slow
+def test_a_passing_error_is_retried_on_the_cluster(tmp_path):
+    from distributed import Client, get_worker
+
+    def statistic(record):
+        get_worker()  # raises anywhere else
+        if not (tmp_path / "failed").exists():
+            (tmp_path / "failed").touch()
+            raise OSError("the file server is busy")
+        return len(record)
+
+    loopback = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, threads_per_worker=1, **loopback) as client:
+        result = lengths(statistic, executor=client.get_executor())
+    assert (tmp_path / "failed").exists()
+    assert np.array_equal(result.values(), lengths(workers=1).values())
+
+
+@pytest.mark.slow
+def test_the_death_of_the_scheduler_is_an_error_within_seconds(tmp_path):
+    from distributed import Client
+
+    address = tmp_path / "scheduler.json"
+    loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", address]
+    command = [sys.executable, "-m", "dask", "scheduler", "--port", "0", *loopback]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as scheduler:
+        try:
+            with Client(scheduler_file=address) as client:
+                threading.Timer(1, scheduler.kill).start()  # with no worker, every batch is still waiting
+                began = time.monotonic()
+                with pytest.raises(ht.HypertempoError, match="stopped working"):
+                    lengths(executor=client.get_executor())
+                assert time.monotonic() - began < 10
+        finally:
+            scheduler.kill()
 
 
 SCRIPT = """
@@ -188,23 +301,23 @@ def test_an_unguarded_script_uses_other_processes(tmp_path):
 
 IN_A_POOL = """
 import multiprocessing, time
-from concurrent.futures import ProcessPoolExecutor
 import hypertempo as ht
 
 def job():
-    ht.sim.ensemble(ht.Hoad({2: 0.1}, n=20), lambda run: time.sleep(0.01) or 1, runs=500, t_max=9, workers=2)
-    return len(multiprocessing.active_children())
+    slow = lambda run: time.sleep(0.01) or 1
+    total = ht.sim.ensemble(ht.Hoad({2: 0.1}, n=20), slow, runs=250, t_max=9, workers=2).values().sum()
+    return f"{total} {multiprocessing.active_children()}"
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
-        print(pool.submit(job).result())
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(pool.apply(job))
 """
 
 
 @pytest.mark.slow
-def test_a_worker_of_the_users_own_pool_exits_without_waiting_for_ours(tmp_path):
+def test_it_runs_in_a_worker_of_the_users_own_pool(tmp_path):
     (tmp_path / "script.py").write_text(IN_A_POOL)
-    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True, timeout=120) == "1\n"
+    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True, timeout=120) == "250.0 []\n"
 
 
 @pytest.mark.slow
