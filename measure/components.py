@@ -59,7 +59,14 @@ def percolation_curve(record: Record, *, t: ArrayLike | None = None, order: int 
 def giant_component(record: Record, *, t: ArrayLike | None = None, order: int | None = None) -> Any:
     """The share of nodes in the largest component: at the record's end, or in the shape of `t`.
 
-    The parameters are those of `percolation_curve`.
+    Parameters
+    ----------
+    record, t, order
+        As in `percolation_curve`.
+
+    Returns
+    -------
+    float or array
 
     Examples
     --------
@@ -72,7 +79,15 @@ def giant_component(record: Record, *, t: ArrayLike | None = None, order: int | 
 def mean_component_size(record: Record, *, t: ArrayLike | None = None, order: int | None = None) -> Any:
     """The susceptibility: the mean size of the component of a node outside the largest one.
 
-    It is taken at the record's end, or in the shape of `t`. The parameters are those of `percolation_curve`.
+    Parameters
+    ----------
+    record, t, order
+        As in `percolation_curve`.
+
+    Returns
+    -------
+    float or array
+        At the record's end, or in the shape of `t`.
 
     Examples
     --------
@@ -85,8 +100,18 @@ def mean_component_size(record: Record, *, t: ArrayLike | None = None, order: in
 def percolation_time(record: Record, *, order: int | None = None) -> float:
     """The time since the start of the window at which the sizes of the finite components vary most.
 
-    It is NaN if the record shows no peak: the variance has to fall to half of its maximum afterwards.
     `sim.percolation_time` gives a model's, with an error.
+
+    Parameters
+    ----------
+    record, order
+        As in `percolation_curve`.
+
+    Returns
+    -------
+    float
+        NaN unless the variance falls to half of its maximum afterwards, and the largest component ends with more
+        than N^(2/3) of the N nodes, its size at the threshold of a random graph.
 
     Examples
     --------
@@ -94,9 +119,12 @@ def percolation_time(record: Record, *, order: int | None = None) -> float:
     >>> round(measure.percolation_time(run), -1)
     50.0
     """
-    t, _, _, variance = _curve(record, None, order)
+    record = as_groups(record)
+    t, giant, _, variance = _curve(record, None, order)
     peak = np.argmax(variance)
-    return float(t[peak]) if variance[peak:].min() < FALLEN * variance[peak] else math.nan
+    has_peak = variance[peak:].min() < FALLEN * variance[peak]
+    is_large = giant[-1] > len(record.nodes) ** (-1 / 3)
+    return float(t[peak]) if has_peak and is_large else math.nan
 
 
 def _column(name: str, record: Record, t: ArrayLike | None, order: int | None) -> Any:

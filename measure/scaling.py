@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate, json_number
+from hypertempo.core.tables import Table
 
 JACKKNIFE_BLOCKS = 20
 # The part of a peak above this share of its height locates it.
@@ -32,6 +33,10 @@ def variance_peak(t: ArrayLike, giant: ArrayLike) -> Estimate:
         Increasing times, which have to reach past the peak on both sides.
     giant : array
         `giant_component` at those times, one row for each of at least three runs.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -60,7 +65,7 @@ def variance_peak(t: ArrayLike, giant: ArrayLike) -> Estimate:
 
 
 @dataclass(frozen=True, repr=False)
-class Scaling:
+class Scaling(Table):
     """The fit of ``T(N) = percolation_time + amplitude * N**-nu`` to the `times` found at `sizes`.
 
     `chi_square` has ``len(sizes) - 3`` degrees of freedom.
@@ -77,6 +82,15 @@ class Scaling:
         """The fitted percolation time of `n` nodes."""
         return self.percolation_time.value + self.amplitude * np.asarray(n, dtype=float) ** -self.nu.value
 
+    def columns(self) -> dict[str, Sequence[Any]]:
+        return {"nodes": self.sizes, "time": self.times, "fitted": self(self.sizes).tolist()}
+
+    def caption(self) -> str:
+        return f"Finite-size scaling: T_c = {self.percolation_time.rounded()}, nu = {self.nu.rounded()}"
+
+    def footnotes(self) -> list[str]:
+        return [f"Chi-square {self.chi_square:.3g}; degrees of freedom: {len(self.sizes) - 3}."]
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON."""
         return {
@@ -87,12 +101,6 @@ class Scaling:
             "sizes": list(self.sizes),
             "times": [time.to_dict() for time in self.times],
         }
-
-    def __repr__(self) -> str:
-        return (
-            f"<Scaling: T_c = {self.percolation_time.rounded()}, nu = {self.nu.rounded()}, chi-square "
-            f"{self.chi_square:.3g} on {len(self.sizes)} sizes from {min(self.sizes):,} to {max(self.sizes):,}>"
-        )
 
 
 def finite_size_scaling(sizes: Sequence[int], times: Sequence[Estimate]) -> Scaling:
@@ -109,6 +117,10 @@ def finite_size_scaling(sizes: Sequence[int], times: Sequence[Estimate]) -> Scal
         At least four different numbers of nodes.
     times : sequence of Estimate
         The percolation time at each. `sim.finite_size_scaling` simulates them and calls this.
+
+    Returns
+    -------
+    Scaling
 
     Examples
     --------

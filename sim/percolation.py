@@ -65,20 +65,22 @@ def percolation_time(
     """
     model, seed = checked_hoad(model, order), fix_seed(seed)
     repeat = partial(ensemble, model, runs=whole_number("runs", runs, 3), seed=seed, workers=workers, executor=executor)
+    step = model.clock.resolution
     if one_of("method", method, METHODS) == "components":
         found = _mean_peak(repeat(components.percolation_time, simulate=_past_percolation).values())
     else:
         end = max(_horizon(model.draw(child_seed(seed, draw))) for draw in range(PILOT_DRAWS))
         times = np.geomspace(end / 10**GRID_DECADES, end, GRID_POINTS)
-        times = np.unique(np.floor(times)) if model.clock == "discrete" else times
+        if step:
+            times = step * np.unique(np.floor(times / step))
 
         def difference(twins: list[Groups]) -> FloatArray:
             """Its variance is twice that of the largest component at fixed activities."""
             return np.subtract(*(components.giant_component(run, t=times) for run in twins))
 
         found = scaling.variance_peak(times, repeat(difference, t_max=end, simulate=_twins).values())
-    if model.clock == "discrete":
-        return replace(found, error=math.hypot(found.error, 1 / math.sqrt(12)))
+    if step:  # rounding to a whole step is a uniform error
+        return replace(found, error=math.hypot(found.error, step / math.sqrt(12)))
     return found
 
 
@@ -95,8 +97,19 @@ def finite_size_scaling(
 ) -> scaling.Scaling:
     """Simulate the percolation time at each number of nodes in `sizes`, and fit ``T(N) = T_c + b N**-nu``.
 
-    The model needs laws, not per-node arrays. The options are those of `percolation_time`, and the fit is
-    `measure.finite_size_scaling`.
+    Parameters
+    ----------
+    model : Hoad
+        With laws, not per-node arrays.
+    sizes : sequence of int
+        At least four different ones.
+    order, method, runs, seed, workers, executor
+        As in `percolation_time`.
+
+    Returns
+    -------
+    measure.Scaling
+        The fit of `measure.finite_size_scaling`.
 
     Examples
     --------
@@ -148,4 +161,4 @@ def _horizon(drawn: Hoad) -> float:
         raise HypertempoError("Every activity is 0, so nothing ever percolates. Give some node a positive one.")
     size = len(drawn.activities(drawn.orders[0])) / (max(drawn.orders) + 1)
     end = (1.5 + 20 * size ** (-1 / 3)) / neighbours_rate
-    return math.ceil(end) + 2 if drawn.clock == "discrete" else end
+    return math.ceil(end) + 2 if drawn.clock.resolution else end

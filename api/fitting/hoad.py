@@ -11,10 +11,11 @@ import numpy as np
 from hypertempo import numerics
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.checks import one_of, whole_number
+from hypertempo.core.clocks import CLOCKS
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.groups import Groups
-from hypertempo.core.hoad import CLOCKS, Hoad
+from hypertempo.core.hoad import Hoad
 from hypertempo.core.laws import Moments
 from hypertempo.core.records import describe_window
 from hypertempo.fitting.hoad_activities import matched_activities
@@ -53,6 +54,10 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
         By default continuous, unless the record was simulated on the discrete clock. The discrete clock
         counts time in the record's steps.
 
+    Returns
+    -------
+    HoadFit
+
     Examples
     --------
     >>> run = sim.simulate(ht.Hoad({2: ht.laws.Exponential(0.01)}, n=20_000), t_max=500, seed=0)
@@ -60,9 +65,7 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     0.01
     """
     one_of("rule", rule, RULES)
-    groups = as_groups(record)
-    if not isinstance(groups, Groups):
-        raise HypertempoError("A fit counts repeated groups, so it needs a stored record. Use sim.simulate.")
+    groups = stored_groups(record)
     clock, span = _clock_and_span(groups, clock)
     parts = {m: groups.of_order(m) for m in chosen_orders(orders, [m for m in groups.orders if m > 0])}
     by_initiator = rule == "moments" and groups.initiator is not None
@@ -93,8 +96,10 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     singletons = int(np.count_nonzero(groups.sizes == 1))
     notes = [
         f"The record covers {describe_window(groups.window, groups.resolution)}.",
-        "Each repeat of a group counts as an event." + f" Singletons left out: {singletons:,}." * bool(singletons),
+        "Each repeat of a group counts as an event.",
     ]
+    if singletons:
+        notes.append(f"Singletons left out: {singletons:,}.")
     if short := [m for m in parts if activities[m].var() < 0.999 * variances[m].value]:
         notes.append(
             f"At orders {short} the counts vary more than {n:,} HOAD nodes can: the fit has the most they can."
@@ -103,6 +108,13 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     title = f"HOAD fit to the {source} of {len(groups):,} groups on {n:,} nodes ({clock} clock, rule {rule})"
     facts = {"nodes": n, "clock": clock, "rule": rule, "singletons": singletons}
     return HoadFit(title, tuple(rows), (*notes, *groups.notes), facts, model)
+
+
+def stored_groups(record: Record) -> Groups:
+    groups = as_groups(record)
+    if not isinstance(groups, Groups):
+        raise HypertempoError("A fit counts repeated groups, so it needs a stored record. Use sim.simulate.")
+    return groups
 
 
 def chosen_orders(orders: Any, present: list[int]) -> list[int]:
@@ -118,7 +130,8 @@ def chosen_orders(orders: Any, present: list[int]) -> list[int]:
 
 def _clock_and_span(groups: Groups, clock: str | None) -> tuple[str, float]:
     if clock is None:
-        made_in_steps = getattr(groups.origin and groups.origin.model, "clock", None) == "discrete"
+        model = groups.origin.model if groups.origin else None
+        made_in_steps = model is not None and model.dynamics == "firing" and model.clock == "discrete"
         clock = "discrete" if made_in_steps and groups.span > 1 else "continuous"
     if one_of("clock", clock, CLOCKS) == "continuous":
         return clock, groups.span

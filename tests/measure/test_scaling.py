@@ -27,6 +27,15 @@ def test_the_intervals_of_a_scaling_fit_hold_the_truth(noise, correction):
     assert np.sum((fit(SIZES) - times) ** 2) / noise**2 == pytest.approx(fit.chi_square, rel=1e-3)
 
 
+def test_a_scaling_fit_is_a_table():
+    fit = measure.finite_size_scaling(SIZES, [ht.Estimate(5 + 9 * n**-0.4, 1e-3, "") for n in SIZES])
+    frame = fit.to_frame()
+    assert frame["nodes"].to_list() == fit.to_dict()["sizes"] == SIZES.tolist()
+    assert frame["fitted"].to_list() == pytest.approx(5 + 9 * SIZES**-0.4)
+    assert "T_c = 5.00" in repr(fit)
+    assert "128" in ht.latex(fit)
+
+
 def test_the_peak_of_the_variance_has_an_honest_error():
     rng, t = np.random.default_rng(0), np.linspace(0, 10, 200)
     peaks = [measure.variance_peak(t, np.tanh(t - rng.normal(4, 0.5, (100, 1)))) for _ in range(100)]

@@ -112,7 +112,7 @@ def test_the_first_order_underestimate_grows_with_the_order(field, share_ratio, 
     assert ratios[0] == pytest.approx(1)
     assert np.all(np.diff(ratios) < 0)
     assert document["singletons"] > sum(row["events"] for row in rows) > sum(row["repeats"] for row in rows) > 0
-    assert rows[0]["observed"] > 0
+    assert rows[0]["observed"]["value"] > rows[0]["predicted"]
     for row in rows[1:]:
         assert row["predicted"] < row["simulated"]["value"] > row["first_order_simulated"]["value"]
     customary = ht.percolation_table(readwrite.read(path), orders=5, rule="share", runs=0)
