@@ -1,15 +1,32 @@
-"""Output files appear whole or not at all."""
+"""Output files appear whole or not at all, and never in place of a command's input."""
 
 import os
 import secrets
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from hypertempo.core.errors import HypertempoError
 
 PathLike = str | os.PathLike[str]
+
+_inputs: ContextVar[list[Path]] = ContextVar("inputs")
+
+
+@contextmanager
+def sparing_inputs() -> Iterator[None]:
+    """Inside the block, no file that has been read can be written, under any of its names."""
+    token = _inputs.set([])
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def mark_as_input(path: Path) -> None:
+    _inputs.get([]).append(path)
 
 
 def check_writable(path: PathLike, suffixes: Collection[str] = ()) -> Path:
@@ -23,6 +40,8 @@ def check_writable(path: PathLike, suffixes: Collection[str] = ()) -> Path:
         target = path.resolve()
         if target.exists() and not target.is_file():
             raise HypertempoError(f"{path} is a folder or a device. Give the name of a file.")
+        if target.exists() and any(map(target.samefile, _inputs.get([]))):
+            raise HypertempoError(f"Writing to {path} would replace the data itself. Give the output another name.")
         if not target.parent.is_dir():
             raise HypertempoError(f"The folder {path.parent} does not exist. Create it, or write elsewhere.")
         if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):

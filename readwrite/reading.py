@@ -98,10 +98,17 @@ def read(
 
 
 def read_network(
-    source: Any, *, columns: Columns = None, resolution: float | None = None, encoding: str = "utf-8"
+    source: Any,
+    *,
+    columns: Columns = None,
+    resolution: float | None = None,
+    window: tuple[Any, Any] | None = None,
+    encoding: str = "utf-8",
+    date_format: str | None = None,
+    decimal: str | None = None,
 ) -> Network:
     """The network that `read_graph` returns, as arrays."""
-    request = _request(columns, resolution, None, encoding, None, None)
+    request = _request(columns, resolution, window, encoding, date_format, decimal)
     found = _open(source, request)
     return table_network(found, request) if isinstance(found, Table) else network_of(found)
 

@@ -14,6 +14,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.readwrite.atomic import mark_as_input
 
 # Contact rows pack 4 to 40 times. Far beyond that, an archive is a mistake or a trap.
 MAX_PACKING_RATIO = 100
@@ -93,7 +94,10 @@ def unpacking_allowance(packed_bytes: int) -> int:
 
 def _paths(path: Path, notes: list[str]) -> list[Path]:
     if path.is_dir():
-        return [found for found in sorted(path.iterdir()) if found.is_file() and _is_data(found.name, notes)]
+        files = sorted(filter(Path.is_file, path.iterdir()))
+        for found in files:
+            mark_as_input(found)
+        return [found for found in files if _is_data(found.name, notes)]
     named = BENSON_PART.fullmatch(path.name)
     if (named or not path.exists()) and path.parent.is_dir():
         prefix = named["prefix"] if named else path.name.rstrip("-_.")
@@ -114,6 +118,7 @@ def _is_data(name: str, notes: list[str]) -> bool:
 
 def _open(path: Path, notes: list[str]) -> list[File]:
     pending = [(File(path.name, path.read_bytes()), 0)]
+    mark_as_input(path)
     left = allowance = unpacking_allowance(len(pending[0][0].data))
     files = []
     while pending:

@@ -7,9 +7,12 @@ from typing import Annotated
 import typer
 
 from hypertempo.cli import options
+from hypertempo.cli.reading import Reading, reads_files
 
 
+@reads_files
 def derive(
+    reading: Reading,
     graph: options.Graph,
     order: Annotated[
         list[int] | None, typer.Option(help="All simplices of this order. Repeat for more. [default: 1 and 2]")
@@ -22,14 +25,12 @@ def derive(
     width: Annotated[float, typer.Option(help="The LaTeX column's width in points.")] = 345,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the LaTeX to this .tex file.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Check against a simulation. Needs all parameters.")] = False,
+    tolerance: options.Tolerance = 0.05,
     alpha: options.Alpha = None,
     tau: options.Tau = None,
     sigma: options.Sigma = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
-    columns: options.Columns = None,
-    resolution: options.Resolution = None,
-    encoding: options.Encoding = "utf-8",
 ) -> None:
     """Derive the activity and duration of simplices in closed form, with values where parameters are given.
 
@@ -40,9 +41,9 @@ def derive(
     from hypertempo.cli.graphs import read_graph
     from hypertempo.readwrite.atomic import atomic_write, check_writable
 
+    network = read_graph(graph, reading, seed)
     if output is not None:
         check_writable(output, [".tex"])
-    network = read_graph(graph, seed=seed, columns=columns, resolution=resolution, encoding=encoding)
     values = {name: x for name, x in {"alpha": alpha, "tau": tau, "sigma": sigma}.items() if x is not None}
     model = ht.Pithon(network).at(**values)
     if check and model.unset:
@@ -61,7 +62,7 @@ def derive(
 
     text, document, passed = derivation.text(), derivation.to_dict(), True
     if check:
-        rows = (row for nodes, k in targets for row in ht.verify(model, nodes, order=k, seed=seed))
+        rows = (row for nodes, k in targets for row in ht.verify(model, nodes, order=k, seed=seed, tolerance=tolerance))
         report = ht.Report(f"Check against simulation, seed {seed}", tuple(rows))
         text, document["check"], passed = f"{text}\n\n{report}", report.to_dict(), report.passed
     if latex or standalone or output:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hypertempo import readwrite
+from hypertempo.cli.reading import Reading
 from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
@@ -15,21 +15,14 @@ FAMILIES = {"complete": "complete:5", "watts-strogatz": "watts-strogatz:100,10,0
 NETWORKX_LINK_BYTES = 400
 
 
-def read_graph(
-    text: str,
-    *,
-    seed: int = 0,
-    columns: str | None = None,
-    resolution: float | None = None,
-    encoding: str = "utf-8",
-) -> Network | CompleteGraph:
+def read_graph(text: str, reading: Reading, seed: int) -> Network | CompleteGraph:
     """The graph that `text` names, in a form that `Pithon` takes."""
     family, colon, values = text.partition(":")
     family = family.lower().replace("_", "-")
     if not colon or family not in FAMILIES:
         if colon and not Path(text).anchor and not Path(text).exists():
             raise HypertempoError(f"{text!r} is neither a file nor a graph such as {' or '.join(FAMILIES.values())}.")
-        return readwrite.read_network(text, columns=columns, resolution=resolution, encoding=encoding)
+        return reading.network(text)
     if (family, values.upper()) == ("complete", "N"):
         return CompleteGraph(symbols.N)
     try:

@@ -1,5 +1,6 @@
 """hypertempo measure"""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from hypertempo.cli import options
+from hypertempo.cli.reading import Reading, reads_files
 from hypertempo.core.errors import LimitError
 
 MAX_PRINTED_ROWS = 1_000_000
@@ -32,7 +34,9 @@ TITLES = {
 }
 
 
+@reads_files
 def measure(
+    reading: Reading,
     file: Annotated[Path, typer.Argument(help="Contacts or timestamped groups, in any form that can be read.")],
     order: Annotated[list[int] | None, typer.Option(help="An order to measure; repeatable. [default: 1 to 3]")] = None,
     table: Annotated[list[Table] | None, typer.Option(help="A further table; repeatable.")] = None,
@@ -48,26 +52,19 @@ def measure(
     ] = False,
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Measure the time-shuffled null model.")] = False,
     seed: options.Seed = 0,
-    columns: options.Columns = None,
-    resolution: options.Resolution = None,
-    encoding: options.Encoding = "utf-8",
-    date_format: options.DateFormat = None,
-    decimal: options.Decimal = None,
     as_json: options.Json = False,
 ) -> None:
     """Read a file and print the activity, duration and burstiness of each order."""
-    from functools import partial
-
     import polars as pl
 
-    from hypertempo import measure, readwrite
+    from hypertempo import measure
 
-    read = partial(readwrite.read, file, columns=columns, resolution=resolution, encoding=encoding)
-    read = partial(read, date_format=date_format, decimal=decimal)
     if (start is None) != (end is None):
-        low, high = read().window
+        low, high = reading.record(file).window
         start, end = low if start is None else start, high if end is None else end
-    record: Any = read(window=None if start is None or end is None else (start, end))
+    if start is not None:
+        reading = replace(reading, window=(str(start), str(end)))
+    record = reading.record(file)
     if shuffle:
         record = measure.shuffled(record, seed=seed)
     links, orders = measure.contacts(record), sorted(set(order or (1, 2, 3)))

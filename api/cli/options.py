@@ -27,13 +27,9 @@ Tau = Annotated[Any, number_option("Mean active time of an independent link.")]
 Sigma = Annotated[Any, number_option("Collaborative strength, from 0 up to 1.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print strict JSON and nothing else.")]
-Columns = Annotated[str | None, typer.Option(help="The role of each column of the file, such as i,j,t or t,members.")]
-Resolution = Annotated[float | None, typer.Option(help="The width of a time step.")]
-Encoding = Annotated[str, typer.Option(help="The file's text encoding, such as cp1252 or utf-16.")]
-DateFormat = Annotated[
-    str | None, typer.Option(help="How the file spells dates: such as '%d/%m/%Y %H:%M', or serial or number.")
+Tolerance = Annotated[
+    float, typer.Option(help="The relative error in a formula that the check must be able to detect.")
 ]
-Decimal = Annotated[str | None, typer.Option(help="The file's decimal mark, '.' or ','.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 

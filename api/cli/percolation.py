@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from hypertempo.cli.options import Columns, DateFormat, Decimal, Encoding, Json, Resolution, Scheduler, Seed, show
+from hypertempo.cli.options import Json, Scheduler, Seed, show
+from hypertempo.cli.reading import Reading, reads_files
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 
@@ -25,7 +26,9 @@ SOURCE_HELP = (
 LAW_ORDERS, LAW_NODES = "1,2,3,4,5", 100_000
 
 
+@reads_files
 def percolation(
+    reading: Reading,
     source: Annotated[str, typer.Argument(help=SOURCE_HELP)],
     orders: Annotated[
         str | None,
@@ -37,11 +40,6 @@ def percolation(
     runs: Annotated[int, typer.Option(help="Simulations of each model; 0 for none.")] = 20,
     seed: Seed = 0,
     scheduler: Scheduler = None,
-    columns: Columns = None,
-    resolution: Resolution = None,
-    encoding: Encoding = "utf-8",
-    date_format: DateFormat = None,
-    decimal: Decimal = None,
     as_json: Json = False,
 ) -> None:
     """Percolation times of each order, predicted and simulated, beside the first-order ones."""
@@ -59,9 +57,7 @@ def percolation(
     elif nodes is not None or clock is not None:
         raise HypertempoError("--nodes and --clock describe the model of a law. Leave them out with a file.")
     else:
-        found = ht.readwrite.read(
-            source, columns=columns, resolution=resolution, encoding=encoding, date_format=date_format, decimal=decimal
-        )
+        found = reading.record(source)
     with executor_at(scheduler) as executor:
         table = ht.percolation_table(
             found, orders=chosen, rule=rule or "moments", runs=runs, seed=seed, executor=executor

@@ -9,6 +9,7 @@ from hypertempo.cli import options
 from hypertempo.cli.cluster import executor_at
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.tables import printable
+from hypertempo.readwrite.atomic import sparing_inputs
 
 
 def reproduce(
@@ -26,7 +27,7 @@ def reproduce(
     """Draw the counterparts of the two papers' figures, with their numbers as CSV and a caption each."""
     import hypertempo as ht
 
-    with executor_at(scheduler) as executor:
+    with sparing_inputs(), executor_at(scheduler) as executor:
         drawn, missing = ht.reproduce(output, figures or (), full=full, seed=seed, executor=executor)
     files = {name: list(map(str, paths)) for name, paths in drawn.items()}
     text = "\n".join(printable(" ".join(paths)) for paths in files.values())

@@ -7,9 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from hypertempo.cli import options
+from hypertempo.cli.reading import Reading, reads_files
 
 
+@reads_files
 def simulate(
+    reading: Reading,
     graph: options.Graph,
     alpha: options.Alpha,
     tau: options.Tau,
@@ -24,8 +27,6 @@ def simulate(
     method: Annotated[str, typer.Option(help="auto, voter, active or gillespie.")] = "auto",
     start: Annotated[str, typer.Option(help="stationary, or independent as in the paper.")] = "stationary",
     burn_in: Annotated[float, typer.Option(help="Time to run before recording.")] = 0,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
     as_json: options.Json = False,
 ) -> None:
     """Simulate PITHON and print its statistics. Without -o nothing is stored, so any length fits in memory."""
@@ -36,11 +37,9 @@ def simulate(
     from hypertempo.sim.long_runs import usual_orders
 
     seed = fix_seed(seed)
+    model = ht.Pithon(read_graph(graph, reading, seed), alpha=alpha, tau=tau, sigma=sigma)
     if output is not None:
         ht.readwrite.check_output(output)
-    model = ht.Pithon(
-        read_graph(graph, seed=seed, columns=columns, encoding=encoding), alpha=alpha, tau=tau, sigma=sigma
-    )
     orders = usual_orders(model.network, order or None)
     how: dict[str, Any] = {"seed": seed, "method": method, "start": start, "burn_in": burn_in, "resolution": resolution}
     activity: Any

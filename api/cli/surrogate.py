@@ -7,31 +7,24 @@ import typer
 
 from hypertempo.cli import options
 from hypertempo.cli.fit import File, Rtol, described
-from hypertempo.core.errors import HypertempoError
+from hypertempo.cli.reading import Reading, reads_files
 
 
+@reads_files
 def surrogate(
+    reading: Reading,
     file: File,
     output: Annotated[Path, typer.Option("-o", "--output", help="Where to write: .csv, .parquet or .json (HIF).")],
     rtol: Rtol = None,
     seed: options.Seed = 0,
-    columns: options.Columns = None,
-    resolution: options.Resolution = None,
-    encoding: options.Encoding = "utf-8",
-    date_format: options.DateFormat = None,
-    decimal: options.Decimal = None,
     as_json: options.Json = False,
 ) -> None:
     """Fit PITHON to a file, and write a simulated record with the same nodes, window and resolution."""
     import hypertempo as ht
     from hypertempo.core.tables import printable
 
+    record = reading.record(file)
     ht.readwrite.check_output(output)
-    if output.exists() and file.exists() and output.samefile(file):
-        raise HypertempoError(f"Writing to {output} would replace the data itself. Give -o another name.")
-    record = ht.readwrite.read(
-        file, columns=columns, resolution=resolution, encoding=encoding, date_format=date_format, decimal=decimal
-    )
     result = ht.fit_pithon(record, rtol=rtol, seed=seed)
     run = result.surrogate(seed=seed)
     ht.readwrite.write(run, output)

@@ -5,10 +5,13 @@ from typing import Annotated
 import typer
 
 from hypertempo.cli import options
+from hypertempo.cli.reading import Reading, reads_files
 from hypertempo.core.errors import HypertempoError
 
 
+@reads_files
 def verify(
+    reading: Reading,
     graph: Annotated[str | None, typer.Argument(help=f"{options.GRAPH_HELP} Without one, check every formula.")] = None,
     alpha: options.Alpha = None,
     tau: options.Tau = None,
@@ -16,10 +19,9 @@ def verify(
     order: Annotated[int | None, typer.Option(help="Check this order alone.")] = None,
     time: Annotated[float | None, typer.Option(help="How long to simulate. [default: chosen from the model]")] = None,
     thorough: Annotated[bool, typer.Option("--thorough", help="A wide grid, or ten times the simulation.")] = False,
+    tolerance: options.Tolerance = 0.05,
     seed: options.Seed = 0,
     latex: Annotated[bool, typer.Option("--latex", help="Print a LaTeX table.")] = False,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
     as_json: options.Json = False,
 ) -> None:
     """Set formulas beside simulation, for PITHON on one graph or for the whole package."""
@@ -30,12 +32,13 @@ def verify(
     if graph is None:
         if any(value is not None for value in (*values.values(), order, time)):
             raise HypertempoError("--alpha, --tau, --sigma, --order and --time need a graph, such as complete:3.")
-        report = ht.verify_all(thorough=thorough, seed=seed)
+        report = ht.verify_all(thorough=thorough, seed=seed, tolerance=tolerance)
     else:
         if missing := [f"--{name}" for name, value in values.items() if value is None]:
             raise HypertempoError(f"A simulation needs numbers. Give {', '.join(missing)}.")
-        model = ht.Pithon(read_graph(graph, seed=seed, columns=columns, encoding=encoding), **values)
-        report = ht.verify(model, order=order, t_max=time, seed=seed, effort=10 if thorough else 1)
+        model = ht.Pithon(read_graph(graph, reading, seed), **values)
+        effort = 10 if thorough else 1
+        report = ht.verify(model, order=order, t_max=time, seed=seed, effort=effort, tolerance=tolerance)
     options.show(ht.latex(report) if latex else repr(report), report.to_dict(), as_json=as_json)
     if not report.passed:
         raise typer.Exit(1)

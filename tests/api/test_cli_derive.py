@@ -23,7 +23,7 @@ def test_the_demo(cli):
 def test_a_failed_check_exits_with_1(cli, monkeypatch):
     right = ht.verify
 
-    def of_another_model(model, simplex, *, order, seed):
+    def of_another_model(model, simplex, *, order, seed, tolerance):
         row = right(model, simplex, order=order, seed=seed).rows[0]
         return [type(row)(row.quantity, (), "exact", ht.Estimate(0.0696, 0.0, "Eq. 16"), row.measured)]
 

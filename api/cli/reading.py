@@ -1,0 +1,56 @@
+"""How a command reads files: the options that all commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hypertempo import readwrite
+from hypertempo.readwrite.atomic import sparing_inputs
+
+
+def _option(description: str, **settings: Any) -> Any:
+    return typer.Option(help=f"Reading: {description}", **settings)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Each field is a keyword of `readwrite.read`, and an option of every command that reads a file."""
+
+    columns: Annotated[str | None, _option("the role of each column, such as i,j,t or t,members.")] = None
+    resolution: Annotated[float | None, _option("the width of a time step.")] = None
+    window: Annotated[
+        tuple[str, str] | None, _option("when observation began and ended, as numbers or dates.", metavar="START END")
+    ] = None
+    encoding: Annotated[str, _option("the text encoding, such as cp1252 or utf-16.")] = "utf-8"
+    date_format: Annotated[str | None, _option("how dates are spelt: '%d/%m/%Y %H:%M', serial or number.")] = None
+    decimal: Annotated[str | None, _option("the decimal mark, '.' or ','.")] = None
+
+    def record(self, path: Path | str) -> Any:
+        return readwrite.read(path, **asdict(self))
+
+    def network(self, path: Path | str) -> Any:
+        return readwrite.read_network(path, **asdict(self))
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` the reading options, as its first argument, and keep it from writing over what it reads."""
+    _, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(Reading).parameters
+    names = [parameter.name for parameter in own]
+    parameters = own + [parameter for name, parameter in shared.items() if name not in names]
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        reading = Reading(**{name: arguments[name] for name in shared})
+        with sparing_inputs():
+            command(reading, **{name: arguments[name] for name in names})
+
+    # Typer builds the options from these two.
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
