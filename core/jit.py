@@ -16,6 +16,7 @@ from hypertempo.core.kernel_cache import KernelCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS = {"nogil": True, "error_model": "numpy"}
+PYTHON_HANDLES_CTRL_C = signal.getsignal(signal.SIGINT) is not None  # not so inside some host programs
 
 
 def kernel(function: Function) -> Function:
@@ -52,8 +53,7 @@ def _call_uninterrupted(compiled: Callable[..., Any], args: tuple[Any, ...], kwa
     numba runs Python code to convert arguments and results, and a KeyboardInterrupt there ends in a SystemError
     or a segmentation fault. A second Ctrl-C is not held, so that a long compilation can be stopped.
     """
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):  # nothing would be raised
+    if not PYTHON_HANDLES_CTRL_C or threading.current_thread() is not threading.main_thread():
         return compiled(*args, **kwargs)
     held = []
 
@@ -61,7 +61,7 @@ def _call_uninterrupted(compiled: Callable[..., Any], args: tuple[Any, ...], kwa
         held.append(number)
         signal.signal(signal.SIGINT, handler)
 
-    signal.signal(signal.SIGINT, hold)
+    handler = signal.signal(signal.SIGINT, hold)
     try:
         return compiled(*args, **kwargs)
     finally:

@@ -82,7 +82,7 @@ def mean_component_size(record: Record, *, t: ArrayLike | None = None, order: in
     Parameters
     ----------
     record, t, order
-        As in `percolation_curve`.
+        As in `giant_component`.
 
     Returns
     -------

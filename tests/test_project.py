@@ -3,10 +3,12 @@
 import importlib
 import inspect
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -47,6 +49,15 @@ def test_the_layer_check_catches_a_simulator_that_borrows_a_formula(tmp_path, li
     done = subprocess.run([sys.executable, ROOT / ".ci/layers.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.startswith("sim/cheat.py:2: sim must not import")
+
+
+def test_every_dependency_is_imported():
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    layers = ("api", "core", "measure", "numerics", "readwrite", "sim", "theory")
+    source = "\n".join(path.read_text() for layer in layers for path in (ROOT / layer).rglob("*.py"))
+    imported = set(re.findall(r"^\s*(?:import|from) (\w+)", source, re.M))
+    names = {re.match(r"[\w-]+", line)[0].removeprefix("python-").replace("-", "_") for line in required}
+    assert names - imported == set()
 
 
 @pytest.fixture(scope="module")

@@ -52,3 +52,35 @@ def test_results_ignore_hash_seed_threads_and_the_order_of_dicts():
     first = results(1)
     assert len(set(first)) == 14
     assert first == results(2)
+
+
+KERNELS = """
+import networkx as nx, numpy as np
+import hypertempo as ht
+from hypertempo import measure, numerics, sim
+
+model = ht.Pithon(nx.wheel_graph(5), alpha=0.3, tau=5, sigma=0.5)
+runs = [sim.simulate(model, 200, seed=0, method=method) for method in ("voter", "active", "gillespie")]
+groups = sim.simulate(ht.Hoad({2: ht.laws.Exponential(0.1)}, n=60), 10, seed=0)
+for result in (
+    *(run.end for run in runs),
+    measure.activity(runs[0], order=2).value,
+    measure.groups(runs[0].windowed(1)).members,
+    measure.shuffled(runs[0].windowed(1), seed=0).link,
+    measure.percolation_curve(groups).to_numpy(),
+    measure.neighbour_degree(groups).value,
+    numerics.activity(model, order=2, method="walks", rtol=0.1).value,
+    numerics.duration(model, order=2).value,
+    numerics.stationary(model),
+):
+    print(*np.ravel(result))
+"""
+
+
+@pytest.mark.slow
+def test_results_are_the_same_without_the_compiler():
+    def numbers(disabled):
+        environment = os.environ | {"NUMBA_DISABLE_JIT": disabled}
+        return list(map(float, subprocess.check_output([sys.executable, "-c", KERNELS], env=environment).split()))
+
+    assert numbers("1") == pytest.approx(numbers("0"), rel=1e-9, nan_ok=True)

@@ -14,7 +14,6 @@ NOTE_WIDTH = 100
 # The columns of a percolation table's two parts, with their headings.
 DATA_HEADINGS = {
     "order": "order",
-    "events": "events",
     "repeat_share": "repeats",
     "giant_component": "giant",
     "predicted": "predicted",
@@ -27,11 +26,12 @@ DATA_HEADINGS = {
 }
 MODEL_HEADINGS = {
     "order": "order",
+    "events": "events",
     "predicted": "predicted",
     "simulated": "simulated",
-    "first_order_predicted": "first order predicted",
-    "first_order_simulated": "first order simulated",
-    "ratio": "first order/own",
+    "first_order_predicted": "1st-order predicted",
+    "first_order_simulated": "1st-order simulated",
+    "ratio": "1st-order/own",
 }
 
 
@@ -77,7 +77,7 @@ class PercolationTable(OrderTable):
 
     def cells(self) -> Cells:
         """The header and the rows as text."""
-        return self._cells(DATA_HEADINGS | MODEL_HEADINGS)
+        return self._cells(MODEL_HEADINGS | DATA_HEADINGS)
 
     def _cells(self, headings: dict[str, str]) -> Cells:
         columns = self.columns()
