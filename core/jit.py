@@ -55,11 +55,12 @@ def _call_uninterrupted(compiled: Callable[..., Any], args: tuple[Any, ...], kwa
     """
     if not PYTHON_HANDLES_CTRL_C or threading.current_thread() is not threading.main_thread():
         return compiled(*args, **kwargs)
-    held = []
+    held: list[int] = []
 
     def hold(number: int, frame: Any) -> None:
+        if held:
+            raise KeyboardInterrupt
         held.append(number)
-        signal.signal(signal.SIGINT, handler)
 
     handler = signal.signal(signal.SIGINT, hold)
     try:
