@@ -1,7 +1,7 @@
 """A number with its error and method."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ class Estimate:
         Degrees of freedom of `error`, where that was itself estimated from few batches or runs.
     bounds : (float, float)
         The range of the quantity, such as (0, 1) for a share. No interval leaves it.
+    skew : float or array
+        The skewness of `value` from one sample to the next. It is positive for a sum of a few bursts.
 
     Examples
     --------
@@ -39,6 +41,7 @@ class Estimate:
     events: Any = None
     dof: Any = math.inf
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    skew: Any = 0.0
 
     def __float__(self) -> float:
         return float(self.value)
@@ -48,10 +51,12 @@ class Estimate:
 
     def entry(self, index: Any) -> "Estimate":
         """One entry, or a slice, of an estimate that holds an array."""
-        fields: tuple[Any, ...] = self.value, self.error, self.events, self.dof
-        picked = (x[index] if np.ndim(x) else x for x in fields)
-        value, error, events, dof = (x.item() if isinstance(x, np.generic) else x for x in picked)
-        return Estimate(value, error, self.method, events, dof, self.bounds)
+        picked = {}
+        for name in ("value", "error", "events", "dof", "skew"):
+            field = getattr(self, name)
+            field = field[index] if np.ndim(field) else field
+            picked[name] = field.item() if isinstance(field, np.generic) else field
+        return replace(self, **picked)
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:
         """The confidence interval at `level`, from Student's t, cut to `bounds`."""
@@ -60,8 +65,13 @@ class Estimate:
         if not 0 < level < 1:
             raise HypertempoError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
         quantile = stdtrit(self.dof, (1 + level) / 2)
-        half_width = (quantile if quantile.ndim else float(quantile)) * self.error
-        low, high = self.value - half_width, self.value + half_width
+        # A sample that missed the large bursts has both its value and its error too low. So each end takes the
+        # error that a value there would have, to first order in the skew: a score interval.
+        stretch = (1 + np.minimum(quantile * np.abs(self.skew) / 2, 1)) ** np.sign(self.skew)
+        below, above = quantile / stretch, quantile * stretch
+        if not np.ndim(below):
+            below, above = float(below), float(above)
+        low, high = self.value - below * self.error, self.value + above * self.error
         if np.ndim(low):
             return np.clip(low, *self.bounds), np.clip(high, *self.bounds)
         return max(low, self.bounds[0]), min(high, self.bounds[1])

@@ -90,7 +90,7 @@ def ratio(
     variance += (quantum / total) ** 2
     # A value within a few errors of its bound rests on few independent bursts, and its law is skewed.
     doubt += 2 / (1 + np.minimum(value, ceiling - value) ** 2 / variance)
-    return Statistic(estimate(value, variance, doubt, events, (0, ceiling)), influence)
+    return Statistic(estimate(value, influence, variance, doubt, events, (0, ceiling)), influence)
 
 
 def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, turnover: float) -> Statistic:
@@ -99,13 +99,17 @@ def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, turnov
     return ratio(time, exposure, visits, quantum=rarer / np.maximum(visits, 1), turnover=turnover, ceiling=1)
 
 
-def estimate(value: Any, variance: Any, doubt: Any, events: Any, bounds: tuple[float, float]) -> Estimate:
+def estimate(
+    value: Any, influence: FloatArray, variance: Any, doubt: Any, events: Any, bounds: tuple[float, float]
+) -> Estimate:
     """`doubt` is the variance of ln(variance). For a chi-square law it is close to 2/dof + 2/dof²."""
     dof = np.maximum((1 + np.sqrt(1 + 2 * doubt)) / doubt, 1)
-    value, error, events, dof = (
-        x if np.ndim(x) else np.asarray(x).item() for x in (value, np.sqrt(variance), events, dof)
+    squares = influence**2
+    skew = (squares * influence).sum(axis=-1) / np.maximum(squares.sum(axis=-1) ** 1.5, TINY)
+    value, error, events, dof, skew = (
+        x if np.ndim(x) else np.asarray(x).item() for x in (value, np.sqrt(variance), events, dof, skew)
     )
-    return Estimate(value, error, METHOD, events, dof, (float(bounds[0]), float(bounds[1])))
+    return Estimate(value, error, METHOD, events, dof, (float(bounds[0]), float(bounds[1])), skew)
 
 
 def undefined(reason: str) -> Estimate:
