@@ -7,13 +7,14 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.contacts import Contacts, ranges
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
-from hypertempo.core.network import MAX_LINKS, Network, checked_order
+from hypertempo.core.limits import check_memory, check_size
+from hypertempo.core.network import Network, checked_order
 from hypertempo.core.records import grid_position
 from hypertempo.core.selection import Selection
 
-MAX_CELLS = 10**18  # (step, link) and (step, node) are numbered in 64 bits
+BYTES_PER_PAIR = 100
 
 Record = Contacts | Groups
 Orders = int | Iterable[int]
@@ -39,11 +40,8 @@ def contacts(record: Record) -> Contacts:
         )
     position = np.arange(len(record.members))
     later = np.repeat(record.offsets[1:], record.sizes) - position - 1
-    if later.sum() > MAX_LINKS:
-        raise LimitError(
-            f"These groups hold {later.sum():,} pairs, and the limit is {MAX_LINKS:,}. "
-            "Leave out the largest with record.take(record.sizes <= 25), or take a part with record.between."
-        )
+    remedy = "Leave out the largest with record.take(record.sizes <= 25), or take a part with record.between."
+    check_memory(BYTES_PER_PAIR * later.sum(), f"The {later.sum():,} pairs in these groups", remedy)
     u, v = np.repeat(record.members, later), record.members[ranges(position + 1, later)]
     network, link = Network.from_pairs(record.nodes, u, v)
     time = np.repeat(np.repeat(record.time, record.sizes), later)
@@ -76,11 +74,8 @@ def stepped(record: Record, purpose: str) -> tuple[Contacts, float]:
             f"{purpose} needs time steps, and this record has none. Read the file with resolution= (--resolution), "
             "or cut link intervals into steps with record.windowed(resolution)."
         )
-    if (steps := record.span / record.resolution) * max(record.network.n_links, len(record.nodes)) > MAX_CELLS:
-        raise LimitError(
-            f"The record has {steps:.1e} steps, and steps times links or nodes may reach {MAX_CELLS:.0e}. "
-            "Use longer steps with record.windowed(resolution)."
-        )
+    cells = record.span / record.resolution * max(record.network.n_links, len(record.nodes))  # numbered in 64 bits
+    check_size(cells, 1e18, "The number of steps times links or nodes", "Use longer steps with record.windowed.")
     return record, record.resolution
 
 

@@ -10,11 +10,13 @@ from hypertempo.core.contacts import Contacts, contact_steps
 from hypertempo.core.errors import LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.jit import inline, kernel
+from hypertempo.core.limits import allowed_seconds, check_memory
 from hypertempo.core.progress import progress
 from hypertempo.measure.selection import Record, stepped
-from hypertempo.measure.sweep import MAX_STORED_MEMBERS
 
-MAX_STEPS_PER_NODE = 30_000_000
+SECONDS_PER_STEP = 2e-9
+BUDGET_SHARE_PER_NODE = 1e-4  # in one time step, so that a search without end is refused at once
+BYTES_PER_MEMBER = 30
 CHUNK_CONTACTS = 50_000
 CHUNK_STEPS = 20_000_000
 
@@ -22,8 +24,15 @@ CHUNK_STEPS = 20_000_000
 def groups(record: Record) -> Groups:
     """The maximal cliques of each time step. A pair that is in no active triangle is a group of two.
 
-    A group that lasts several steps appears in each. The result has the record's nodes, window and
-    resolution.
+    Parameters
+    ----------
+    record : Contacts or Groups
+        It needs time steps.
+
+    Returns
+    -------
+    Groups
+        With the record's nodes, window and resolution. A group that lasts several steps appears in each.
 
     Examples
     --------
@@ -43,11 +52,7 @@ def groups(record: Record) -> Groups:
             for part in _maximal_cliques(record, link[first:last], step[first:last]):
                 parts.append(part)
                 stored += len(part[2])
-                if stored > MAX_STORED_MEMBERS:
-                    raise LimitError(
-                        f"The groups have more than {MAX_STORED_MEMBERS:,} members in all, the most that can be "
-                        "listed. Take a part with record.between(start, end)."
-                    )
+                check_memory(BYTES_PER_MEMBER * stored, "Listing the groups", "Take a part with record.between.")
             bar.update(last - first)
     steps, sizes, members = map(np.concatenate, zip(*parts, strict=True))
     time, offsets = record.window[0] + resolution * steps, np.append(0, np.cumsum(sizes))
@@ -62,21 +67,21 @@ def _maximal_cliques(record: Contacts, link: IntArray, step: IntArray) -> Iterat
     neighbours = np.sort(np.append(u * count + v, v * count + u)) % count
     offsets = np.append(0, np.cumsum(np.bincount(ends.ravel())))
     steps, nodes = np.divmod(vertices, n_nodes)
-    root = 0
+    root, allowance = 0, round(min(allowed_seconds() * BUDGET_SHARE_PER_NODE / SECONDS_PER_STEP, 1e18))
     while root < count:
-        root, within_limit, sizes, members = _bron_kerbosch(offsets, neighbours, root, CHUNK_STEPS)
+        root, within_limit, sizes, members = _bron_kerbosch(offsets, neighbours, root, CHUNK_STEPS, allowance)
         if not within_limit:
             raise LimitError(
                 f"At time {record.window[0] + steps[root] * (record.resolution or 1):.15g} the contacts overlap so "
-                f"densely that the groups of one node take more than the limit of {MAX_STEPS_PER_NODE:,} steps to "
-                "find. Use shorter time steps, or measure.intervals for one order at a time."
+                f"densely that the groups of one node take more than the limit of {allowance:,} steps to find "
+                "(set by ht.budget). Use shorter time steps, or measure.intervals for one order."
             )
         yield steps[members[np.cumsum(sizes) - 1]], sizes, nodes[members].astype(np.int32)
 
 
 @kernel
 def _bron_kerbosch(
-    offsets: IntArray, neighbours: IntArray, first: int, pause: int
+    offsets: IntArray, neighbours: IntArray, first: int, pause: int, allowance: int
 ) -> tuple[int, bool, IntArray, IntArray]:
     """List each maximal clique from its vertex of lowest degree, so that hubs cost little.
 
@@ -91,7 +96,7 @@ def _bron_kerbosch(
         if work > pause:
             return root, True, np.array(sizes), np.array(members)
         degree = offsets[root + 1] - offsets[root]
-        depth, tried, limit = 0, 0, work + 10 * degree + MAX_STEPS_PER_NODE
+        depth, tried, limit = 0, 0, work + 10 * degree + allowance
         for i in range(degree):
             other = pool[i] = neighbours[offsets[root] + i]
             if (offsets[other + 1] - offsets[other], other) < (degree, root):

@@ -15,13 +15,15 @@ from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import LimitError
 from hypertempo.core.jit import inline, kernel
+from hypertempo.core.limits import allowed_seconds, check_memory
 from hypertempo.core.progress import progress
 from hypertempo.measure.selection import only_instants
 
-# Each contact earns the search some steps, and it can save up only so many. A huge group soon spends them.
-STEPS_PER_CONTACT = 20_000
-MAX_SAVED_STEPS = 10_000_000
-MAX_STORED_MEMBERS = 100_000_000
+# The search cannot know its cost beforehand. So that a huge group is refused at once, the search may take only
+# a share of the time budget for each contact, 20,000 steps by default, plus a reserve for dense moments.
+SECONDS_PER_STEP = 3e-9
+BUDGET_SHARE_PER_CONTACT = 1e-7
+RESERVE_CONTACTS = 500
 CHUNK_ROWS = 1 << 16
 CHUNK_STEPS = 20_000_000
 
@@ -42,12 +44,9 @@ def all_interactions(record: Contacts, order: int) -> Interactions:
     chunks, stored = [Interactions(np.empty((0, order + 1), np.int32), np.empty(0), np.empty(0))], 0
     for members, start, end in sweep(record, order):
         chunks.append(Interactions(np.sort(members, axis=1) if order > 1 else members, start, end))
-        stored += members.size
-        if order > 1 and stored > MAX_STORED_MEMBERS:
-            raise LimitError(
-                f"The record has more than {MAX_STORED_MEMBERS // (order + 1):,} interactions of order {order}, "
-                "the most that can be listed. Ask for a lower order, or for a part with record.between(start, end)."
-            )
+        stored += len(start)
+        if order > 1:
+            _check_rows(2 * stored, order)  # joining the chunks copies them
     return Interactions(*map(np.concatenate, zip(*chunks, strict=True)))
 
 
@@ -67,22 +66,29 @@ def sweep(record: Contacts, order: int) -> Iterator[Interactions]:
     offsets = np.concatenate(([0], np.cumsum(np.append(2 * network.degree, np.full(order, widest)))))
     lists = offsets, np.zeros(len(offsets) - 1, np.int32), np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
     table = np.zeros((1 << (2 * min(network.n_links, len(record))).bit_length(), 2))
-    done, rows, saved = 0, CHUNK_ROWS, MAX_SAVED_STEPS
+    allowance = round(min(allowed_seconds() * BUDGET_SHARE_PER_CONTACT / SECONDS_PER_STEP, 1e15))
+    done, rows, reserve = 0, CHUNK_ROWS, RESERVE_CONTACTS * allowance
     with progress(f"Finding order {order}", len(record)) as bar:
         while done < len(record):
+            _check_rows(rows, order)
             found = np.empty((rows, order + 1), np.int32), np.empty(rows), np.empty(rows)
-            reached, count, saved = _find_cliques(
-                network.ends, record.link, record.start, record.end, done, saved, *lists, table, *found
+            reached, count, reserve = _find_cliques(
+                network.ends, record.link, record.start, record.end, done, allowance, reserve, *lists, table, *found
             )
-            if saved < 0:
+            if reserve < 0:
                 raise LimitError(
                     f"At time {record.start[reached]:.15g} a group is so large that finding its interactions of order "
-                    f"{order} is past the limit of {MAX_SAVED_STEPS:,} steps plus {STEPS_PER_CONTACT:,} a contact. "
+                    f"{order} is past the limit of {allowance:,} steps a contact (set by ht.budget). "
                     "Ask for a lower order, or use measure.groups, which lists only the maximal groups."
                 )
             bar.update(reached - done)
             done, rows = reached, rows if reached > done else 4 * rows
             yield Interactions(found[0][:count], found[1][:count], found[2][:count])
+
+
+def _check_rows(rows: int, order: int) -> None:
+    remedy = "Ask for a lower order, or for a part with record.between(start, end)."
+    check_memory(rows * (4 * (order + 1) + 16), f"Listing the interactions of order {order}", remedy)
 
 
 @kernel
@@ -92,7 +98,8 @@ def _find_cliques(
     start: FloatArray,
     end: FloatArray,
     first: int,
-    saved: int,
+    allowance: int,
+    reserve: int,
     offsets: IntArray,
     length: IntArray,
     other: IntArray,
@@ -102,7 +109,7 @@ def _find_cliques(
     start_out: FloatArray,
     end_out: FloatArray,
 ) -> tuple[int, int, int]:
-    """Go on from interval `first`. Returns the next interval, the rows written, and the steps saved or -1."""
+    """Go on from interval `first`. Returns the next interval, the rows written, and the steps in reserve or -1."""
     size = members_out.shape[1]
     n_nodes = len(length) - size + 1
     member, until, untried = np.empty(size, np.int64), np.empty(size), np.zeros(size, np.int64)
@@ -113,7 +120,7 @@ def _find_cliques(
             u, v = v, u
         member[0], member[1], until[1] = u, v, end[i]
         depth = 1 if length[v] >= size - 2 else 0
-        written, limit = rows, steps + saved + length[v] + STEPS_PER_CONTACT
+        written, limit = rows, steps + reserve + length[v] + allowance
         while depth:
             # The candidates are in contact with all of member[:depth + 1]. Start from the shorter list.
             newest, target = member[depth], n_nodes + depth
@@ -137,7 +144,7 @@ def _find_cliques(
                 return i, written, -1
             if depth == size - 2:
                 if rows + found > len(start_out):
-                    return i, written, saved
+                    return i, written, reserve
                 for p in range(into, into + found):
                     member[size - 1] = other[p]
                     for m in range(size):
@@ -160,11 +167,11 @@ def _find_cliques(
             p = offsets[node] + length[node]
             other[p], expiry[p] = u + v - node, end[i]
             length[node] += 1
-        saved = min(limit - steps, MAX_SAVED_STEPS)
+        reserve = min(limit - steps, RESERVE_CONTACTS * allowance)
         steps += 4
         if steps > CHUNK_STEPS:
-            return i + 1, rows, saved
-    return len(link), rows, saved
+            return i + 1, rows, reserve
+    return len(link), rows, reserve
 
 
 @inline

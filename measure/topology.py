@@ -12,8 +12,9 @@ import polars as pl
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import positive_number, whole_number
 from hypertempo.core.contacts import Contacts
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.jit import inline, kernel
+from hypertempo.core.limits import check_memory, check_size, check_time
 from hypertempo.core.network import Network
 from hypertempo.core.progress import progress
 from hypertempo.core.records import grid_position
@@ -22,9 +23,8 @@ from hypertempo.measure.selection import Orders, Record, contacts, elapsed, list
 from hypertempo.measure.sweep import all_interactions
 
 DEFAULT_THRESHOLDS = 25
-MAX_SEGMENTS = 1000
-MAX_ENTRIES = 50_000_000
-MAX_DISTANCE_STEPS = 200_000_000_000
+SECONDS_PER_STEP = 3e-9
+BYTES_PER_ENTRY = 100
 CHUNK_STEPS = 100_000_000
 
 
@@ -68,9 +68,8 @@ def topological_correlation(
     (True, 1.0)
     """
     record, segments = contacts(record), whole_number("segments", segments)
-    if segments > MAX_SEGMENTS:
-        raise LimitError(f"segments={segments:,} is past the limit of {MAX_SEGMENTS:,}. Use fewer.")
     times = _thresholds(record, thresholds, segments)
+    check_memory(BYTES_PER_ENTRY * segments * len(times), f"μ in {segments:,} segments", "Use fewer.")
     reach = 2 * np.minimum(times, 2 * record.span)  # midpoints are doubled, which keeps them whole on a grid
     if record.resolution is not None:
         reach = grid_position(reach, 0, record.resolution)
@@ -106,11 +105,9 @@ def _pair_sums(
     if not len(members):
         return sums[0], sums[1].astype(float)
     entries = len(members) * (2**size - size if exclude_shared_links else 1)
-    if entries > MAX_ENTRIES:
-        raise LimitError(
-            f"μ at order {order} needs {entries:,} entries, and the limit is {MAX_ENTRIES:,}. "
-            "Ask for a lower order, or for a part with record.between(start, end)."
-        )
+    remedy = "Ask for a lower order, or for a part with record.between(start, end)."
+    check_size(entries, 5e7, f"The number of interactions and faces at order {order}", remedy)  # sums take 64 bits
+    check_memory(BYTES_PER_ENTRY * entries, f"μ at order {order}", remedy)
     component, work = network.component, _steps_per_node(network, members)
     twice_midpoint = elapsed(record, start) + elapsed(record, end)
     by_time = np.argsort(twice_midpoint)
@@ -140,11 +137,8 @@ def _steps_per_node(network: Network, members: IntArray) -> np.ndarray:
     """The work for each node: a search through its component, and a pass over the interactions there."""
     appearances = np.bincount(members.ravel(), minlength=network.n_nodes)
     work = np.bincount(network.component, network.degree + appearances)[network.component] * (appearances > 0)
-    if work.sum() > MAX_DISTANCE_STEPS:
-        raise LimitError(
-            f"μ over {len(members):,} interactions of {np.count_nonzero(work):,} nodes takes {work.sum():.1e} steps, "
-            f"and the limit is {MAX_DISTANCE_STEPS:.0e}. Take a part with record.between(start, end)."
-        )
+    what = f"μ over {len(members):,} interactions of {np.count_nonzero(work):,} nodes"
+    check_time(work.sum() * SECONDS_PER_STEP, what, "Take a part with record.between(start, end).")
     return work
 
 

@@ -56,10 +56,12 @@ def test_a_huge_group_is_refused_also_when_its_links_come_one_by_one(make_contac
         measure.duration(make_contacts(rows, (0, 2000)), order=6)
 
 
-def test_too_many_interactions_to_list(scene, monkeypatch):
-    monkeypatch.setattr(sweep, "MAX_STORED_MEMBERS", 9)
-    with pytest.raises(ht.LimitError, match="more than 3 interactions"):
-        measure.intervals(scene.record, order=2)
+def test_the_budget_sets_what_can_be_found_and_listed(make_contacts):
+    record = make_contacts([(*pair, 1, 2) for pair in combinations(range(60), 2)], (0, 4), 1)
+    with ht.budget(gigabytes=0.01), pytest.raises(ht.LimitError, match="Listing the interactions of order 3"):
+        measure.intervals(record, order=3)
+    with ht.budget(seconds=1), pytest.raises(ht.LimitError, match="33 steps a contact"):
+        measure.activity(record, order=3)
 
 
 @pytest.mark.parametrize("n_nodes", [3, 50, 2**30])

@@ -57,11 +57,12 @@ def test_collaboration_makes_the_correlation_and_shuffling_removes_it():
     assert mu[1] == pytest.approx(1, abs=0.03)
 
 
-def test_bad_input(make_contacts, monkeypatch):
+def test_bad_input(make_contacts):
     record = make_contacts([(0, 1, 0, 1)], (0, 2))
     for options in ({"thresholds": []}, {"thresholds": [-1]}, {"thresholds": "20"}, {"segments": 0}, {"order": ()}):
         with pytest.raises(ht.HypertempoError, match=r"threshold|segments|order"):
             measure.topological_correlation(record, **options)
-    monkeypatch.setattr(topology, "MAX_DISTANCE_STEPS", 1)
-    with pytest.raises(ht.LimitError, match="between"):
+    with pytest.raises(ht.LimitError, match="segments"):
+        measure.topological_correlation(record, segments=10**12)
+    with ht.budget(seconds=1e-9), pytest.raises(ht.LimitError, match="between"):
         measure.topological_correlation(record)
