@@ -3,7 +3,7 @@
 To first order, the error of a statistic is the sum of one term for each batch. The variance of that sum
 is the spectrum of the terms at frequency zero, so it is extrapolated from their slowest cosine waves.
 The spectrum is taken to be white noise plus one relaxation. Averaging over the relaxation times and
-weights that the waves allow gives the error, and the doubt that is left gives its degrees of freedom.
+weights that the waves allow gives the error, and the spread over them gives its degrees of freedom.
 """
 
 from collections.abc import Sequence
@@ -86,11 +86,11 @@ def ratio(
     total = bottom.sum()
     value = top.sum(axis=-1) / total
     influence = (top - np.multiply.outer(value, bottom)) / total
-    variance, doubt = variance_of_sum(influence, turnover)
+    variance, spread = variance_of_sum(influence, turnover)
     variance += (quantum / total) ** 2
-    # A value within a few errors of its bound rests on few independent bursts, and its law is skewed.
-    doubt += 2 / (1 + np.minimum(value, ceiling - value) ** 2 / variance)
-    return Statistic(estimate(value, influence, variance, doubt, events, (0, ceiling)), influence)
+    # A value within a few errors of its bound rests on few independent bursts, and so does its variance.
+    spread += 2 / (1 + np.minimum(value, ceiling - value) ** 2 / variance)
+    return Statistic(estimate(value, influence, variance, spread, events, (0, ceiling)), influence)
 
 
 def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, turnover: float) -> Statistic:
@@ -100,10 +100,10 @@ def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, turnov
 
 
 def estimate(
-    value: Any, influence: FloatArray, variance: Any, doubt: Any, events: Any, bounds: tuple[float, float]
+    value: Any, influence: FloatArray, variance: Any, spread: Any, events: Any, bounds: tuple[float, float]
 ) -> Estimate:
-    """`doubt` is the variance of ln(variance). For a chi-square law it is close to 2/dof + 2/dof²."""
-    dof = np.maximum((1 + np.sqrt(1 + 2 * doubt)) / doubt, 1)
+    """`spread` is the variance of ln(variance). For a chi-square law it is close to 2/dof + 2/dof²."""
+    dof = np.maximum((1 + np.sqrt(1 + 2 * spread)) / spread, 1)
     squares = influence**2
     skew = (squares * influence).sum(axis=-1) / np.maximum(squares.sum(axis=-1) ** 1.5, TINY)
     value, error, events, dof, skew = (
@@ -129,11 +129,11 @@ def variance_of_sum(terms: FloatArray, turnover: float) -> tuple[FloatArray, Flo
     weight = np.exp(fit - fit.max(axis=-1, keepdims=True))
     weight /= weight.sum(axis=-1, keepdims=True)
     mean = (weight * log_variance).sum(axis=-1)
-    spread = (weight * (log_variance - mean[..., None]) ** 2).sum(axis=-1)
+    between_spectra = (weight * (log_variance - mean[..., None]) ** 2).sum(axis=-1)
     # A few batches that outweigh the rest, more than in Gaussian noise, hint at larger ones that were missed.
     share = terms**2 / np.maximum((terms**2).sum(axis=-1, keepdims=True), TINY)
     heavy_tail = np.maximum((share**2).sum(axis=-1) - 3 / terms.shape[-1], 0)
-    return np.exp(mean), 2 / waves + spread + 2 * heavy_tail
+    return np.exp(mean), 2 / waves + between_spectra + 2 * heavy_tail
 
 
 def covariance_matrix(statistics: Sequence[Statistic]) -> FloatArray:

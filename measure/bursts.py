@@ -59,7 +59,7 @@ class Bursts:
             unbounded = np.ones(np.shape(estimate.value), bool)
         else:
             unbounded = np.asarray(own_bursts) < OWN_BURSTS
-            reason = f"its events come in fewer than {OWN_BURSTS} bursts"
+            reason = f"the events counted come in fewer than {OWN_BURSTS} bursts"
         if not unbounded.any():
             return estimate
         error = np.where(unbounded, np.inf, estimate.error)

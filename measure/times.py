@@ -54,12 +54,14 @@ def covariance(record: Record, link: Labels, other: Labels, *, lag: float = 0) -
     product = np.outer([-now, 1 - now], [-later, 1 - later]).ravel()
     value = product @ shares
     influence = (product - value) @ time / span
-    variance, doubt = variance_of_sum(influence, turnover)
+    variance, spread = variance_of_sum(influence, turnover)
     events = np.bincount(pair.link, minlength=2)
     # One more stay with both links alike keeps the error of a rare overlap above zero.
     contact = (pair.end - pair.start).sum() / span / max(len(pair), 1)
     variance += min(contact, 1 / turnover) ** 2
-    found = estimate(value, influence, variance, doubt + 2 / (1 + min(visits[0], visits[3])), events.min(), (-0.25, 0.25))
+    found = estimate(
+        value, influence, variance, spread + 2 / (1 + min(visits[0], visits[3])), events.min(), (-0.25, 0.25)
+    )
     bursts = Bursts.of(record, record_edges(record))
     own_bursts = bursts_of_share(time[[2, 1]] + time[3], time.sum(axis=0), events)
     return bursts.checked(bursts.checked(found, first, own_bursts[0]), second, own_bursts[1])

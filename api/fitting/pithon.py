@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +18,8 @@ from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, child_seed, fix_seed
 from hypertempo.fitting.pithon_result import Comparison, PithonFit, simulate_like
-from hypertempo.fitting.pithon_search import FITTED, Predictor, Root, Search
-from hypertempo.measure.batches import Statistic, covariance_matrix
+from hypertempo.fitting.pithon_search import FITTED, Predictor, Root, Search, fitted_statistics
+from hypertempo.measure.batches import Statistic, covariance_matrix, estimate, variance_of_sum
 from hypertempo.measure.selection import Record, lasting
 from hypertempo.measure.totals import Totals
 
@@ -25,6 +27,14 @@ UNFITTED = (("duration", 2), ("activity", 3), ("duration", 3))
 UNFITTED_RTOL = 0.03
 SIMULATED = ("activity_sd", "burstiness")
 SIMULATED_RUNS = 5
+RANGES = ((0, 1), (0, math.inf), (0, 1))  # of alpha, tau and sigma
+
+
+class Surrogate(NamedTuple):
+    """A simulated record's `SIMULATED` statistics, and each batch's share in the errors of the `FITTED` ones."""
+
+    simulated: FloatArray
+    influence: FloatArray
 
 
 def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> PithonFit:
@@ -67,36 +77,19 @@ def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> 
         _check_attainable(record, *data)
         bar.update()
         predictor = Predictor(record.network, record.resolution, child_seed(seed, 0))
-        root = Search(predictor, np.array([estimate.value for estimate in data])).solve(rtol)
+        root = Search(predictor, np.array([found.value for found in data])).solve(rtol)
         model, rtol = predictor.model(root.point), rtol or predictor.default_rtol(root.point)
         bar.update()
         comparisons = [
-            Comparison(*name, True, estimate, predictor.predict(model, *name, 1.5 * rtol))
-            for name, estimate in zip(FITTED, data, strict=True)
+            Comparison(*name, True, found, predictor.predict(model, *name, 1.5 * rtol))
+            for name, found in zip(FITTED, data, strict=True)
         ]
         bar.update()
         comparisons += _unfitted(record, predictor, model)
-        comparisons += _simulated(record, model, child_seed(seed, 1))
-    (alpha, tau, sigma), covariance = _uncertainty(model, root, statistics)
+        surrogates = _surrogates(record, model, child_seed(seed, 1))
+        comparisons += _simulated(record, surrogates)
+    (alpha, tau, sigma), covariance = _uncertainty(model, root, statistics, surrogates, record.span)
     return PithonFit(model, alpha, tau, sigma, covariance, tuple(comparisons), record, seed)
-
-
-def fitted_statistics(record: Contacts) -> list[Statistic]:
-    """The record's statistics in the order of `FITTED`."""
-    if not record.network.count_simplices(2):
-        raise HypertempoError(
-            "The underlying network has no triangle, and sigma is fitted to the activity of triangles. "
-            "Use a longer record, or build ht.Pithon with a sigma of your choice."
-        )
-    links, triangles = Totals.of(record, order=1), Totals.of(record, order=2)
-    if not links.ended.any():
-        raise HypertempoError("No contact ends inside the observation, so there is no duration. Use a longer record.")
-    if not triangles.interactions:
-        raise HypertempoError(
-            "No triangle is ever active, so the record sets only an upper bound on sigma. "
-            "Use a longer record or a coarser resolution."
-        )
-    return [links.activity(), links.duration(), triangles.activity()]
 
 
 def _check_attainable(record: Contacts, links: Estimate, duration: Estimate, triangles: Estimate) -> None:
@@ -120,17 +113,28 @@ def _check_attainable(record: Contacts, links: Estimate, duration: Estimate, tri
         )
 
 
-def _uncertainty(model: Pithon, root: Root, statistics: list[Statistic]) -> tuple[list[Estimate], FloatArray]:
-    """Carry the covariance of the record's statistics, and the noise of the search, to the parameters."""
-    values = model.alpha, model.tau, model.sigma
+def _uncertainty(
+    model: Pithon, root: Root, statistics: list[Statistic], surrogates: list[Surrogate], span: float
+) -> tuple[list[Estimate], FloatArray]:
+    """The parameters with their errors and covariance, by the delta method."""
     scale = np.array([[model.alpha * (1 - model.alpha)], [model.tau], [1 - model.sigma]])
-    sensitivity, observed = scale * root.sensitivity, covariance_matrix(statistics)
-    covariance = sensitivity @ observed @ sensitivity.T + scale * root.noise * scale.T
-    shares = sensitivity**2 * observed.diagonal()  # Welch and Satterthwaite's degrees of freedom
-    dof = shares.sum(axis=1) ** 2 / (shares**2 @ [1 / statistic.estimate.dof for statistic in statistics])
-    errors = np.sqrt(covariance.diagonal())
-    found = zip(values, errors.tolist(), dof.tolist(), strict=True)
-    return [Estimate(value, error, "matched statistics", dof=freedom) for value, error, freedom in found], covariance
+    sensitivity, search_noise = scale * root.sensitivity, scale * root.noise * scale.T
+    turnover = span / statistics[1].estimate.value
+    # The statistics rise and fall together, and sigma rests on their difference. So they are combined in each batch.
+    influence = sensitivity @ np.array([statistic.influence for statistic in statistics])
+    variance, spread = variance_of_sum(influence, turnover)
+    if surrogates:  # a record that missed the large bursts looks steadier than the model's own records do
+        expected = [variance_of_sum(sensitivity @ surrogate.influence, turnover)[0] for surrogate in surrogates]
+        variance = np.maximum(variance, np.mean(expected, axis=0))
+    variance += search_noise.diagonal()
+    values = np.array([model.alpha, model.tau, model.sigma])
+    found = replace(estimate(values, influence, variance, spread, None, (0, math.inf)), method="matched statistics")
+    parameters = [replace(found.entry(i), bounds=bounds) for i, bounds in enumerate(RANGES)]
+    for statistic in statistics:
+        if statistic.estimate.error == math.inf:
+            unbounded = [replace(each, error=math.inf, method=statistic.estimate.method) for each in parameters]
+            return unbounded, np.full((3, 3), math.inf)
+    return parameters, covariance_matrix(list(map(Statistic, parameters, influence)))
 
 
 def _unfitted(record: Contacts, predictor: Predictor, model: Pithon) -> Iterator[Comparison]:
@@ -144,15 +148,27 @@ def _unfitted(record: Contacts, predictor: Predictor, model: Pithon) -> Iterator
         yield Comparison(quantity, order, False, measured, predicted)
 
 
-def _simulated(record: Contacts, model: Pithon, seed: int) -> Iterator[Comparison]:
+def _surrogates(record: Contacts, model: Pithon, seed: int) -> list[Surrogate]:
+    surrogates = []
+    with suppress(LimitError):  # the fit stands without them
+        for i in range(SIMULATED_RUNS):
+            run = simulate_like(model, record, child_seed(seed, i))
+            links, triangles = Totals.of(run, order=1), Totals.of(run, order=2)
+            statistics = links.activity(), links.duration(), triangles.activity()
+            surrogates.append(Surrogate(_summarised(run), np.array([each.influence for each in statistics])))
+    return surrogates
+
+
+def _summarised(record: Contacts) -> FloatArray:
+    return measure.summary(record, order=1).select(SIMULATED).to_numpy()[0]
+
+
+def _simulated(record: Contacts, surrogates: list[Surrogate]) -> Iterator[Comparison]:
     """Statistics that depend on the length of the record. Their error is the spread between records like it."""
-
-    def measured(contacts: Contacts) -> FloatArray:
-        return measure.summary(contacts, order=1).select(SIMULATED).to_numpy()[0]
-
-    with suppress(LimitError):
-        runs = np.array([measured(simulate_like(model, record, child_seed(seed, i))) for i in range(SIMULATED_RUNS)])
-        for name, value, column in zip(SIMULATED, measured(record).tolist(), runs.T, strict=True):
-            spread, dof = float(column.std(ddof=1)), SIMULATED_RUNS - 1
-            predicted = Estimate(float(column.mean()), spread / math.sqrt(SIMULATED_RUNS), "simulation", dof=dof)
-            yield Comparison(name, 1, False, Estimate(value, spread, "spread of simulations", dof=dof), predicted)
+    if len(surrogates) < SIMULATED_RUNS:
+        return
+    runs = np.array([surrogate.simulated for surrogate in surrogates])
+    for name, value, column in zip(SIMULATED, _summarised(record).tolist(), runs.T, strict=True):
+        spread, dof = float(column.std(ddof=1)), SIMULATED_RUNS - 1
+        predicted = Estimate(float(column.mean()), spread / math.sqrt(SIMULATED_RUNS), "simulation", dof=dof)
+        yield Comparison(name, 1, False, Estimate(value, spread, "spread of simulations", dof=dof), predicted)

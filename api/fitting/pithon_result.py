@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from hypertempo.core.estimate import Estimate, json_number
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed
 from hypertempo.core.tables import Table
-
-if TYPE_CHECKING:
-    from hypertempo.fitting.pithon_surfaces import ErrorSurfaces
+from hypertempo.fitting.pithon_surfaces import ErrorSurfaces, error_surfaces
 
 
 class Comparison(NamedTuple):
@@ -35,9 +33,9 @@ class Comparison(NamedTuple):
 
     @property
     def z(self) -> float:
-        """Model minus data, in their combined standard errors."""
+        """Model minus data, in their combined standard errors. NaN where an error is unbounded."""
         error = math.hypot(self.data.error, self.model.error)
-        return (self.model.value - self.data.value) / error if error else math.nan
+        return (self.model.value - self.data.value) / error if 0 < error < math.inf else math.nan
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +46,8 @@ class PithonFit(Table):
     ----------
     model : Pithon
     alpha, tau, sigma : Estimate
-        Each error holds the record's sampling noise and the noise of the search.
+        Each error holds the record's sampling noise and the noise of the search. They are infinite where
+        the record holds too few bursts to bound the error of a fitted statistic.
     covariance : array
         Of alpha, tau and sigma, in that order.
     comparisons : tuple of Comparison
@@ -70,10 +69,8 @@ class PithonFit(Table):
         """A simulated record with the data's nodes, network, observation window and resolution."""
         return simulate_like(self.model, self.record, seed)
 
-    def surfaces(self, *, points: int = 9, rtol: float = 0.02) -> "ErrorSurfaces":
+    def surfaces(self, *, points: int = 9, rtol: float = 0.02) -> ErrorSurfaces:
         """`error_surfaces` on a square grid around this fit."""
-        from hypertempo.fitting.pithon_surfaces import error_surfaces
-
         offsets, odds = np.linspace(-1, 1, whole_number("points", points, 2)), self.model.sigma / (1 - self.model.sigma)
         sigma, tau = 1 - 1 / (1 + odds * 2**offsets), self.model.tau * 2**offsets
         return error_surfaces(self.record, sigma=sigma, tau=tau, rtol=rtol, seed=self.seed)
@@ -121,7 +118,10 @@ class PithonFit(Table):
         return f"PITHON fitted to {repr(self.record).partition(': ')[2][:-1]}"
 
     def footnotes(self) -> list[str]:
-        return ["Errors are standard errors. The residual and z are model minus data."]
+        notes = ["Errors are standard errors. The residual and z are model minus data."]
+        if self.sigma.error == math.inf:
+            notes.append(f"The parameters are {self.sigma.method}.")
+        return notes
 
 
 def simulate_like(model: Pithon, record: Contacts, seed: Seed) -> Contacts:

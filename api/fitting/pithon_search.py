@@ -15,15 +15,18 @@ from scipy.special import expit, logit
 
 from hypertempo import numerics
 from hypertempo.core.arrays import FloatArray
+from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.network import Network
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import child_seed
+from hypertempo.measure.batches import Statistic
+from hypertempo.measure.totals import Totals
 
 FITTED = (("activity", 1), ("duration", 1), ("activity", 2))
 LARGEST_SIGMA = 0.9999
-MAX_NEWTON_STEPS = 12
+NEWTON_STEPS = 12
 EXACT_LINKS = 8  # up to here an exact evaluation is as quick as a sampled one
 COARSE = 0.03
 
@@ -60,7 +63,25 @@ class Predictor:
         return function(model, order=order, resolution=self.resolution, rtol=rtol, method=self._method, seed=seed)
 
 
-def straightened(statistics: FloatArray, resolution: float | None) -> FloatArray:
+def fitted_statistics(record: Contacts) -> list[Statistic]:
+    """The record's statistics in the order of `FITTED`."""
+    if not record.network.count_simplices(2):
+        raise HypertempoError(
+            "The underlying network has no triangle, and sigma is fitted to the activity of triangles. "
+            "Use a longer record, or build ht.Pithon with a sigma of your choice."
+        )
+    links, triangles = Totals.of(record, order=1), Totals.of(record, order=2)
+    if not links.ended.any():
+        raise HypertempoError("No contact ends inside the observation, so there is no duration. Use a longer record.")
+    if not triangles.interactions:
+        raise HypertempoError(
+            "No triangle is ever active, so the record sets only an upper bound on sigma. "
+            "Use a longer record or a coarser resolution."
+        )
+    return [links.activity(), links.duration(), triangles.activity()]
+
+
+def transformed(statistics: FloatArray, resolution: float | None) -> FloatArray:
     """Logit alpha and log tau of independent links with this activity and duration; log of any further statistic.
 
     An inactive window is followed by an active one with probability ``1 - exp(-resolution / tau0)``, and a
@@ -76,9 +97,9 @@ def straightened(statistics: FloatArray, resolution: float | None) -> FloatArray
 
 
 def _slopes(statistics: FloatArray, resolution: float | None) -> FloatArray:
-    """The derivative of `straightened`."""
+    """The derivative of `transformed`."""
     steps = np.diag(1e-7 * statistics)
-    columns = [straightened(statistics + h, resolution) - straightened(statistics - h, resolution) for h in steps]
+    columns = [transformed(statistics + h, resolution) - transformed(statistics - h, resolution) for h in steps]
     return np.column_stack(columns) / (2e-7 * statistics)
 
 
@@ -87,24 +108,24 @@ class Search:
 
     def __init__(self, predictor: Predictor, observed: FloatArray) -> None:
         self._predictor, self._observed = predictor, observed
-        self._target = straightened(observed, predictor.resolution)
+        self._target = transformed(observed, predictor.resolution)
         self._slopes = _slopes(observed, predictor.resolution)
         # Durations of little more than one window say little about tau, and need more digits.
         self._tightness = np.minimum(2 / np.abs(self._slopes * observed).max(axis=0), 1)
 
     def gap(self, point: FloatArray, rtol: float, count: int = 3) -> tuple[FloatArray, FloatArray]:
-        """Model minus data in the first `count` straightened statistics, and the covariance of that."""
+        """Model minus data in the first `count` transformed statistics, and the covariance of that."""
         model = self._predictor.model(point)
         found = [self._predictor.predict(model, *FITTED[i], rtol * self._tightness[i]) for i in range(count)]
         values, errors = np.array([(estimate.value, estimate.error) for estimate in found]).T
         spread = (self._slopes * self._observed)[:count, :count] * errors / values
-        return straightened(values, self._predictor.resolution) - self._target[:count], spread @ spread.T
+        return transformed(values, self._predictor.resolution) - self._target[:count], spread @ spread.T
 
     def solve(self, rtol: float | None) -> Root:
         point = self._bracketed()
         rtol = rtol or self._predictor.default_rtol(point)
         jacobian, gap = self._jacobian(point, min(max(3 * rtol, 0.01), 0.02))
-        for _ in range(MAX_NEWTON_STEPS):
+        for _ in range(NEWTON_STEPS):
             point = _stepped(point, jacobian, gap)
             gap, noise = self.gap(point, rtol)
             if (np.abs(gap) < 4 * np.sqrt(noise.diagonal()) + rtol / 30).all():
@@ -124,7 +145,7 @@ class Search:
             if not depth:  # independent links
                 return 3 * math.log(self._observed[0]) - self._target[2]
             point = np.array([*points[min(points, key=lambda known: abs(known - depth))][:2], depth])
-            for _ in range(MAX_NEWTON_STEPS):
+            for _ in range(NEWTON_STEPS):
                 gap = self.gap(point, COARSE, count=2)[0]
                 point[:2] -= np.clip(gap, -2, 2)
                 if np.abs(gap).max() < 0.15:

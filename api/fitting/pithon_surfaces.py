@@ -1,7 +1,7 @@
 """The PITHON paper's own way to fit: the estimator of alpha, and a grid over sigma and tau (its Fig. 5)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,17 @@ from numpy.typing import ArrayLike
 from hypertempo import measure
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.checks import is_finite, positive_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate, json_number
+from hypertempo.core.limits import check_time
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, fix_seed
 from hypertempo.core.tables import Table
-from hypertempo.fitting.pithon import fitted_statistics
-from hypertempo.fitting.pithon_search import Predictor
+from hypertempo.fitting.pithon_search import Predictor, fitted_statistics
 from hypertempo.measure.selection import Record, lasting
 
-MAX_GRID_POINTS = 40_000
+SECONDS_PER_POINT = 0.015
 
 
 def estimate_alpha(record: Record, tau: ArrayLike) -> Estimate:
@@ -28,6 +28,16 @@ def estimate_alpha(record: Record, tau: ArrayLike) -> Estimate:
 
     It holds for small alpha at sigma = 0. Copying lengthens contacts, so at sigma > 0 it comes out too low.
     `fit_pithon` does not use it.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+    tau : float or array
+
+    Returns
+    -------
+    Estimate
+        With the shape of `tau`.
 
     Examples
     --------
@@ -38,7 +48,8 @@ def estimate_alpha(record: Record, tau: ArrayLike) -> Estimate:
     record, times = lasting(record), np.vectorize(positive_number, otypes=[float])("tau", np.array(tau, object))
     activity, share = measure.activity(record, order=1), times / (times + (record.resolution or 0))
     share = share if times.ndim else float(share)
-    return Estimate(activity.value * share, activity.error * share, "small alpha, sigma = 0", dof=activity.dof)
+    method = "small alpha, sigma = 0" if math.isfinite(activity.error) else activity.method
+    return replace(activity, value=activity.value * share, error=activity.error * share, method=method)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +123,18 @@ def error_surfaces(
     """How far the triangle activity and the link duration are from the record's, over a grid of sigma and tau.
 
     As in the paper, alpha is `estimate_alpha` at each tau. `PithonFit.surfaces` chooses a grid around a fit.
-    The activity is computed to `rtol`, and the duration, whose surface is flatter, to a quarter of that.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+    sigma, tau : sequences of float
+    rtol : float
+        The activity is computed to this, and the duration, whose surface is flatter, to a quarter of it.
+    seed : int
+
+    Returns
+    -------
+    ErrorSurfaces
 
     Examples
     --------
@@ -123,8 +145,8 @@ def error_surfaces(
     """
     rtol = positive_number("rtol", rtol)
     record, sigmas, taus = lasting(record), _axis("sigma", sigma), _axis("tau", tau)
-    if (size := len(sigmas) * len(taus)) > MAX_GRID_POINTS:
-        raise LimitError(f"This grid has {size:,} points, and the limit is {MAX_GRID_POINTS:,}. Use a coarser one.")
+    size = len(sigmas) * len(taus)
+    check_time(size * SECONDS_PER_POINT, f"A grid of {size:,} points", "Use a coarser one.")
     _, duration, triangles = (statistic.estimate.value for statistic in fitted_statistics(record))
     alphas, predictor = estimate_alpha(record, taus).value, Predictor(record.network, record.resolution, fix_seed(seed))
     grid = list(np.ndindex(len(taus), len(sigmas)))

@@ -4,11 +4,12 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
+import sympy as sp
 
 import hypertempo as ht
-from hypertempo import measure, numerics, readwrite, sim
+from hypertempo import measure, numerics, readwrite, sim, theory
 from hypertempo.core.network import Network
-from hypertempo.fitting import pithon_search
+from hypertempo.fitting import pithon, pithon_search
 
 SMALL = ht.Pithon(nx.lollipop_graph(3, 2), alpha=0.05, tau=30, sigma=0.6)
 LARGE = ht.Pithon(nx.watts_strogatz_graph(30, 6, 0.2, seed=0), alpha=0.004, tau=25, sigma=0.7)
@@ -54,6 +55,37 @@ def test_errors_hold_the_sampling_noise_of_the_record():
     scores = np.array([[(x.value - getattr(SMALL, name)) / x.error for name, x in f.parameters.items()] for f in fits])
     assert (abs(scores.mean(axis=0)) < 3 / np.sqrt(60)).all()
     assert (abs(scores.std(axis=0) - 1) < 3 / np.sqrt(2 * 60)).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("t_max", [1e4, 5e4])
+def test_intervals_cover_on_a_dense_network_near_sigma_1(monkeypatch, t_max):
+    graph, symbols = nx.complete_graph(48), (ht.symbols.alpha, ht.symbols.tau, ht.symbols.sigma)
+    formulas = {
+        (name, order): sp.lambdify(symbols, getattr(theory, name)(ht.Pithon(graph), order=order))
+        for name, order in pithon_search.FITTED
+    }
+
+    def predict(self, model, quantity, order, rtol):
+        """Closed forms in place of the walks, which would take seconds for each fit."""
+        return ht.Estimate(formulas[quantity, order](model.alpha, model.tau, model.sigma), 1e-12, "closed form")
+
+    monkeypatch.setattr(pithon_search.Predictor, "predict", predict)
+    monkeypatch.setattr(pithon, "UNFITTED", ())
+    model = ht.Pithon(graph, alpha=0.002, tau=1, sigma=0.97)
+    fits = [ht.fit_pithon(sim.simulate(model, t_max, seed=seed)) for seed in range(60)]
+    assert (np.mean([recovered(fit, model, 0.95) for fit in fits], axis=0) >= 0.9).all()
+    ends = np.array([[fit.alpha.interval(), fit.sigma.interval()] for fit in fits])
+    assert ends.min() >= 0 and ends.max() <= 1
+    if t_max == 5e4:
+        assert np.median([fit.sigma.error for fit in fits]) < 1.5 * np.std([fit.sigma.value for fit in fits])
+
+
+def test_a_record_of_few_bursts_bounds_no_parameter():
+    fit = ht.fit_pithon(sim.simulate(SMALL.at(sigma=0.9), 1e4, seed=0))
+    assert [x.interval() for x in fit.parameters.values()] == [(0, 1), (0, np.inf), (0, 1)]
+    assert "The parameters are unbounded: the record holds fewer than" in repr(fit)
+    assert json.loads(json.dumps(fit.to_dict(), allow_nan=False))["parameters"]["tau"]["interval_95"] == [0, None]
 
 
 @pytest.mark.parametrize(

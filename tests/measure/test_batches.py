@@ -40,7 +40,7 @@ def test_coverage_on_the_triangle(alpha, sigma, t_max):
 def test_events_that_are_hardly_seen_have_no_bound():
     totals = [Totals.of(run, order=2) for run in replicates(TRIANGLE, 0.01, 0, 2e5, runs=20)]
     assert {each.activity().estimate.method for each in totals} == {
-        "unbounded: its events come in fewer than 10 bursts"
+        "unbounded: the events counted come in fewer than 10 bursts"
     }
 
 
