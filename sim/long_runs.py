@@ -1,7 +1,9 @@
 """The statistics of a run of any length, in constant memory."""
 
-from collections.abc import Hashable, Iterable, Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,26 +11,38 @@ from hypertempo.core.checks import positive_number
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
+from hypertempo.core.limits import check_size
 from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.network import Network, check_simplex_or_order, checked_order, no_simplices, simplex_labels
+from hypertempo.core.models import require_model
+from hypertempo.core.network import Network, checked_order, no_simplices
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin, Window, whole_steps
 from hypertempo.core.seeds import Seed, fix_seed
+from hypertempo.core.selection import Labels, Selection
+from hypertempo.core.tables import Table
 from hypertempo.measure.totals import Totals
 from hypertempo.sim.link_runs import begin_run
 from hypertempo.sim.starts import Start
 
 PIECE_INTERVALS = 500_000
 
-Labels = Iterable[Hashable]
-
 
 @dataclass(frozen=True, repr=False)
-class Statistics:
-    """What `statistics` kept of a run. Each method answers as its namesake in `measure` does."""
+class Statistics(Table):
+    """What `statistics` kept of a run. Each method answers as its namesake in `measure` does.
+
+    Attributes
+    ----------
+    origin : Origin
+    orders : tuple of int
+        The orders that were tallied. The table has a row for each.
+    flips : int
+        How many flips the run made after its burn-in.
+    """
 
     origin: Origin
     orders: tuple[int, ...]
+    flips: int
     _totals: dict[object, Totals]
 
     def activity(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
@@ -46,20 +60,25 @@ class Statistics:
     def dissolution_rate(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
         return self._of(simplex, order).dissolution_rate().estimate
 
-    def table(self) -> list[list[str]]:
-        """The header and the rows as text."""
-        rows = [[str(k), self.activity(order=k).rounded(), self.duration(order=k).rounded()] for k in self.orders]
-        return [["order", "activity", "duration"], *rows]
+    def columns(self) -> dict[str, Sequence[Any]]:
+        return {
+            "order": list(self.orders),
+            "activity": [self.activity(order=k) for k in self.orders],
+            "duration": [self.duration(order=k) for k in self.orders],
+        }
+
+    def caption(self) -> str:
+        return f"{self.origin.model}, seed {self.origin.seed}"
 
     def _of(self, simplex: Labels | None, order: int | None) -> Totals:
-        check_simplex_or_order(simplex, order)
-        key = order if simplex is None else frozenset(simplex_labels(simplex))
+        key = _key(Selection.of(simplex, order))
         if key not in self._totals:
             raise HypertempoError("That was not tallied during the run. Name it in orders= or simplices=.")
         return self._totals[key]
 
-    def __repr__(self) -> str:
-        return "\n".join(f"order {k}: activity {a}, duration {d}" for k, a, d in self.table()[1:]) or "<Statistics>"
+
+def _key(selection: Selection) -> object:
+    return selection.order if selection.labels is None else frozenset(selection.labels)
 
 
 def statistics(
@@ -73,6 +92,7 @@ def statistics(
     start: Start | None = None,
     burn_in: float | None = None,
     resolution: float | None = None,
+    most_flips: float | None = None,
 ) -> Statistics:
     """Run a link model as `simulate` does, and keep only its statistics.
 
@@ -82,8 +102,14 @@ def statistics(
         The orders to tally. By default, those of 1, 2 and 3 that the network has.
     simplices : sequence of tuples
         Single simplices to tally too.
+    most_flips : float, optional
+        Give up with a `LimitError` once the run has made more flips than this.
+    model, t_max, seed, method, start, burn_in, resolution
+        As for `simulate`. The same seed gives the same run.
 
-    The other parameters are those of `simulate`, and the same seed gives the same run.
+    Returns
+    -------
+    Statistics
 
     Examples
     --------
@@ -91,31 +117,39 @@ def statistics(
     >>> round(sim.statistics(model, 1e7, seed=0).duration(order=2).value)
     40
     """
-    if not isinstance(model, LinkProcess):
-        raise HypertempoError("sim.statistics runs Pithon and LinkModel. For a long run of Hoad, use sim.stream.")
+    require_model(model, "flips", remedy="For a long run of Hoad, use sim.stream.")
     t_max, seed, network = positive_number("t_max", t_max), fix_seed(seed), model.network
+    most_flips = math.inf if most_flips is None else positive_number("most_flips", most_flips)
     if resolution is not None:
         t_max = resolution * whole_steps((0.0, t_max), resolution)
     orders = tuple(usual_orders(network, orders))
-    totals: dict[object, Totals] = {k: Totals(network, (0.0, t_max), order=k, resolution=resolution) for k in orders}
-    for simplex in map(simplex_labels, simplices):
-        totals[frozenset(simplex)] = Totals(network, (0.0, t_max), simplex, resolution=resolution)
+    selections = [*map(Selection, orders), *(Selection.of(simplex, None) for simplex in simplices)]
+    totals = {_key(each): Totals(network, (0.0, t_max), **each.arguments, resolution=resolution) for each in selections}
 
     run, how = begin_run(model, t_max, seed, method, start, burn_in, stored=False)
     wanted = max(PIECE_INTERVALS, 2 * network.n_links)  # each piece also costs a pass over the links
-    length = min(wanted / run.intervals_rate if run.intervals_rate else t_max, t_max / 8)
+    rate = fastest_intervals_rate(model) if model.linear_form is None else run.intervals_rate
+    length, flips = min(wanted / rate if rate else t_max, t_max / 8), 0
     with progress("simulating", t_max) as bar:
         while run.now < t_max:
             until = run.now + length
             if resolution is not None:
                 until = resolution * float(np.ceil(until / resolution))
             piece = run.record(min(until, t_max), bar.update)
+            flips += int(np.count_nonzero(piece.start > piece.window[0]) + np.count_nonzero(piece.end < run.now))
+            check_size(flips, most_flips, "The number of flips", "Shorten the run, or raise most_flips.")
             length *= min(wanted / max(len(piece), 1), 4)
             if resolution is not None:  # the piece's own edges, so that rounding leaves no gap between pieces
                 piece = _snapped(piece.windowed(resolution), piece.window)
             for tally in totals.values():
                 tally.add(piece)
-    return Statistics(Origin(model, seed, how), orders, totals)
+    return Statistics(Origin(model, seed, how), orders, flips, totals)
+
+
+def fastest_intervals_rate(model: LinkProcess) -> float:
+    """The most intervals that can begin in a unit of time: each link at its highest rates on and off."""
+    up, down = (np.maximum.reduceat(rates, model.rate_table.offsets) for rates in model.rate_table.rates.T)
+    return float(np.sum(up * down / np.maximum(up + down, np.finfo(float).tiny)))
 
 
 def usual_orders(network: Network, given: int | Iterable[int] | None = None) -> list[int]:

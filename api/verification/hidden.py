@@ -1,65 +1,97 @@
 """The formulas of a hidden-variable model beside simulation."""
 
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import numpy as np
-import sympy as sp
 
-from hypertempo import numerics, sim, theory
+from hypertempo import measure, sim
 from hypertempo.core.arrays import FloatArray
-from hypertempo.core.checks import positive_number
 from hypertempo.core.errors import HypertempoError
+from hypertempo.core.groups import Groups
 from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
-from hypertempo.core.laws import PerNode
-from hypertempo.core.parameters import exact
-from hypertempo.numerics.hoad.arguments import numeric_model
-from hypertempo.numerics.hoad.quadrature import coarse_rule
-from hypertempo.theory.hoad.kernels import operator_matrix
-from hypertempo.verification.hoad_degrees import degree_rows, levelled
-from hypertempo.verification.hoad_runs import MAX_NODES, Plan, compared, effective_hubs, walk_growth
-from hypertempo.verification.report import Report
+from hypertempo.core.seeds import child_seed, random_stream
+from hypertempo.core.vectorise import vectorised
+from hypertempo.sim.populations import (
+    NODES,
+    Degrees,
+    branching,
+    enough_nodes,
+    finite_size_bias,
+    narrowest_band,
+    representatives,
+    walk_growth,
+)
+from hypertempo.sim.repeated_runs import Plan
+from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
+from hypertempo.verification.degrees import degree_checks
 
-GROWTH = 3  # the kernel is scaled to this branching ratio to measure it
-MAX_DRAWN = MAX_NODES // 100
+GROWTH = 3  # runs are overlaid until walks multiply by this much with each step
+MOST_LAYERS = 100
+PARTNER_DRAWS = 10
 
 
-def verify_hidden(model: HiddenVariables, *, seed: int = 0, effort: float = 1.0) -> Report:
-    """Check a model's degrees and its branching ratio.
+def hidden_rows(model: HiddenVariables, t: None, plan: Plan) -> tuple[str, list[PendingRow]]:
+    """The nodes that were simulated, in words, and the rows of the degrees and the branching ratio.
 
-    The checks run on copies of one draw of the hidden variables, with the kernel scaled so that every node
-    keeps its expected degree, and predict from that draw.
+    A sparse model is simulated on more nodes of the same law, each with the same expected degree. A dense one has
+    no such limit, and is simulated as it is.
     """
-    numeric_model(model, None, None)
-    plan, rng = Plan(seed, positive_number("effort", effort)), np.random.default_rng(seed)
-    if isinstance(model.law, PerNode):
-        values = rng.permutation(model.values)[:MAX_NODES]
-    else:
-        values = model.law.sample(min(model.n or 0, MAX_DRAWN), rng)
-    nodes, weights = coarse_rule(PerNode(values), 0, 64)
-    means = numerics.expected_degree(_on(model, np.tile(values, plan.copies(len(values)))), nodes).value
-    if not means.any():
+    n, order = model.n or 0, int(model.order)
+    values = representatives(model.laws, NODES, plan.seed)[order]
+    chances = _chances(model, values, plan.seed)
+    if not chances.any():
         raise HypertempoError("The kernel is 0 for these nodes, so there is nothing to check.")
-    values, value = levelled(values, np.interp(values, nodes, means) > 0)
-    hubs = effective_hubs(means, weights * len(values))
-    large = _on(model, np.tile(values, plan.copies(len(values), hubs)))
-    rows = degree_rows(large, value, None, plan.part(0), "")
+    rough_degrees = float(model.candidates) * chances.mean(axis=0)
+    band = narrowest_band(values, rough_degrees)
+    # How far the model is from its limit: by the chance of a typical hyperlink, and by its number of nodes.
+    distance = np.sum(chances**2) / chances.sum() + order / n
 
-    ratio = numerics.branching_ratio(large)
-    factor = float(f"{GROWTH / ratio.value:.3g}")
-    kernel = exact(factor) * large.kernel
-    scaled = HiddenVariables(large.order, large.law, sp.Min(1, kernel) if factor > 1 else kernel)
-    (growth,) = plan.part(1).measure(
-        lambda seed: sim.simulate(scaled, seed=seed), [lambda run: (walk_growth(run)[0], factor)]
-    )
-    short = large.kernel.is_polynomial(*large.variables) and operator_matrix(large) is not None
-    formula = theory.branching_ratio(large) if short else None
-    rows.append(compared("branching ratio", "branching_ratio", ratio, growth, formula, "exact"))
-    ratio = numerics.branching_ratio(large, correlated=False)
-    formula = theory.branching_ratio(large, correlated=False) if short else None
-    rows.append(compared("uncorrelated branching ratio", "branching_ratio", ratio, growth, formula, "approximate"))
-    return Report(f"{model}, on copies of {len(values):,} drawn nodes, seed {seed}", tuple(rows))
+    def enlarged(size: int) -> HiddenVariables:
+        nodes = representatives(model.laws, size, plan.seed)[order]
+        return HiddenVariables(order, nodes, model.kernel * model.candidates / candidate_sets(len(nodes), order))
+
+    def degrees_in(each: HiddenVariables) -> Any:
+        return measure.degrees(sim.simulate(each, seed=plan.seed), order=order)
+
+    if sparse := distance <= plan.tolerance / 10:
+        first = max(n, int(NODES / max(rough_degrees.mean() / 10, 1)))
+        simulated = enlarged(enough_nodes(lambda size: degrees_in(enlarged(size)), plan, first))
+    else:
+        simulated = model
+    work = (simulated.n or 0) * (rough_degrees.mean() / (order + 1) + 1 / 4)
+    degrees = degrees_in(simulated)
+    first_bias = distance + finite_size_bias(degrees, 1) if sparse else 0.0
+    second_bias = distance + finite_size_bias(degrees, 2)
+
+    checks = degree_checks(model, None, band, (first_bias, second_bias))
+    rows = run_checks(lambda seed: Degrees(sim.simulate(simulated, seed=seed), band), checks, plan.part(0), work)
+    ratio = order * np.sum(degrees * (degrees - 1.0)) / max(degrees.sum(), 1)
+    layers = math.ceil(GROWTH / max(ratio, GROWTH / MOST_LAYERS))
+    name = "branching_ratio" if model.kernel.is_polynomial(*model.variables) else "numerics.branching_ratio"
+    growth = branching(lambda overlaid: np.divide(walk_growth(overlaid), layers), second_bias)
+    checks = [
+        Check("branching ratio", calls(name, model), growth),
+        Check("uncorrelated branching ratio", calls(name, model, correlated=False), growth, "approximate"),
+    ]
+    rows += run_checks(partial(_overlaid, simulated, layers), checks, plan.part(1), layers * work)
+    return f"in its sparse limit, on {simulated.n:,} nodes" if sparse else "as it is", rows
 
 
-def _on(model: HiddenVariables, values: FloatArray) -> HiddenVariables:
-    """The model on nodes with these `values`, each with the expected degree that it has in `model`."""
-    return HiddenVariables(
-        model.order, values, model.kernel * model.candidates / candidate_sets(len(values), model.order)
-    )
+def _chances(model: HiddenVariables, values: FloatArray, seed: int) -> FloatArray:
+    """The kernel of each node with random partners, a row for each draw of them."""
+    partners = random_stream(seed, 0).choice(values, (int(model.order), PARTNER_DRAWS, len(values)))
+    own = np.broadcast_to(values, partners.shape[1:])
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(vectorised(model.kernel, *model.variables)(own, *partners).real)
+
+
+def _overlaid(model: HiddenVariables, layers: int, seed: int) -> Groups:
+    """The union of several hypergraphs on the same nodes, whose branching ratios add up."""
+    drawn = model.draw(seed)
+    runs = [sim.simulate(drawn, seed=child_seed(seed, layer)) for layer in range(layers)]
+    members = np.concatenate([run.members for run in runs])
+    offsets = np.arange(0, len(members) + 1, model.order + 1)
+    return replace(runs[0], offsets=offsets, members=members, time=np.zeros(len(offsets) - 1))

@@ -1,188 +1,179 @@
 """The formulas of a HOAD model beside simulation."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from hypertempo import measure, numerics, sim, theory
-from hypertempo.core.checks import positive_number
-from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.estimate import Estimate
-from hypertempo.core.groups import Groups
+from hypertempo import measure, sim
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad
-from hypertempo.core.laws import PerNode
-from hypertempo.core.seeds import random_stream
-from hypertempo.numerics.hoad.arguments import numeric_hoad
-from hypertempo.theory.hoad.arguments import time
-from hypertempo.verification.hoad_degrees import FEW_TERMS, degree_rows, large_degree_rows, levelled
-from hypertempo.verification.hoad_runs import (
-    HUBS,
-    MAX_NODES,
-    NODES,
-    Check,
-    Plan,
-    compared,
-    effective_hubs,
+from hypertempo.core.law import AtomicLaw
+from hypertempo.core.seeds import child_seed
+from hypertempo.sim.populations import (
+    Degrees,
+    branching,
+    enough_nodes,
+    finite_size_bias,
+    narrowest_band,
+    representatives,
+    unconverged,
     walk_growth,
 )
-from hypertempo.verification.report import Report, Row
+from hypertempo.sim.repeated_runs import Plan, Statistic
+from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
+from hypertempo.verification.degrees import FEW_TERMS, degree_checks
 
 MEAN_DEGREE = 4  # at the default time
-ABOVE, BELOW = 3, 0.4  # in percolation times: clear of the window where a finite system rounds the transition
-MAX_MEMBERS = 5 * 10**7  # of all groups of one run
+BELOW, ABOVE = 0.4, 4  # in percolation times: clear of the window where a finite system rounds the transition
 
 
-def verify_hoad(model: Hoad, *, t: float | None = None, seed: int = 0, effort: float = 1.0) -> Report:
-    """Check the degrees of each order at time `t`, and the percolation of all orders together.
+def hoad_rows(model: Hoad, t: float | None, plan: Plan) -> tuple[str, list[PendingRow]]:
+    """The nodes that were simulated, in words, and the rows of each order's degrees at time `t` and of percolation.
 
-    The checks run on copies of one draw of the activities, and predict from that draw.
+    The formulas hold for large N, so many nodes with the model's laws are simulated.
     """
-    plan = Plan(seed, positive_number("effort", effort))
-    drawn = _population(numeric_hoad(model, None), seed)
-    if t is not None:
-        time(model, positive_number("t", t))
-    rows = []
-    for order in drawn.orders:
-        part = plan.part(order)
-        label = f", order {order}" * (len(drawn.orders) > 1)
-        rows += _degree_rows(drawn.of_order(order), t, part.part(0), label)
-        rows += large_degree_rows(model.of_order(order), part.part(1), label)
-    rows += percolation_rows(drawn, t, plan.part(0))
-    return Report(f"{model}, on copies of {drawn.n:,} drawn nodes, seed {seed}", tuple(rows))
+    large = many_nodes(model, plan)
+    rows: list[PendingRow] = []
+    for order in large.orders:
+        label = f", order {order}" * (len(large.orders) > 1)
+        rows += _degree_rows(model.of_order(order), large.of_order(order), t, plan.part(order), label)
+    rows += percolation_rows(model, large, t, plan.part(0))
+    return f"for large N, on {large.n:,} nodes", rows
 
 
-def _population(model: Hoad, seed: int) -> Hoad:
-    """The orders that fire, drawn for few enough nodes that their copies can hold many of each hub."""
-    if any(isinstance(law, PerNode) for law in model.laws.values()):
-        drawn = model.draw(seed)
-        if (n := len(drawn.activities(drawn.orders[0]))) > MAX_NODES:
-            kept = random_stream(seed, 0).choice(n, MAX_NODES, replace=False)
-            drawn = Hoad({m: drawn.activities(m)[kept] for m in drawn.orders}, clock=model.clock)
-    else:
-        n = min(model.n or NODES, MAX_NODES // 4)
-        drawn = model.at(n=n).draw(seed)
-        while _hubs(drawn) * (MAX_NODES // n) < HUBS:
-            drawn = model.at(n=(n := n // 2)).draw(seed)
-    if not (firing := {m: law for m, law in drawn.laws.items() if law.values.any()}):
-        raise HypertempoError("Every activity is 0, so there is nothing to check. Give some node a positive one.")
-    return Hoad(firing, clock=model.clock)
+def many_nodes(model: Hoad, plan: Plan) -> Hoad:
+    """The orders that fire, on enough nodes that no single hub matters."""
+
+    def population(n: int) -> Hoad:
+        firing = {m: values for m, values in representatives(model.laws, n, plan.seed).items() if values.any()}
+        if not firing:
+            raise HypertempoError("Every activity is 0, so there is nothing to check. Give some node a positive one.")
+        return Hoad(firing, clock=model.clock)
+
+    return population(enough_nodes(lambda n: _neighbour_rates(population(n)), plan))
 
 
-def _hubs(drawn: Hoad) -> float:
-    rates = np.sum([m * (law.values + m * law.values.mean()) for m, law in drawn.laws.items()], axis=0)
-    return effective_hubs(rates) if np.any(rates) else math.inf
+def _neighbour_rates(drawn: Hoad) -> FloatArray:
+    """The rate at which each node meets others."""
+    return np.sum([m * (drawn.activities(m) + m * drawn.activities(m).mean()) for m in drawn.orders], axis=0)
 
 
-def _copied(drawn: Hoad, copies: int, factor: float = 1) -> Hoad:
-    return Hoad({m: np.tile(law.values * factor, copies) for m, law in drawn.laws.items()}, clock=drawn.clock)
+def _work(drawn: Hoad, t: float) -> float:
+    return sum(t * drawn.activities(m).sum() + len(drawn.activities(m)) / 4 for m in drawn.orders)
 
 
 def _rounded(model: Hoad, t: float) -> float:
-    return math.ceil(t) if model.clock == "discrete" else float(f"{t:.3g}")
+    return math.ceil(t) if model.clock.resolution else float(f"{t:.3g}")
 
 
-def _degree_rows(drawn: Hoad, t: float | None, plan: Plan, label: str) -> list[Row]:
-    order = drawn.only_order()
-    activities, value = levelled(drawn.activities())
-    rate = (order + 1) * activities.mean()
-    t = t or _rounded(drawn, MEAN_DEGREE / rate)
-    copies = plan.copies(len(activities))
-    if (members := copies * len(activities) * rate * t) > MAX_MEMBERS:
-        raise LimitError(
-            f"A run to time {t:g} fills {members:.3g} places in groups, and the limit for a check is "
-            f"{MAX_MEMBERS:.3g}. Choose a shorter time."
-        )
-    model = Hoad({order: np.tile(activities, copies)}, clock=drawn.clock)
-    return degree_rows(model, value, t, plan, f", T = {t:g}{label}")
+def _degree_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan, label: str) -> list[PendingRow]:
+    rates = _neighbour_rates(large) / large.only_order()
+    t = t or _rounded(model, MEAN_DEGREE / rates.mean())
+    band = narrowest_band(large.activities(), t * rates)
+    biases = finite_size_bias(rates, 1), finite_size_bias(rates, 2)
+    checks = degree_checks(model, t, band, biases, f", T = {t:g}{label}")
+    return run_checks(lambda seed: Degrees(sim.simulate(large, t, seed=seed), band), checks, plan, _work(large, t))
 
 
-def percolation_rows(drawn: Hoad, t: float | None, plan: Plan) -> Iterator[Row]:
-    """Components and thresholds. Where a few hubs would decide them even in the copies, they are undecided."""
-    hubs = _hubs(drawn)
-    copies = plan.copies(drawn.n or 0, hubs)
-    for row in _percolation_rows(drawn, copies, t, plan):
-        yield replace(row, measured=replace(row.measured, events=round(hubs * copies)))
+class Percolation(NamedTuple):
+    """What one run shows. Each growth is a result of `walk_growth`, and each pair is below and above T_c."""
+
+    growth: tuple[float, float]
+    earlier_growth: float
+    first_order_growth: float
+    giant: FloatArray
+    finite_size: FloatArray
 
 
-def _percolation_rows(drawn: Hoad, copies: int, t: float | None, plan: Plan) -> Iterator[Row]:
-    model, critical = _copied(drawn, copies), numerics.percolation_time(drawn)
-    above = t if t and 2 <= t / critical.value <= 10 else _rounded(drawn, ABOVE * critical.value)
-    below = BELOW * critical.value
-    below = math.floor(below) if drawn.clock == "discrete" else _rounded(drawn, below)
-    n, giant = model.n or 0, numerics.giant_component(drawn, t=above)
+def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> list[PendingRow]:
+    """Components and thresholds of `model`, measured on the nodes of `large`."""
+    n, step, rough = large.n or 0, model.clock.resolution or 0, _rough_percolation_time(large, plan.seed)
+    above = t if t and 3 <= t / rough <= 10 else _rounded(model, max(ABOVE * rough, 2 * step))
+    below = math.floor(BELOW * rough) if step else _rounded(model, BELOW * rough)
+    earlier = math.ceil(above / 2) if step else 0  # on the continuous clock, growth is proportional to time
+    flat = large.first_order() if large.orders != [1] else None
+    flat_time = ABOVE * _rough_percolation_time(flat, plan.seed) if flat else 0.0
 
-    def make(seed: int) -> tuple[Groups, np.ndarray, np.ndarray]:
-        run = sim.simulate(model, above, seed=seed)
+    def simulate(seed: int) -> Percolation:
+        run = sim.simulate(large, above, seed=seed)
         curve = measure.percolation_curve(run, t=[below, above])
-        return run, curve["giant_component"].to_numpy(), curve["mean_component_size"].to_numpy()
+        return Percolation(
+            walk_growth(run),
+            walk_growth(run.between(end=earlier))[0] if earlier else 0.0,
+            walk_growth(sim.simulate(flat, flat_time, seed=child_seed(seed, 0)))[0] if flat else 0.0,
+            curve["giant_component"].to_numpy(),
+            curve["mean_component_size"].to_numpy(),
+        )
 
-    ratio = numerics.branching_ratio(drawn, t=above)
+    def growths(run: Percolation) -> tuple[float, ...]:
+        return *run.growth, run.earlier_growth, run.first_order_growth
+
+    def critical(growth: Any, halfway: Any, early: Any, first_order: Any) -> Any:
+        """The time at which the line through the two branching ratios is 1."""
+        return earlier + (1 - early) * (above - earlier) / (growth - early)
+
+    def critical_bias(growth: float, halfway: float, *others: float) -> float:
+        """The discrete clock bends that line by about the square of its shift, once past the first step."""
+        time = critical(growth, halfway, *others)
+        bend = (1 - above / growth / time) ** 2 if time > step else math.inf
+        return 2.5 * bend + unconverged(growth, halfway)
+
+    def size_below(run: Percolation) -> float:
+        """No component is giant yet, so the largest counts too."""
+        return run.finite_size[0] * (1 - run.giant[0]) + run.giant[0] ** 2 * n
+
+    def size_above(run: Percolation) -> tuple[float, float]:
+        return run.finite_size[1] * (1 - run.giant[1]), 1 - run.giant[1]
+
+    hubs, at = finite_size_bias(_neighbour_rates(large), 2), f"T = {above:g}"
+    growth, threshold = branching(lambda run: run.growth, hubs), Statistic(growths, critical, hubs, critical_bias)
+    uncorrelated = calls("percolation_time", model, correlated=False)
+    finite = calls("numerics.mean_component_size", model, t=above)
     checks = [
-        Check(f"branching ratio, T = {above:g}", "branching_ratio", ratio, lambda run: walk_growth(run[0])),
-        Check(f"giant component, T = {above:g}", "giant_component", giant, lambda run: (run[1][1] * n, n)),
+        Check(f"branching ratio, {at}", calls("branching_ratio", model, t=above), growth),
+        Check(f"branching matrix, {at}", calls("branching_matrix", model, t=above, then=_leading_eigenvalue), growth),
+        Check("percolation time", calls("percolation_time", model), threshold),
+        Check("uncorrelated percolation time", uncorrelated, threshold, "approximate"),
+        Check(f"giant component, {at}", _giant_routes(model, above), Statistic(lambda run: run.giant[1], bias=hubs)),
+        Check(f"mean component size, {at}", finite, Statistic(size_above, bias=hubs)),
     ]
-    if below:  # no component is giant yet, so the largest counts too
-        size, formula = (layer.mean_component_size(drawn, t=below) for layer in (numerics, theory))
-        statistic = lambda run: (run[2][0] * (1 - run[1][0]) + run[1][0] ** 2 * n, 1)  # noqa: E731
-        checks.append(Check(f"mean component size, T = {below:g}", "mean_component_size", size, statistic, formula))
-    if (1 - giant.value) * n > 1000:
-        size = numerics.mean_component_size(drawn, t=above)
-        checks.append(Check(f"mean component size, T = {above:g}", "mean_component_size", size, lambda r: (r[2][1], 1)))
-    growth, largest, *sizes = plan.part(0).rows(make, checks)
-
-    matrix = theory.branching_matrix(drawn, t=above)
-    eigenvalue = float(np.linalg.eigvals(np.array(matrix, float)).real.max())
-    functions = (*growth.functions, "theory.branching_ratio", "theory.branching_matrix")
-    yield replace(growth, functions=functions, formula=matrix, formula_value=eigenvalue)
-    yield _with_equations(largest, drawn, above)
-    yield from sizes
-
-    found = _threshold(drawn, above, growth.measured)
-    yield compared("percolation time", "percolation_time", critical, found, theory.percolation_time(drawn), "exact")
-    formula = theory.percolation_time(drawn, correlated=False) if len(drawn.orders) == 1 else None
-    uncorrelated = numerics.percolation_time(drawn, correlated=False)
-    yield compared("uncorrelated percolation time", "percolation_time", uncorrelated, found, formula, "approximate")
-    if drawn.orders != [1]:
-        yield _first_order_row(drawn, copies, found, plan.part(1))
+    if below:
+        finite = calls("mean_component_size", model, t=below)
+        checks.append(Check(f"mean component size, T = {below:g}", finite, Statistic(size_below, bias=hubs)))
+    if flat:
+        bias = max(hubs, finite_size_bias(_neighbour_rates(flat), 2))
+        ratio = Statistic(growths, lambda *means: flat_time / means[-1] / critical(*means), bias, critical_bias)
+        checks.append(Check("first-order ratio T(1)/T(m)", calls("first_order_ratio", model), ratio))
+    return run_checks(simulate, checks, plan, _work(large, above) + (_work(flat, flat_time) if flat else 0))
 
 
-def _threshold(drawn: Hoad, t: float, growth: Estimate) -> Estimate:
-    """The percolation time that a branching ratio at time `t` implies.
-
-    Dividing all activities by the ratio makes `t` critical. On the continuous clock that multiplies the
-    percolation time by the ratio. On the discrete one the factor differs a little, and is the formula's.
-    """
-    factor = growth.value
-    if drawn.clock == "discrete" and growth.value > 1:
-        thinned = numerics.percolation_time(_copied(drawn, 1, 1 / growth.value))
-        factor = thinned.value / numerics.percolation_time(drawn).value
-    value = t / (factor or math.nan)
-    return replace(growth, value=value, error=value * growth.error / (growth.value or 1))
+def _rough_percolation_time(large: Hoad, seed: int) -> float:
+    """From one run that is well past it: equal activities percolate last, when a node has one neighbour."""
+    t = _rounded(large, 3 / _neighbour_rates(large).mean())
+    growth, _ = walk_growth(sim.simulate(large, t, seed=seed))
+    return t / (growth if growth > 1 else 1)
 
 
-def _first_order_row(drawn: Hoad, copies: int, own: Estimate, plan: Plan) -> Row:
-    flat = drawn.first_order()
-    t = ABOVE * numerics.percolation_time(flat).value
-    model = _copied(flat, max(copies, plan.copies(flat.n or 0, _hubs(flat))))
-    (growth,) = plan.measure(lambda seed: sim.simulate(model, t, seed=seed), [walk_growth])
-    first = _threshold(flat, t, growth)
-    value = first.value / own.value
-    measured = replace(own, value=value, error=value * math.hypot(first.error / first.value, own.error / own.value))
-    predicted, formula = numerics.first_order_ratio(drawn), theory.first_order_ratio(drawn)
-    return compared("first-order ratio T(1)/T(m)", "first_order_ratio", predicted, measured, formula, "exact")
+def _leading_eigenvalue(matrix: sp.Matrix) -> float:
+    entries = np.array(matrix, float)
+    return float(np.linalg.eigvals(entries).real.max()) if np.isfinite(entries).all() else math.inf
 
 
-def _with_equations(row: Row, drawn: Hoad, t: float) -> Row:
-    """The row with the value that iterating the equations from 0 gives, where they are short sums."""
-    if len(drawn.orders) > 1 or len(drawn.laws[drawn.orders[0]].atoms[0]) > FEW_TERMS / 4 or t > 1000:
-        return row
-    equations = theory.giant_component_equations(drawn, t=t)
+def _giant_routes(model: Hoad, t: float) -> Any:
+    """The number, and the equations where they are short sums."""
+    law, routes = model.laws[model.orders[0]], calls("numerics.giant_component", model, t=t)
+    if len(model.orders) > 1 or not isinstance(law, AtomicLaw) or len(law.atoms[0]) > FEW_TERMS / 4 or t > 1000:
+        return routes
+    return calls("giant_component_equations", model, t=t, then=_solved) + routes
+
+
+def _solved(equations: list[sp.Eq]) -> float:
+    """S = 1 - u, by iteration from 0, which finds the least solution."""
     step = sp.lambdify([equation.lhs for equation in equations], [equation.rhs for equation in equations], "math")
-    values = [0.0, 0.0]
+    values = [0.0] * len(equations)
     for _ in range(1000):
-        values = step(*values)
-    functions = (*row.functions, "theory.giant_component_equations")
-    return replace(row, functions=functions, formula=sp.Tuple(*equations), formula_value=1 - values[0])
+        values = [min(value, 1) for value in step(*values)]
+    return 1 - values[0]

@@ -1,7 +1,7 @@
 """Checking a model, or a formula of your own, against simulation."""
 
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Sized
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,90 +10,105 @@ from hypertempo import sim
 from hypertempo.core.checks import one_of, positive_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.hoad import Hoad
-from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.models import require_model
+from hypertempo.core.models import Model, require_model
 from hypertempo.core.parameters import Parameter, exact, parameter, require_numbers, substitute, symbol_names
-from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed, fix_seed
+from hypertempo.core.selection import Labels, Selection
+from hypertempo.sim.growing_runs import measure_links
+from hypertempo.sim.repeated_runs import Plan, Statistic, repeat
 from hypertempo.theory.pithon.simplices import QUANTITIES
-from hypertempo.verification import links
-from hypertempo.verification.hidden import verify_hidden
-from hypertempo.verification.hoad import verify_hoad
-from hypertempo.verification.report import Report, Row
+from hypertempo.verification.hidden import hidden_rows
+from hypertempo.verification.hoad import hoad_rows
+from hypertempo.verification.links import describe, verify_links
+from hypertempo.verification.report import FORMULA, TOLERANCE, Report, Row
 
-RUNS = 32
-
-Model = Any
+HYPERGRAPH_ROWS: dict[str, Callable[..., Any]] = {"firing": hoad_rows, "static": hidden_rows}
 
 
 def verify(
-    model: Model,
-    simplex: Iterable[Hashable] | None = None,
+    model: Any,
+    simplex: Labels | None = None,
     *,
     order: int | None = None,
     t_max: float | None = None,
     seed: Seed = 0,
     effort: float = 1,
-    tolerance: float = 0.05,
+    tolerance: float = TOLERANCE,
 ) -> Report:
-    """Set a model's formulas and numbers beside a simulation, with a z-score for each quantity.
+    """Set a model's formulas and numbers beside a simulation, which grows until it can decide each row.
 
     Parameters
     ----------
     model : Pithon, LinkModel, Hoad or HiddenVariables
         With a number for every parameter.
     simplex, order : optional
-        For a link model, what to check. By default, each order up to 4 that a few seconds of simulation show.
+        For a link model, what to check. By default the links, and each order up to 4 that the budget can decide.
         On a network too large for a formula, the number is checked alone.
     t_max : float, optional
-        The length of the run, or HOAD's integration time. By default it is chosen from the model.
+        The length of a link model's run, which then does not grow, or HOAD's integration time.
     seed : int
     effort : float
-        Scales the amount of simulation. Four times the effort halves the errors.
+        Scales the budget, which is 4e7 flips or groups for each simulation.
+    tolerance : float
+        A row passes only if it would have caught a relative error of this size. If the budget is too small for
+        that, the row is undecided.
+
+    Returns
+    -------
+    Report
 
     Examples
     --------
     >>> ht.verify(ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)).passed
     True
     """
-    seed, effort = fix_seed(seed), positive_number("effort", effort)
+    plan = checked_plan(seed, effort, tolerance)
     t_max = None if t_max is None else positive_number("t_max", t_max)
-    model = _checked(model)
-    if isinstance(model, LinkProcess):
-        return replace(links.verify_links(model, simplex, order, t_max, seed, effort), tolerance=tolerance)
-    if simplex is not None or order is not None:
+    require_model(model)
+    require_numbers(model.unset)
+    selection = None if simplex is None and order is None else Selection.of(simplex, order)
+    if model.dynamics == "flips":
+        return verify_links(model, selection, t_max, plan)
+    if selection is not None:
         raise HypertempoError("simplex and order apply to link models. Leave them out to check the whole model.")
-    if isinstance(model, Hoad):
-        return replace(verify_hoad(model, t=t_max, seed=seed, effort=effort), tolerance=tolerance)
-    return replace(verify_hidden(model, seed=seed, effort=effort), tolerance=tolerance)
+    model.integration_time(t_max)
+    population, pending = HYPERGRAPH_ROWS[model.dynamics](model, t_max, plan)
+    rows = tuple(row() for row in pending)
+    return Report(f"{model}, {population}, seed {plan.seed}", rows, tolerance=plan.tolerance)
 
 
 def verify_formula(
     formula: Parameter,
-    model: Model,
+    model: Any,
     quantity: str | Callable[[Any], Any] = "activity",
-    simplex: Iterable[Hashable] | None = None,
+    simplex: Labels | None = None,
     *,
     order: int | None = None,
     t_max: float | None = None,
     seed: Seed = 0,
     effort: float = 1,
-    tolerance: float = 0.05,
+    tolerance: float = TOLERANCE,
+    simulate: Callable[..., Any] | None = None,
 ) -> Report:
     """Check an expression of your own against a simulation of `model`.
 
     Parameters
     ----------
     formula : SymPy expression or number
-        Symbols named alpha, tau, sigma, tau0, tau1, N and T take their values from the model and `t_max`.
-    model
+        Symbols take their values by name from ``model.symbol_values``, and T from `t_max`.
+    model : model, or with `simulate` any object
     quantity : str or function
         For a link model: "activity", "duration", "deactivation_rate", "formation_rate" or "dissolution_rate",
-        of `simplex` or `order`. For any model: a function from a record to a number, which is averaged over
-        ``32 * effort`` runs of length `t_max`.
+        of `simplex` or `order`. For anything: a function from a run to a number, which is averaged over as many
+        runs of length `t_max` as it takes.
+    simplex, order, t_max, seed, effort, tolerance
+        As for `verify`.
+    simulate : function, optional
+        Called as ``simulate(model, t_max, seed=...)`` in place of `sim.simulate`, with a function as `quantity`.
 
-    The other parameters are those of `verify`.
+    Returns
+    -------
+    Report
 
     Examples
     --------
@@ -104,42 +119,58 @@ def verify_formula(
     >>> ht.verify_formula(alpha**3, model, "activity", order=2).passed
     False
     """
-    seed, effort = fix_seed(seed), positive_number("effort", effort)
-    predicted = Estimate(_value(formula, _checked(model), t_max), 0.0, "formula")
+    plan = checked_plan(seed, effort, tolerance)
+    t_max = None if t_max is None else positive_number("t_max", t_max)
+    if simulate is None:
+        require_model(model, remedy="For a process of your own, give simulate=.")
+    elif not callable(simulate):
+        raise HypertempoError(f"simulate must be a function simulate(model, t_max, seed=...), not {simulate!r:.60}.")
+    value = _value(formula, model, t_max)
     if callable(quantity):
         if simplex is not None or order is not None:
             raise HypertempoError("With a function as the quantity, name the simplex or order inside that function.")
         name = getattr(quantity, "__name__", "").strip("<>").replace("lambda", "") or "your statistic"
-        measured = sim.ensemble(model, quantity, runs=max(round(RUNS * effort), 8), t_max=t_max, seed=seed).mean()
-        if np.ndim(measured.value):
-            raise HypertempoError("The quantity's function must return one number for each run.")
-    elif isinstance(model, LinkProcess):
-        target = links.target_of(simplex, order)
-        name = links.describe(one_of("quantity", quantity, QUANTITIES), target)
-        t_max = links.run_length(model, target, effort) if t_max is None else positive_number("t_max", t_max)
-        measured = getattr(links.run_of(model, [target], t_max, seed), quantity)(**target)
+        statistic = Statistic(partial(_one_number, quantity))
+        one_run = partial(simulate or sim.simulate, model, t_max)
+        measured = repeat(one_run, [statistic], plan, _size, workers=None)[statistic]
+    elif simulate is None and model.dynamics == "flips":
+        quantity, selection = one_of("quantity", quantity, QUANTITIES), Selection.of(simplex, order)
+        found, t_max = measure_links(model, [quantity], [selection], t_max, plan)
+        name, measured = describe(quantity, selection), found[quantity, selection]
     else:
-        raise HypertempoError("For this model, give the quantity as a function, such as measure.giant_component.")
+        raise HypertempoError("For this simulation, give the quantity as a function, such as measure.giant_component.")
+    row = Row(
+        name, (), "exact", Estimate(value, 0.0, FORMULA), measured.estimate, formula, value, remedy=measured.remedy
+    )
     length = "" if t_max is None else f", time {t_max:.3g}"
-    row = Row(name, (), "exact", predicted, measured, formula, predicted.value)
-    return Report(f"{model}{length}, seed {seed}", (row,), tolerance=tolerance)
+    return Report(f"{model!s:.200}{length}, seed {plan.seed}", (row,), tolerance=plan.tolerance)
 
 
-def _checked(model: Model) -> Model:
-    require_model(model)
-    require_numbers(model.unset)
-    return model
+def checked_plan(seed: Seed, effort: float, tolerance: float) -> Plan:
+    if positive_number("tolerance", tolerance) >= 1:
+        raise HypertempoError(f"tolerance is a share below 1, such as 0.05 for 5%, not {tolerance!r}.")
+    return Plan(fix_seed(seed), positive_number("effort", effort), float(tolerance))
 
 
-def _value(formula: Parameter, model: Model, t_max: float | None) -> float:
-    values: dict[str, Parameter] = {"N": model.network.n_nodes if isinstance(model, LinkProcess) else model.n}
-    if isinstance(model, Pithon):
-        values |= {name: getattr(model, name) for name in ("alpha", "tau", "sigma", "tau0", "tau1")}
-    if t_max is not None:
-        values["T"] = t_max
+def _value(formula: Parameter, model: Any, t_max: float | None) -> float:
+    values: dict[str, Parameter] = {} if t_max is None else {"T": t_max}
+    if isinstance(model, Model):
+        require_numbers(model.unset)
+        values |= model.symbol_values
     value = substitute(parameter("formula", formula), values)
     if missing := sorted(symbol_names(value)):
         raise HypertempoError(
             f"The model gives no value for {', '.join(missing)}. Set it first: ht.at(formula, {missing[0]}=...)."
         )
     return float(parameter("The formula's value", exact(value).evalf(20, chop=True)))
+
+
+def _one_number(quantity: Callable[[Any], Any], run: Any) -> Any:
+    if np.ndim(result := quantity(run)):
+        raise HypertempoError("The quantity's function must return one number for each run.")
+    return result
+
+
+def _size(run: Any) -> int:
+    """The work that a run took, as far as it shows: its intervals, groups or other items."""
+    return len(run) if isinstance(run, Sized) and np.iterable(run) else 0

@@ -1,0 +1,57 @@
+"""The degree formulas of a HOAD or hidden-variable model beside simulation."""
+
+import math
+from typing import Any
+
+from hypertempo.core.estimate import Estimate
+from hypertempo.core.hypergraph_models import HypergraphModel
+from hypertempo.core.law import AtomicLaw
+from hypertempo.sim.populations import Band
+from hypertempo.sim.repeated_runs import Statistic
+from hypertempo.verification.checks import Check, calls
+
+FEW_TERMS = 64  # formulas that sum over more values, or reach a higher degree, are left to their numbers
+
+
+def mean(values: Any) -> tuple[float, float]:
+    return values.sum(), len(values)
+
+
+def degree_checks(
+    model: HypergraphModel, t: float | None, band: Band, biases: tuple[float, float], label: str = ""
+) -> list[Check]:
+    """For a model of one order. `biases` allow for finite size in the first and second moment of the degrees."""
+    low, middle, high = (max(1, round(band.typical + shift * math.sqrt(band.typical))) for shift in (-1, 0, 1))
+    own = max(1, round(band.degree))
+    z = round(1 - 1 / (band.degree + 2), 3 + int(math.log10(band.degree + 1)))
+    value, node = band.value, f"{model.variable} = {band.value:.3g}"
+    static, law = model.hidden_variables(t), model.law_of()
+    atoms = len(law.atoms[0]) if isinstance(law, AtomicLaw) else math.inf
+    polynomial = static.kernel.is_polynomial(*static.variables)
+    few = atoms ** (1 if polynomial else static.order + 1) <= FEW_TERMS / 4 and high <= FEW_TERMS
+    moments, counts = polynomial or few, (polynomial or few) and own <= FEW_TERMS
+
+    def check(quantity: str, statistic: Any, name: str, *given: Any, short: bool, power: int = 1, **how: Any) -> Check:
+        routes = calls(name if short else f"numerics.{name}", model, *given, t=t, **how)
+        return Check(f"{quantity}{label}", routes, Statistic(statistic, bias=biases[power - 1]))
+
+    def exponential(logarithm: Estimate) -> Estimate:
+        share = math.exp(logarithm.value)
+        return Estimate(share, share * math.expm1(logarithm.error), logarithm.method)
+
+    # fmt: off
+    return [
+        check(f"degree at {node}", lambda run: mean(run.of_band), "expected_degree", value, short=moments),
+        check(f"g({own} | {node})", lambda run: mean(run.of_band == own), "propagator", value, k=own, short=counts),
+        check(f"<{z}^k> at {node}", lambda run: mean(z**run.of_band), "propagator_generating_function", value, z=z,
+              short=counts and model.dynamics == "firing"),
+        check(f"k_nn at {node}", lambda run: run.neighbour_degree(run.in_band, less=1), "hidden_neighbour_degree",
+              value, short=moments, power=2),
+        check(f"P({middle})", lambda run: mean(run.own == middle), "degree_distribution", k=middle, short=few),
+        check(f"P({high}), from its logarithm", lambda run: mean(run.own == high), "log_degree_distribution", k=high,
+              then=exponential, short=False),
+        check("<k^2>", lambda run: mean(run.own**2), "degree_moment", 2, short=moments, power=2),
+        check(f"k_nn({low})", lambda run: run.neighbour_degree(run.own == low), "neighbour_degree", k=low, short=few,
+              power=2),
+    ]
+    # fmt: on

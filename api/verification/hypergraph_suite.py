@@ -1,0 +1,121 @@
+"""The hidden-variable and HOAD part of the package's own check."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hypertempo import numerics, sim
+from hypertempo.core import laws, symbols
+from hypertempo.core.clocks import CLOCKS
+from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
+from hypertempo.core.hoad import Hoad
+from hypertempo.sim.populations import Band, Degrees, branching
+from hypertempo.sim.repeated_runs import Plan
+from hypertempo.verification.checks import Check, Group, PendingRow, calls, converging, run_checks
+from hypertempo.verification.degrees import mean
+from hypertempo.verification.hoad import many_nodes, percolation_rows
+from hypertempo.verification.models import HYPERGRAPH_ROWS
+
+ORDERS = (1, 2, 5)
+TWO_CLASSES = np.repeat([0.005, 0.3], [14, 1])  # the discrete clock delays their percolation by 8%
+LAWS = {"exponential": laws.Exponential(0.01), "power law": laws.PowerLaw(2.25, 0.005, 1)}
+N = 100_000
+
+
+def hypergraph_suite(thorough: bool) -> Iterator[Group]:
+    """Every formula once, or if `thorough` for three orders, both clocks, and light and heavy tails."""
+    for name, model in _models(thorough):
+        yield name, partial(_model_rows, model)
+    for order in ORDERS if thorough else (2,):
+        yield f"HOAD m={order}, equal activities", partial(_uncorrelated_hoad_rows, Hoad({order: 0.01}))
+        yield f"configuration model m={order}", partial(_configuration_rows, order)
+    model = HiddenVariables.product(2, laws.Discrete([1, 4], [3, 1]), 1 / N**2, N)
+    yield "product kernel m=2", lambda plan: _all_exact(_model_rows(model, plan))
+    yield "dense kernel m=1", _dense_rows
+    for order, clock, law in product(ORDERS, CLOCKS, LAWS) if thorough else [(1, "continuous", "exponential")]:
+        yield f"HOAD m={order}, {law}, {clock}", partial(_large_degree_rows, Hoad({order: LAWS[law]}, clock=clock))
+
+
+def _models(thorough: bool) -> Iterator[tuple[str, Hoad | HiddenVariables]]:
+    yield "HOAD m=2, two classes, discrete", Hoad({2: TWO_CLASSES}, clock="discrete")
+    if not thorough:
+        yield "HOAD m=1, exponential, continuous", Hoad({1: LAWS["exponential"]})
+        return
+    for order, clock, name in product(ORDERS, CLOCKS, LAWS):
+        yield f"HOAD m={order}, {name}, {clock}", Hoad({order: LAWS[name]}, clock=clock)
+    for clock in CLOCKS:
+        yield f"HOAD m=1 and 3, correlated, {clock}", Hoad({1: TWO_CLASSES, 3: TWO_CLASSES / 2}, clock=clock)
+    yield "uniform kernel m=5", HiddenVariables.uniform(5, 3 / candidate_sets(N, 5), N)
+    yield "product kernel m=1, power law", HiddenVariables.product(1, laws.PowerLaw(2.5, 1, 20), 0.6 / N, N)
+    yield "distance kernel m=1", HiddenVariables(1, laws.Uniform(), lambda x, y: 8 * sp.exp(-3 * abs(x - y)) / N, N)
+
+
+def _model_rows(model: Hoad | HiddenVariables, plan: Plan) -> list[PendingRow]:
+    _, rows = HYPERGRAPH_ROWS[model.dynamics](model, None, plan)
+    return rows
+
+
+def _all_exact(rows: list[PendingRow]) -> list[PendingRow]:
+    """For a model without degree correlations, which makes the approximations that ignore them exact."""
+
+    def exact(row: PendingRow) -> PendingRow:
+        return lambda: replace(row(), kind="exact")
+
+    return list(map(exact, rows))
+
+
+def _uncorrelated_hoad_rows(model: Hoad, plan: Plan) -> list[PendingRow]:
+    return _all_exact(percolation_rows(model, many_nodes(model, plan), None, plan))
+
+
+def _large_degree_rows(model: Hoad, plan: Plan) -> Iterator[PendingRow]:
+    """The forms for large k, at the degree of a node of activity 0.02. Their gaps fall as 1/T."""
+    rate = 0.02 + model.only_order() * float(model.law_of().moment(1))
+
+    def expansion(name: str, t: int) -> Any:
+        return calls(f"theory.{name}", model, t=t, asymptotic=True, then=lambda f: f.subs(symbols.k, round(rate * t)))
+
+    def exact(name: str, t: int) -> Any:
+        return getattr(numerics, name)(model, k=round(rate * t), t=t)
+
+    for name in ("degree_distribution", "neighbour_degree"):
+        quantity = f"{name} for large k, T from 2e4 to 2e5"
+        yield converging(quantity, partial(expansion, name), partial(exact, name), (20_000, 200_000), rate=1)
+
+
+def _configuration_rows(order: int, plan: Plan) -> Iterator[PendingRow]:
+    """The thresholds from degrees, on nodes of degree 2 and 6 that hold half of the stubs each."""
+    degrees = np.repeat([2, 6], [18_000, 6000])
+    assortative = {2: {2: 0.75, 6: 0.25}, 6: {2: 0.25, 6: 0.75}}
+    cases: list[tuple[str, Any, Any]] = [
+        ("P(k)", calls("degree_branching_ratio", {2: 3, 6: 1}, order), None),
+        ("P(k'|k)", calls("conditional_branching_ratio", assortative, order), assortative),
+    ]
+    for i, (source, routes, conditional) in enumerate(cases):
+        check = Check(f"branching ratio from {source}", routes, branching())
+        simulate = partial(sim.configuration_model, degrees, order, conditional=conditional)
+        yield from run_checks(simulate, [check], plan.part(i), degrees.sum() / (order + 1))
+
+
+def _dense_rows(plan: Plan) -> Iterator[PendingRow]:
+    """The general generating function where the sparse one is far off, and the sparse one as its limit."""
+    name, values = "propagator_generating_function", np.repeat([0.0, 1.0], [990, 10])
+
+    def thinned(factor: float = 1) -> HiddenVariables:
+        return HiddenVariables(1, values, lambda x, y: factor * (sp.Rational(1, 1000) + 3 * (x + y) / 10))
+
+    model, band = thinned(), Band(0, 0, 0, 4, 4)
+    check = Check("<0.5^k> at h = 0", calls(name, model, 0, z=0.5), lambda run: mean(0.5**run.of_band))
+    yield from run_checks(lambda seed: Degrees(sim.simulate(model, seed=seed), band), [check], plan, len(values))
+    yield converging(
+        "its sparse form, the kernel times 0.1 to 0.01",
+        lambda factor: calls(name, thinned(factor), 0, z=0.5, sparse=True),
+        lambda factor: numerics.propagator_generating_function(thinned(factor), 0, z=0.5),
+        (0.1, 0.01),
+        rate=2,
+    )

@@ -1,0 +1,166 @@
+"""The link models' part of the package's own check."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import Any
+
+import networkx as nx
+
+from hypertempo import measure, numerics, sim, theory
+from hypertempo.core import symbols
+from hypertempo.core.estimate import Estimate
+from hypertempo.core.link_models import LinkModel, LinkProcess
+from hypertempo.core.pithon import Pithon
+from hypertempo.core.selection import Selection
+from hypertempo.sim.growing_runs import independent_start
+from hypertempo.sim.link_runs import intervals_rate
+from hypertempo.sim.repeated_runs import Plan
+from hypertempo.verification.checks import Check, Group, PendingRow, calls, converging, run_checks
+from hypertempo.verification.links import describe
+from hypertempo.verification.report import Kind
+
+TRIANGLE = nx.complete_graph(3)
+UNEVEN = nx.Graph([(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (3, 4), (8, 9)])
+LINKS, TRIANGLES = Selection(1), Selection(2)
+TAU = 60
+INTERVALS = 50_000  # in one run
+
+
+def link_suite(thorough: bool) -> Iterator[Group]:
+    """Each formula once, or if `thorough` over a grid."""
+    for alpha, sigma in product((0.1, 0.3, 0.7), (0.2, 0.5, 0.9)) if thorough else [(0.3, 0.5)]:
+        for name, rows in _groups({"alpha": alpha, "tau": TAU, "sigma": sigma}):
+            yield f"{name} (α={alpha}, σ={sigma})" if thorough else name, rows
+    for sigma in (0, 0.7):
+        yield f"windows at σ={sigma}", partial(_windows, Pithon(TRIANGLE, alpha=0.01, tau=TAU, sigma=sigma))
+    yield "expansion", _expansions
+
+
+def _groups(values: dict[str, Any]) -> Iterator[Group]:
+    def majority(link: object, state: int, active: int, neighbours: int) -> float:
+        differing = neighbours - active if state else active
+        return (1 - values["alpha"] if state else values["alpha"]) + values["sigma"] * differing**2
+
+    yield "triangle", partial(_triangle, Pithon(TRIANGLE, **values))
+    yield "uneven", partial(_uneven, Pithon(UNEVEN, **values))
+    yield "every N, at 8", partial(_every_n, Pithon.complete(symbols.N, **values))
+    yield "walks", partial(_walks, Pithon(nx.karate_club_graph(), **values))
+    yield "Eq. 16's coupling", partial(_variant, Pithon(TRIANGLE, **values, coupling=(1 - symbols.alpha) / symbols.tau))
+    yield "nonlinear rule", partial(_variant, LinkModel(nx.diamond_graph(), majority))
+
+
+def _run(model: LinkProcess, checks: list[Check], plan: Plan, **options: Any) -> list[PendingRow]:
+    t_max = INTERVALS / intervals_rate(model)
+    simulate = partial(sim.simulate, model, t_max, **independent_start(model, t_max), **options)
+    return run_checks(simulate, checks, plan, 2 * INTERVALS)
+
+
+def _check(function: str, model: LinkProcess, selection: Selection, **options: Any) -> Check:
+    """A function of `theory`, `numerics` or both, against its namesake in `measure`."""
+    name = function.rpartition(".")[2]
+    statistic = partial(getattr(measure, name), **selection.arguments)
+    routes = calls(function, model, **selection.arguments, **options)
+    return Check(describe(name, selection), routes, statistic)
+
+
+def _triangle(model: Pithon, plan: Plan) -> list[PendingRow]:
+    def state(bits: str) -> Check:
+        routes = calls("theory.stationary", model, then=lambda law: law[bits])
+        routes += calls("numerics.stationary", model, then=lambda law: law[int(bits, 2)])
+        return Check(f"state {bits}", routes, lambda run: measure.stationary(run).value[int(bits, 2)])
+
+    def alike(quantity: str, name: str, *links: Any, **options: Any) -> Check:
+        routes = calls(name, model, *links, **options)
+        return Check(quantity, routes, lambda run: getattr(measure, name)(run, *links, **options))
+
+    lag = TAU * (1 - model.alpha) / 2
+    leaving = calls("generator", model, then=lambda Q: -Q[7, 7])
+    from_q = calls("theory.stationary", theory.generator(model), then=lambda law: law["111"])
+    checks = [
+        *map(state, ("000", "001", "011", "111")),
+        Check("state 111 from Q", from_q, lambda run: measure.stationary(run).value[7]),
+        Check("rate of leaving 111", leaving, partial(measure.deactivation_rate, order=2)),
+        alike("covariance of (0, 1) with itself", "covariance", (0, 1), (0, 1), lag=lag),
+        alike("covariance of (0, 1) and (1, 2)", "covariance", (0, 1), (1, 2), lag=lag),
+        alike("links that outlast tau", "duration_survival", order=1, time=TAU),
+    ]
+    return _run(model, checks, plan)
+
+
+def _uneven(model: Pithon, plan: Plan) -> list[PendingRow]:
+    def active(j: int) -> Check:
+        routes = calls("active_links", model, (0, 1, 2), then=lambda law: law[j])
+        return Check(
+            f"{j} links of (0, 1, 2) active", routes, lambda run: measure.active_links(run, (0, 1, 2)).value[j]
+        )
+
+    last = calls("per_simplex", model, order=2, then=lambda table: Estimate(*table.row(-1)[-3:]))
+    quantities = ("activity", "duration", "deactivation_rate", "formation_rate", "dissolution_rate")
+    checks = [
+        *(_check(quantity, model, TRIANGLES) for quantity in quantities),
+        _check("activity", model, LINKS),
+        _check("duration", model, Selection(1, (3, 4))),
+        _check("duration", model, Selection(1, (8, 9))),
+        *map(active, range(4)),
+        Check("activity of (1, 2, 3)", last, lambda run: measure.activity(run, (1, 2, 3))),
+    ]
+    return _run(model, checks, plan)
+
+
+def _every_n(model: Pithon, plan: Plan) -> list[PendingRow]:
+    names = ("theory.activity", "theory.duration")
+    checks = [_check(name, model, TRIANGLES, then=lambda formula: formula.subs(symbols.N, 8)) for name in names]
+    return _run(model.at(N=8), checks, plan)
+
+
+def _walks(model: Pithon, plan: Plan) -> list[PendingRow]:
+    def in_windows(quantity: str, routes: Any, statistic: Any, kind: Kind) -> Check:
+        return Check(f"{quantity} in windows", routes, lambda run: statistic(run.windowed(20)))
+
+    checks = []
+    for name, selection in (("numerics.activity", TRIANGLES), ("numerics.duration", LINKS)):
+        walks = partial(_check, name, model, selection, method="walks", rtol=plan.rtol, seed=plan.seed)
+        checks += [walks(), in_windows(*walks(resolution=20))]
+    return _run(model, checks, plan)
+
+
+def _variant(model: LinkProcess, plan: Plan) -> list[PendingRow]:
+    checks = [_check("activity", model, TRIANGLES), _check("duration", model, LINKS)]
+    return _run(model, checks, plan, method="gillespie")
+
+
+def _windows(model: Pithon, plan: Plan) -> list[PendingRow]:
+    seen = partial(measure.activity, order=1)
+    routes = calls("windowed_activity", model, resolution=TAU)
+    routes += calls("numerics.activity", model, order=1, resolution=TAU)
+    printed = calls("windowed_activity", model, resolution=TAU, independent=True)
+    kind: Kind = "approximate" if model.sigma else "exact"
+    checks = [Check("link activity", routes, seen), Check("Eq. 20", printed, seen, kind)]
+    return _run(model, checks, plan, resolution=TAU)
+
+
+def _expansions(plan: Plan) -> Iterator[PendingRow]:
+    def row(label: str, function: str, model: Pithon, path: Any, rate: int, given: Any, **options: Any) -> PendingRow:
+        """`given` are the arguments of the exact activity, and `options` those of the expansion."""
+        [name] = model.unset
+
+        def expansion(x: float) -> Any:
+            return calls(function, model, **options, then=lambda formula: formula.subs(getattr(symbols, name), x))
+
+        def exact(x: float) -> Estimate:
+            return numerics.activity(model.at(**{name: x}), **given)
+
+        return converging(f"{label}, {name} from {path[0]} to {path[1]}", expansion, exact, path, rate)
+
+    model = Pithon(UNEVEN, alpha=0.3, tau=TAU)
+    yield row("series", "sigma_series", model, (0.1, 0.01), 3, {"order": 2}, order=2, degree=2)
+    model = Pithon.complete(symbols.N, alpha=0.3, tau=TAU, sigma=0.7)
+    yield row("large N", "large_n_expansion", model, (100, 1000), 2, {"order": 2}, order=2, degree=1)
+    model, name, seen = (
+        Pithon(TRIANGLE, tau=TAU, sigma=0.7),
+        "small_alpha_windowed_activity",
+        {"order": 1, "resolution": TAU},
+    )
+    yield row("windows", name, model, (0.01, 0.001), 1, seen, resolution=TAU)
+    yield row("Eq. 20", name, model.at(sigma=0), (0.01, 0.001), 1, seen, resolution=TAU, independent=True)
