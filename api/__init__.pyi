@@ -13,8 +13,9 @@ from .core.groups import Groups as Groups
 from .core.hidden_variables import HiddenVariables as HiddenVariables
 from .core.hoad import Hoad as Hoad
 from .core.limits import budget as budget
-from .core.link_models import LinkModel as LinkModel
+from .core.link_rules import LinkModel as LinkModel
 from .core.pithon import Pithon as Pithon
+from .core.rhythms import Rhythm as Rhythm
 from .export.evaluation import to_numpy as to_numpy
 from .export.substitution import at as at
 from .export.typeset import latex as latex

@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""Names for the array types in signatures, and two ways to build arrays."""
 
 from typing import Any
 
@@ -8,3 +8,17 @@ from numpy.typing import NDArray
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.integer[Any]]
 BoolArray = NDArray[np.bool_]
+
+
+def ranges(first: IntArray, length: IntArray) -> IntArray:
+    """``arange(first[i], first[i] + length[i])`` for every i, joined."""
+    return np.repeat(first - np.cumsum(length) + length, length) + np.arange(length.sum())
+
+
+def interleaved(*tables: np.ndarray) -> list[np.ndarray]:
+    """Copies of `tables` whose rows of one number lie side by side, so that one cache miss fetches them all."""
+    record = np.empty(len(tables[0]), np.dtype([("", x.dtype, x.shape[1:]) for x in tables], align=True))
+    views = [record[name] for name in record.dtype.names or ()]
+    for view, table in zip(views, tables, strict=True):
+        view[:] = table
+    return views

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.arrays import FloatArray, IntArray, ranges
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.jit import kernel
 from hypertempo.core.network import Network
@@ -174,11 +174,6 @@ def contact_steps(record: Contacts) -> tuple[IntArray, IntArray]:
     step = ranges(first, length)
     by_step = np.argsort(step, kind="stable")
     return np.repeat(record.link, length)[by_step], step[by_step]
-
-
-def ranges(first: IntArray, length: IntArray) -> IntArray:
-    """``arange(first[i], first[i] + length[i])`` for every i, joined."""
-    return np.repeat(first - np.cumsum(length) + length, length) + np.arange(length.sum())
 
 
 @kernel

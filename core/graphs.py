@@ -59,21 +59,19 @@ class CompleteGraph(Network):
         return True
 
     @property
-    def neighbours(self) -> Neighbours:
+    def walked_neighbours(self) -> Neighbours:
         return Neighbours(np.empty(0, np.int64), np.empty(0, np.int32), self.size)
 
     def first_linked_nodes(self, count: int) -> IntArray:
         return np.arange(count)
 
+    def node_number(self, label: Any) -> int:
+        if not (isinstance(label, Integral) and 0 <= int(label) < (math.inf if self.unset else self.size)):
+            raise HypertempoError(f"{label!r} is not a node of the complete graph. Use 0, 1, ... below {self.size}.")
+        return int(label)
+
     def simplex(self, labels: Iterable[Hashable]) -> IntArray:
-        members: Any = simplex_labels(labels)
-        bound = math.inf if self.unset else self.size
-        for label in members:
-            if not (isinstance(label, Integral) and 0 <= int(label) < bound):
-                raise HypertempoError(
-                    f"{label!r} is not a node of the complete graph. Use 0, 1, ... below {self.size}."
-                )
-        return np.sort(members)
+        return np.sort([self.node_number(label) for label in simplex_labels(labels)])
 
     def label_of(self, text: str) -> Hashable:
         return int(text) if text.isdecimal() else text
@@ -81,6 +79,9 @@ class CompleteGraph(Network):
     def count_simplices(self, order: int) -> Parameter:
         choose = sp.binomial if self.unset else math.comb
         return choose(self.size, checked_order(order) + 1)
+
+    def count_wedges(self) -> Parameter:
+        return 3 * self.count_simplices(2)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, CompleteGraph):

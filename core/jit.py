@@ -41,10 +41,10 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile into the calling kernel, which spares a hot loop the reference counting of a call."""
+    """Compile into the calling kernel. LLVM does the inlining, after which it can drop the reference counting."""
     if numba.config.DISABLE_JIT:
         return _interpreted(function)
-    return numba.njit(inline="always", **OPTIONS)(function)
+    return numba.njit(forceinline=True, **OPTIONS)(function)
 
 
 def _call_uninterrupted(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

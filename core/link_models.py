@@ -1,67 +1,74 @@
-"""Models in which each link of a network switches on and off."""
+"""What a model in which links switch on and off says about itself."""
 
 from __future__ import annotations
 
-import copy
-import math
 from abc import abstractmethod
-from collections.abc import Callable
-from fractions import Fraction
+from collections.abc import Collection
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.arrays import FloatArray, IntArray, ranges
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.limits import check_memory, check_time
 from hypertempo.core.models import Model, require_model
 from hypertempo.core.network import Network, Simplex
-from hypertempo.core.parameters import (
-    Parameter,
-    check_substitutions,
-    exact,
-    parameter,
-    require_constant,
-    require_numbers,
-    substitute,
-    symbol_names,
-)
+from hypertempo.core.parameters import Parameter, require_constant, require_numbers, substitute
 from hypertempo.core.selection import Selection
+from hypertempo.core.voter_rule import VoterForm, VoterRule
 
 if TYPE_CHECKING:
     import networkx as nx
 
-SECONDS_PER_RATE = 1e-6  # one call of a rule
+    from hypertempo.core.presence import Presence
+    from hypertempo.core.rhythms import Rhythm
 
 
 class RateTable(NamedTuple):
-    """Link l, in state s with k adjacent links active, flips at ``rates[offsets[l] + k, s]``."""
+    """Every flip rate, as floats. Link l leaves state s at the sum of four terms, and an empty array adds none.
+
+    1. ``rates[offsets[l] + k, s]``, with k the number of active adjacent links. With `strides`, k is
+       ``strides[l] @ (other active links at the first end, at the second, active wedges that l would close)``.
+    2. ``pulls[i]`` for each adjacent link in the other state, with i its place in `Network.line_graph`.
+    3. For s = 0, ``closure[l] / (k_w - 1)`` for each node w of active degree k_w that is actively linked to both ends.
+    4. ``driven[l] * r(t)`` for s = 0, and minus that for s = 1.
+    """
 
     offsets: IntArray
     rates: FloatArray
+    strides: IntArray = np.empty((0, 3), np.int64)
+    pulls: FloatArray = np.empty(0)
+    closure: FloatArray = np.empty(0)
+    driven: FloatArray = np.empty(0)
 
+    @classmethod
+    def of_rule(cls, rule: VoterRule) -> RateTable:
+        form, degrees = rule.floats, rule.network.link_degree
+        redrawing, copying = form.rate * form.redraw, form.rate * form.copy
+        extras: dict[str, Any] = {"closure": rule.closure_floats} if rule.has_closure else {}
+        own = np.column_stack((redrawing * form.on, redrawing * form.off))
+        if rule.rhythm is not None:
+            extras["driven"], own = redrawing * form.on, np.column_stack((np.zeros_like(redrawing), redrawing))
+        if rule.attention is not None:
+            extras["pulls"] = np.repeat(copying, degrees) * rule.attention.share_floats
+            copying = np.zeros_like(copying)
+        # Links of one kind and degree share their rows.
+        key = degrees if rule.kinds is None else rule.kinds * (degrees.max() + 1) + degrees
+        _, first, block = np.unique(key, return_index=True, return_inverse=True)
+        lengths = degrees[first] + 1
+        link, active = np.repeat(first, lengths), ranges(np.zeros_like(first), lengths)
+        differing = np.column_stack((active, degrees[link] - active)) / np.maximum(degrees[link], 1)[:, None]
+        return cls((np.cumsum(lengths) - lengths)[block], own[link] + copying[link, None] * differing, **extras)
 
-class VoterForm(NamedTuple):
-    """PITHON as a noisy voter model on the links.
-
-    A link updates at `rate`. With probability `copy` it takes the state of a uniformly chosen adjacent
-    link; with probability `redraw` it turns on with probability `on` and off with probability `off`.
-    A link with no adjacent link always redraws, at `lone_rate`. The complements are stored because
-    subtracting in floats loses them near 1.
-    """
-
-    rate: Any
-    copy: Any
-    redraw: Any
-    on: Any
-    off: Any
-    lone_rate: Any
+    @property
+    def by_count(self) -> bool:
+        """Whether a rate depends only on the link's state and its number of active adjacent links."""
+        return not any(map(len, (self.strides, self.pulls, self.closure, self.driven)))
 
 
 class LinkProcess(Model):
-    """A network whose links flip. `flip_rate` defines the model, and engines use `linear_form` where there is one."""
+    """A network whose links flip. `rate_in` defines the model, and engines use `voter_rule` where there is one."""
 
     dynamics = "flips"
 
@@ -70,9 +77,8 @@ class LinkProcess(Model):
         if not self._network.count_simplices(1):
             raise HypertempoError("The graph has no links, so nothing can be active. Add at least one link.")
 
-    def _checked_parameter(self, name: str, value: Any) -> Parameter:
-        """`value` as a parameter that is constant in time, with the number of nodes in place of N."""
-        value = parameter(name, value)
+    def _checked_parameter(self, name: str, value: Parameter) -> Parameter:
+        """`value`, which must be constant in time, with the number of nodes in place of N."""
         require_constant(name, value)
         return value if self.network.unset else substitute(value, {"N": self.network.n_nodes})
 
@@ -80,27 +86,66 @@ class LinkProcess(Model):
     def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
         """The exact rate at which link number `link` leaves `state` with `active` adjacent links on."""
 
+    def rate_in(self, link: int, active: Collection[int]) -> sp.Expr:
+        """The exact rate at which link number `link` flips while just the links `active` are on."""
+        count = sum(other in active for other in self.network.adjacent_links(link))
+        return self.flip_rate(link, int(link in active), count)
+
     @cached_property
-    def rate_table(self) -> RateTable:
-        """Every flip rate, as floats."""
-        require_numbers(self.unset)
+    def _tabulated(self) -> LinkProcess:
+        """`flip_rate` as a table, for a subclass that gives nothing else."""
+        from hypertempo.core.link_rules import LinkModel
+
         number = {link: i for i, link in enumerate(self.links)}
-
-        def rate(link: Simplex, state: int, active: int, neighbours: int) -> sp.Expr:
-            return self.flip_rate(number[link], state, active)
-
-        return LinkModel(self.network, rate).rate_table
+        return LinkModel(self.network, lambda link, state, active, _: self.flip_rate(number[link], state, active))
 
     @property
-    def linear_form(self) -> VoterForm | None:
-        """The rates as a noisy voter model, in exact expressions, or None if the moments do not close."""
+    def rate_table(self) -> RateTable:
+        return self._tabulated.rate_table
+
+    @property
+    def link_kinds(self) -> IntArray | None:
+        """A number for each link, such that a symmetry of the network that keeps them keeps the rates. None: all 0."""
+        return self._tabulated.link_kinds
+
+    @property
+    def voter_rule(self) -> VoterRule | None:
+        """The rates as a noisy voter model, perhaps with closure. None for any other rule."""
         return None
+
+    @property
+    def linear_form(self) -> VoterRule | None:
+        """`voter_rule` where it is linear, so that the moments close, and otherwise None."""
+        rule = self.voter_rule
+        return None if rule is None or rule.has_closure else rule
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether this is the paper's model: linear, steady, and the same on every link."""
+        return self.voter_rule is not None and self.voter_rule.is_uniform
 
     @cached_property
     def voter_floats(self) -> VoterForm:
-        """`linear_form` in floats."""
+        """The one voter form of a uniform model, in floats."""
         require_numbers(self.unset)
-        return VoterForm(*map(float, require_linear(self, "This")))
+        return VoterForm(*map(float, require_uniform(self, "This")))
+
+    @property
+    def rhythm(self) -> Rhythm | None:
+        return None if self.voter_rule is None else self.voter_rule.rhythm
+
+    @property
+    def presence(self) -> Presence | None:
+        return None if self.voter_rule is None else self.voter_rule.presence
+
+    @property
+    def forgetting_rate(self) -> float:
+        """The least rate at which a link redraws its state, whatever the other links do."""
+        if self.voter_rule is not None:
+            form = self.voter_rule.floats
+            return float(np.min(form.rate * form.redraw))
+        table = self.rate_table
+        return float(np.minimum.reduceat(table.rates, table.offsets).sum(axis=1).min())
 
     @property
     def network(self) -> Network:
@@ -122,7 +167,7 @@ class LinkProcess(Model):
     @property
     def simplices_alike(self) -> bool:
         """Whether all simplices of an order behave alike, by symmetry."""
-        return self.linear_form is not None and self.network.is_complete
+        return self.network.is_complete and self.link_kinds is None
 
     def representatives(self, selection: Selection) -> IntArray:
         """The rows of node numbers whose mean is that of `selection`. Where all are alike, one stands for them."""
@@ -136,108 +181,17 @@ def require_link_model(model: Any) -> None:
     require_model(model, "flips", remedy="For a graph, use ht.Pithon(graph); for a record, hypertempo.measure.")
 
 
-def require_linear(model: Any, purpose: str) -> VoterForm:
+def require_linear(model: Any, purpose: str) -> VoterRule:
     """The linear form of a model that must have one."""
     require_link_model(model)
     if model.linear_form is None:
-        raise HypertempoError(f"{purpose} needs the linear rule of ht.Pithon, and this model has a rule of its own.")
+        raise HypertempoError(f"{purpose} needs the linear rule of ht.Pithon, without closure or a rule of your own.")
     return model.linear_form
 
 
-class LinkModel(LinkProcess):
-    """Links that flip by a rule of your own.
-
-    Parameters
-    ----------
-    graph : networkx.Graph
-    rate : callable
-        ``rate(link, state, active, neighbours)`` is the rate at which `link` (a pair of labels, as in
-        `links`) leaves `state` (0 or 1) when `active` of its `neighbours` adjacent links are on.
-        It may return a number or a SymPy expression.
-
-    Examples
-    --------
-    >>> def rate(link, state, active, neighbours):
-    ...     return 1 if state else 0.1 + (active / neighbours) ** 2
-    >>> ht.LinkModel(nx.complete_graph(4), rate)
-    LinkModel(4 nodes, 6 links, rate)
-    """
-
-    def __init__(self, graph: nx.Graph | Network, rate: Callable[[Simplex, int, int, int], Parameter]) -> None:
-        if not callable(rate):
-            raise HypertempoError("rate must be a function rate(link, state, active, neighbours).")
-        super().__init__(graph)
-        self._name = getattr(rate, "__name__", type(rate).__name__)
-        degrees = self.network.link_degree
-        self._offsets = np.cumsum(degrees + 1) - degrees - 1
-        size = 2 * int(np.sum(degrees + 1))
-        job, remedy = f"Tabulating the {size:,} rates of this rule", "Use a sparser network, or Pithon."
-        check_time(SECONDS_PER_RATE * size, job, remedy)
-        check_memory(12 * size, job, remedy)
-        # Tabulated at once: the model then cannot change under us, and it pickles even for a lambda.
-        numbers: dict[Parameter, int] = {}
-
-        def number(link: Simplex, state: int, active: int, neighbours: int) -> int:
-            try:
-                return numbers.setdefault(rate(link, state, active, neighbours), len(numbers))
-            except (TypeError, LookupError, ArithmeticError) as error:
-                raise HypertempoError(
-                    f"rate(link={link!r}, state={state}, active={active}, neighbours={neighbours}) "
-                    f"failed with {error!r}. It must return a rate for every such case."
-                ) from error
-
-        cases = zip(self.links, degrees.tolist(), strict=True)
-        found = (number(link, s, k, n) for link, n in cases for k in range(n + 1) for s in (0, 1))
-        self._which = np.fromiter(found, np.int32, size).reshape(-1, 2)
-        self._rates = self._checked(list(numbers))
-
-    def _checked(self, rates: list[Parameter]) -> list[Parameter]:
-        rates = [self._checked_parameter("A flip rate", rate) for rate in rates]
-        for number, rate in enumerate(rates):
-            if rate.is_negative if isinstance(rate, sp.Expr) else rate < 0:
-                row, state = np.argwhere(self._which == number)[0]
-                link = np.searchsorted(self._offsets, row, side="right") - 1
-                raise HypertempoError(
-                    f"Link {self.links[link]!r} in state {state} with {row - self._offsets[link]} active "
-                    f"neighbours has the negative rate {rate}. Rates must be 0 or more."
-                )
-        return rates
-
-    @property
-    def unset(self) -> set[str]:
-        return symbol_names(*self._rates)
-
-    def at(self, **values: Parameter) -> Self:
-        """The same model with the named symbols replaced."""
-        values = check_substitutions(values, self.unset)
-        model = copy.copy(self)
-        vars(model).pop("rate_table", None)
-        model._rates = self._checked([substitute(rate, values) for rate in self._rates])
-        return model
-
-    def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
-        return exact_rate(self._rates[self._which[self._offsets[link] + active, state]])
-
-    @cached_property
-    def rate_table(self) -> RateTable:
-        if type(self).flip_rate is not LinkModel.flip_rate:  # a subclass has changed the rule
-            return super().rate_table
-        require_numbers(self.unset)
-        return RateTable(self._offsets, np.array(self._rates, dtype=float)[self._which])
-
-    def __repr__(self) -> str:
-        return f"LinkModel({self.network}, {self._name})"
-
-
-def exact_rate(rate: Parameter) -> sp.Expr:
-    """`exact` for a rate that was computed in floats: what is within rounding of a short fraction is that fraction.
-
-    Examples
-    --------
-    >>> exact_rate(0.1 + 0.2), exact_rate(1e-9)
-    (3/10, 1/1000000000)
-    """
-    if isinstance(rate, sp.Expr):
-        return rate.xreplace({x: exact_rate(float(x)) for x in rate.atoms(sp.Float)})
-    short = Fraction(rate).limit_denominator(10**6)
-    return sp.Rational(short) if isinstance(rate, float) and math.isclose(short, rate, rel_tol=1e-15) else exact(rate)
+def require_uniform(model: Any, purpose: str) -> VoterForm:
+    """The exact voter form of a model that must be the paper's."""
+    rule = require_linear(model, purpose)
+    if not rule.is_uniform:
+        raise HypertempoError(f"{purpose} needs equal links, with no attention, rhythm or presence.")
+    return rule.exact_form()

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hypertempo.core.arrays import IntArray
+from hypertempo.core.arrays import IntArray, ranges
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.labels import sorted_labels
@@ -169,13 +169,33 @@ class Network:
         per_node = np.column_stack((offsets[:-1], self.degree - 1)).astype(np.int32)
         return per_node.take(self.ends, axis=0).reshape(-1, 4), incident
 
-    @property
+    @cached_property
     def neighbours(self) -> Neighbours:
         """The adjacency lists, for `walk.adjacent_pair`."""
         offsets, incident = self.incidence
         owner = np.repeat(np.arange(self.n_nodes, dtype=np.int32), self.degree)
         other_end = (self.ends[:, 0] ^ self.ends[:, 1])[incident] ^ owner
         return Neighbours(offsets, other_end, self.n_nodes)
+
+    @property
+    def walked_neighbours(self) -> Neighbours:
+        """`neighbours` for a walk on equal links, which needs no lists on a complete graph."""
+        return self.neighbours
+
+    @cached_property
+    def line_graph(self) -> tuple[IntArray, IntArray]:
+        """``(offsets, others)``: the links adjacent to l are ``others[offsets[l]:offsets[l + 1]]``, by rank."""
+        first, incident = self.incidence
+        lengths = self.degree[self.ends].ravel()
+        listed = incident[ranges(first[self.ends].ravel(), lengths)]
+        own = np.repeat(np.arange(self.n_links, dtype=np.int32), self.link_degree + 2)
+        return np.concatenate(([0], np.cumsum(self.link_degree))), listed[listed != own]
+
+    def partners(self, node: int, links: Collection[int]) -> set[int]:
+        """The nodes that `node` is linked to by one of `links`."""
+        offsets, incident = self.incidence
+        own = [link for link in incident[offsets[node] : offsets[node + 1]].tolist() if link in links]
+        return set(self.ends[own].ravel().tolist()) - {node}
 
     def adjacent_links(self, link: int) -> list[int]:
         """The links that share a node with `link`, ∂l."""
@@ -188,13 +208,23 @@ class Network:
         link = np.searchsorted(self._keys, keys)
         return np.where(np.append(self._keys, -1)[link] == keys, link, -1).astype(np.int32)
 
+    def link_numbers(self, pairs: Sequence[Any]) -> IntArray:
+        """The number of the link that each pair of labels names, or -1 where there is none."""
+        number = self._numbers.get
+        ends: list[int] = []
+        for pair in pairs:
+            u, v = pair if isinstance(pair, tuple | frozenset) and len(pair) == 2 else (pair, pair)
+            ends += number(u, -1), number(v, -1)
+        u, v = np.array(ends, np.int64).reshape(-1, 2).T
+        return np.where((u < 0) | (v < 0), -1, self.find_links(u, v))
+
     def labelled(self, simplices: IntArray) -> list[Simplex]:
         """Rows of node numbers as tuples of labels."""
         return [tuple(map(self.nodes.__getitem__, row)) for row in simplices.tolist()]
 
     def simplex(self, labels: Iterable[Hashable]) -> IntArray:
         """The sorted node numbers of a simplex that the user named, which must be a clique."""
-        members = np.array(sorted(map(self._node_number, simplex_labels(labels))), dtype=np.int32)
+        members = np.array(sorted(map(self.node_number, simplex_labels(labels))), dtype=np.int32)
         for pair, link in zip(combinations(members, 2), self.links_of(members), strict=True):
             if link < 0:
                 u, v = (self.nodes[i] for i in pair)
@@ -231,6 +261,10 @@ class Network:
             return len(self._simplices[order])
         return count_cliques(self.ends, self.degree, order + 1)
 
+    def count_wedges(self) -> int:
+        """How many pairs of adjacent links there are."""
+        return int(self.link_degree.sum()) // 2
+
     @cached_property
     def _simplices(self) -> dict[int, IntArray]:
         return {1: self.ends}
@@ -243,7 +277,8 @@ class Network:
     def _numbers(self) -> dict[Hashable, int]:
         return {label: i for i, label in enumerate(self.nodes)}
 
-    def _node_number(self, label: Hashable) -> int:
+    def node_number(self, label: Hashable) -> int:
+        """The number of a node that the user named."""
         if label not in self._numbers:
             examples = ", ".join(map(repr, self.nodes[:3]))
             raise HypertempoError(f"{label!r} is not a node of the network. Use labels such as {examples}.")

@@ -1,5 +1,6 @@
 """Model parameters: each is a float, an exact number or a SymPy expression."""
 
+import math
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -55,6 +56,20 @@ def exact(value: Parameter) -> sp.Expr:
         return sp.Rational(simple if meant else Fraction(str(value)))
     expression = sp.sympify(value, strict=True)
     return expression.xreplace({x: exact(float(x)) for x in expression.atoms(sp.Float)})
+
+
+def exact_rate(rate: Parameter) -> sp.Expr:
+    """`exact` for a rate that was computed in floats: what is within rounding of a short fraction is that fraction.
+
+    Examples
+    --------
+    >>> exact_rate(0.1 + 0.2), exact_rate(1e-9)
+    (3/10, 1/1000000000)
+    """
+    if isinstance(rate, sp.Expr):
+        return rate.xreplace({x: exact_rate(float(x)) for x in rate.atoms(sp.Float)})
+    short = Fraction(rate).limit_denominator(10**6)
+    return sp.Rational(short) if isinstance(rate, float) and math.isclose(short, rate, rel_tol=1e-15) else exact(rate)
 
 
 def symbol_names(*values: Parameter) -> set[str]:

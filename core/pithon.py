@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
+from collections.abc import Collection
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import sympy as sp
 
 from hypertempo.core import symbols
+from hypertempo.core.arrays import IntArray
+from hypertempo.core.attention import Attention
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.graphs import CompleteGraph
-from hypertempo.core.link_models import LinkProcess, RateTable, VoterForm
+from hypertempo.core.link_models import LinkProcess, RateTable
+from hypertempo.core.link_values import LinkValues, each, is_per_link, link_name, link_values, symbols_in, value_of
 from hypertempo.core.network import Network
-from hypertempo.core.parameters import (
-    Parameter,
-    check_substitutions,
-    exact,
-    require_numbers,
-    substitute,
-    symbol_names,
-)
+from hypertempo.core.parameters import Parameter, check_substitutions, exact, substitute
+from hypertempo.core.presence import Presence
+from hypertempo.core.rhythms import as_rhythm
+from hypertempo.core.voter_rule import VoterRule
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -31,7 +31,7 @@ RANGES = {
     "alpha": (False, 1, "It is the share of time a link is active: choose 0 < alpha < 1."),
     "sigma": (True, 1, "It is the probability of copying: choose 0 <= sigma < 1."),
     **{name: (False, math.inf, f"It is a mean time: choose {name} > 0.") for name in ("tau", "tau0", "tau1")},
-    "coupling": (True, math.inf, "It is a rate: choose coupling >= 0."),
+    **{name: (True, math.inf, f"It is a rate: choose {name} >= 0.") for name in ("coupling", "closure")},
 }
 
 
@@ -45,31 +45,49 @@ class Pithon(LinkProcess):
     ----------
     graph : networkx.Graph
         Undirected and simple, with labels of any hashable type.
-    alpha, tau, sigma : number or SymPy expression, optional
-        Link activity, mean active time of an independent link, and collaborative strength.
-        One that is left out is the symbol of that name in `hypertempo.symbols`. The symbol N is the number of nodes.
-    tau0, tau1 : number or SymPy expression, optional
+    alpha, tau, sigma : optional
+        Link activity, mean active time of an independent link, and collaborative strength. Each is a number or
+        SymPy expression, a mapping from links to those, or a sequence in the order of `links`. One that is left
+        out is the symbol of that name in `hypertempo.symbols`. The symbol N is the number of nodes.
+    tau0, tau1 : optional
         The mean inactive and active times, in place of `alpha` and `tau`.
-    coupling : number or SymPy expression, optional
+    coupling : optional
         By default ``1/tau0 + 1/tau1``. It may be written in the symbols alpha, tau and sigma;
         ``(1 - alpha) / tau`` gives the PITHON paper's Eq. 16 as printed.
+    attention : function or matrix, optional
+        ``attention(link, other)`` is the weight of the adjacent link `other` in f. Only its ratios matter.
+        A matrix, dense or sparse, has a row and a column for each of `links`. By default all weigh the same.
+    rhythm : SymPy expression in t, or Rhythm, optional
+        A periodic factor r(t): a link that redraws its state is active with probability ``alpha * r(t)``.
+    presence : mapping, optional
+        From nodes to lists of ``(start, end)``. Outside those a node's links are held inactive.
+        A node that is not named is always present.
+    closure : optional
+        The rate kappa, for all links or for each. An inactive link gains the rate ``kappa / (k - 1)`` from each
+        node that is actively linked to both its ends and has k active links.
 
     Examples
     --------
     >>> ht.Pithon(nx.complete_graph(3)).at(alpha=0.3, tau=60)
     Pithon(3 nodes, 3 links, alpha=0.3, tau=60, sigma=sigma)
+    >>> ht.Pithon(nx.path_graph(3), alpha={(0, 1): 0.1, (1, 2): 0.3}, tau=1, rhythm=1 + sp.sin(ht.symbols.t) / 2)
+    Pithon(3 nodes, 2 links, alpha=<per link>, tau=1, sigma=sigma, rhythm=sin(t)/2 + 1)
     """
 
     def __init__(
         self,
         graph: nx.Graph | Network,
         *,
-        alpha: Parameter = None,
-        tau: Parameter = None,
-        sigma: Parameter = None,
-        tau0: Parameter = None,
-        tau1: Parameter = None,
-        coupling: Parameter = None,
+        alpha: LinkValues = None,
+        tau: LinkValues = None,
+        sigma: LinkValues = None,
+        tau0: LinkValues = None,
+        tau1: LinkValues = None,
+        coupling: LinkValues = None,
+        attention: Any = None,
+        rhythm: Any = None,
+        presence: Any = None,
+        closure: LinkValues = 0,
     ) -> None:
         super().__init__(graph)
         times = {"alpha": alpha, "tau": tau}
@@ -77,136 +95,211 @@ class Pithon(LinkProcess):
             if alpha is not None or tau is not None:
                 raise HypertempoError("Give either alpha and tau, or tau0 and tau1: each pair fixes the other.")
             times = {"tau0": tau0, "tau1": tau1}
-        self._given = {}
+        given = {}
         for name, value in {**times, "sigma": sigma}.items():
-            if value is None:
-                self._given[name] = getattr(symbols, name)
-            else:
-                self._given[name] = _in_range(name, self._checked_parameter(name, value))
+            given[name] = getattr(symbols, name) if value is None else self._checked_values(name, value)
         if coupling is not None:
-            self._given["coupling"] = self._checked_parameter("coupling", coupling)
-            _in_range("coupling", self.coupling)
+            given["coupling"] = self._checked_values("coupling", coupling)
+        size, rhythm = {"N": self.network.n_nodes}, as_rhythm(rhythm)
+        if attention is not None:
+            attention = Attention.of(attention, self.network).at(size)
+        self._rule = VoterRule(
+            self.network,
+            given,
+            attention=None if attention is None or attention.is_even else attention,
+            rhythm=None if rhythm is None else rhythm.at(size),
+            presence=None if presence is None else Presence(presence, self.network) or None,
+            closure=self._checked_values("closure", 0 if closure is None else closure),
+        )
+        if coupling is not None:
+            self._check_range("coupling", self.coupling)
+        self._check_rhythm()
+        if self._has_own_rule and (self._rule.attention or self._rule.rhythm or self._rule.presence or closure):
+            raise HypertempoError("A subclass with its own flip_rate takes no attention, rhythm, presence or closure.")
 
     @classmethod
-    def complete(
-        cls,
-        size: Parameter,
-        *,
-        alpha: Parameter = None,
-        tau: Parameter = None,
-        sigma: Parameter = None,
-        tau0: Parameter = None,
-        tau1: Parameter = None,
-        coupling: Parameter = None,
-    ) -> Self:
+    def complete(cls, size: Parameter, **parameters: Any) -> Self:
         """The model on the complete graph of `size` nodes, which may be symbolic or very large."""
-        graph = CompleteGraph(size)
-        return cls(graph, alpha=alpha, tau=tau, sigma=sigma, tau0=tau0, tau1=tau1, coupling=coupling)
+        return cls(CompleteGraph(size), **parameters)
+
+    def _checked_values(self, name: str, given: Any) -> LinkValues:
+        values = link_values(name, given, self.network)
+        if symbols_in(values):
+            values = link_values(name, each(partial(self._checked_parameter, name), values), self.network)
+        self._check_range(name, values)
+        return values
+
+    def _check_range(self, name: str, values: LinkValues) -> None:
+        from_zero, bound, remedy = RANGES[name]
+
+        def outside(value: Parameter) -> bool:
+            # With symbols a comparison may stay undecided, and only a certain one refuses.
+            return True in (value < 0 if from_zero else value <= 0, value >= bound)
+
+        suspects: Any = [0]
+        if is_per_link(values):
+            suspects = range(len(values)) if values.dtype == object else [values.argmin(), values.argmax()]
+        for link in suspects:
+            if outside(value := value_of(values, link)):
+                raise HypertempoError(f"{name} = {value}{self._where(values, link)} is out of range. {remedy}")
+
+    def _check_rhythm(self) -> None:
+        rhythm = self._rule.rhythm
+        if rhythm is None or rhythm.unset:
+            return
+        alpha, (time, peak) = self.alpha, rhythm.extremes[1]
+        known = each(lambda x: 0 if symbols_in(x) else x, alpha) if symbols_in(alpha) else alpha
+        link = int(np.argmax(np.asarray(known, float)))
+        if (chance := float(value_of(known, link)) * peak) > 1 + 1e-12:
+            raise HypertempoError(
+                f"alpha * rhythm is a probability, but it is {chance:.4g}{self._where(alpha, link)} at t = {time:.6g}. "
+                "Lower alpha or the rhythm's peak."
+            )
+
+    def _where(self, values: LinkValues, link: int) -> str:
+        return f" on the link {link_name(self.network, link)}" if is_per_link(values) else ""
 
     @property
-    def parameters(self) -> dict[str, Parameter]:
+    def parameters(self) -> dict[str, Any]:
         """The keyword arguments that build this model again."""
-        return dict(self._given)
+        rule = self._rule
+        extras = {"attention": rule.attention, "rhythm": rule.rhythm, "presence": rule.presence}
+        if is_per_link(rule.closure) or rule.closure != 0:
+            extras["closure"] = rule.closure
+        return {**rule.parameters, **{name: value for name, value in extras.items() if value is not None}}
+
+    def _values(self, name: str) -> LinkValues:
+        """A parameter as it was given, or else as it follows from the others."""
+        given = self._rule.parameters
+        if name in given and name != "coupling":
+            return given[name]
+        if not any(map(is_per_link, given.values())):
+            return self._rule.exact_parameters()[name]
+        return link_values(name, [self._rule.exact_parameters(i)[name] for i in range(len(self.links))], self.network)
 
     @property
-    def alpha(self) -> Parameter:
-        return self._given["alpha"] if "alpha" in self._given else self.tau1 / (exact(self.tau0) + self.tau1)
+    def alpha(self) -> LinkValues:
+        return self._values("alpha")
 
     @property
-    def tau(self) -> Parameter:
-        return self._given["tau" if "tau" in self._given else "tau1"]
+    def tau(self) -> LinkValues:
+        return self._values("tau")
 
     @property
-    def sigma(self) -> Parameter:
-        return self._given["sigma"]
+    def sigma(self) -> LinkValues:
+        return self._values("sigma")
 
     @property
-    def tau0(self) -> sp.Expr:
-        if "tau0" in self._given:
-            return exact(self._given["tau0"])
-        return self.tau1 * (1 - exact(self.alpha)) / exact(self.alpha)
+    def tau0(self) -> LinkValues:
+        return each(exact, self._values("tau0"))
 
     @property
-    def tau1(self) -> sp.Expr:
-        return exact(self.tau)
+    def tau1(self) -> LinkValues:
+        return each(exact, self._values("tau1"))
 
     @property
-    def coupling(self) -> Parameter:
-        if "coupling" not in self._given:
-            return self._intrinsic_rate
-        return substitute(self._given["coupling"], self._own_values)
+    def coupling(self) -> LinkValues:
+        return self._values("coupling")
 
-    @cached_property
-    def _intrinsic_rate(self) -> sp.Expr:
-        return 1 / (self.tau1 * (1 - exact(self.alpha)))
+    @property
+    def closure(self) -> LinkValues:
+        return self._rule.closure
 
     @property
     def unset(self) -> set[str]:
-        return symbol_names(self.alpha, self.tau, self.sigma, self.coupling) | self.network.unset
+        return set(self._rule.unset)
 
     @property
     def symbol_values(self) -> dict[str, Parameter]:
-        return super().symbol_values | self._own_values
+        """Those that all links share."""
+        given = {**self._rule.parameters, "kappa": self.closure}
+        own = {name: value for name, value in given.items() if not is_per_link(value) and name != "coupling"}
+        if not any(is_per_link(given.get(name)) for name in ("alpha", "tau", "tau0", "tau1")):
+            own |= {name: getattr(self, name) for name in ("alpha", "tau", "tau0", "tau1")}
+        return super().symbol_values | own
 
-    @property
-    def _own_values(self) -> dict[str, Parameter]:
-        return {name: getattr(self, name) for name in ("alpha", "tau", "sigma", "tau0", "tau1")}
-
-    def at(self, **values: Parameter) -> Self:
-        """The same model with parameters or symbols set by name. An unknown name is an error."""
-        values = check_substitutions(values, {*self._given, *self.unset, "coupling"})
-        symbolic = {name: value for name, value in values.items() if name in self.unset}
-        given = {name: substitute(value, symbolic) for name, value in self._given.items()}
-        if "coupling" in given:  # it keeps following alpha, tau and sigma
-            others = {name: value for name, value in symbolic.items() if name not in given}
-            given["coupling"] = substitute(self._given["coupling"], others)
-        given |= {name: value for name, value in values.items() if name in {*given, "coupling"}}
-        return type(self)(self.network.at(values), **given)
+    def at(self, **values: Any) -> Self:
+        """The same model with arguments or symbols set by name. An unknown name is an error."""
+        arguments = {*self._rule.parameters, "coupling", "attention", "rhythm", "presence", "closure"}
+        replaced = {name: value for name, value in values.items() if name in arguments}
+        # A scalar for an argument also sets the symbol of that name. Anything else only replaces the argument.
+        scalars = {name: x for name, x in values.items() if name not in replaced or _is_scalar(name, x)}
+        symbolic = check_substitutions(scalars, self.unset | arguments)
+        symbolic = {name: value for name, value in symbolic.items() if name in self.unset}
+        given = {}
+        for name, old in self.parameters.items():
+            # The coupling keeps following alpha, tau and sigma.
+            known = {key: x for key, x in symbolic.items() if name != "coupling" or key not in self._rule.parameters}
+            if name in ("attention", "rhythm"):
+                given[name] = old.at(known)
+            else:
+                given[name] = each(partial(substitute, values=known), old) if symbols_in(old) & set(known) else old
+        return type(self)(self.network.at(symbolic), **given | replaced)
 
     @property
     def _has_own_rule(self) -> bool:
-        """Whether a subclass has replaced Eq. 8, from which the shortcuts below are derived."""
+        """Whether a subclass has replaced Eq. 8, from which the voter rule is derived."""
         return type(self).flip_rate is not Pithon.flip_rate
 
-    @cached_property
-    def linear_form(self) -> VoterForm | None:
-        if self._has_own_rule:
-            return None
-        alpha, sigma, intrinsic = exact(self.alpha), exact(self.sigma), self._intrinsic_rate
-        boost = sp.cancel(exact(self.coupling) / intrinsic) if "coupling" in self._given else 1
-        total = 1 - sigma + sigma * boost
-        return VoterForm(intrinsic * total, sigma * boost / total, (1 - sigma) / total, alpha, 1 - alpha, intrinsic)
+    @property
+    def voter_rule(self) -> VoterRule | None:
+        return None if self._has_own_rule else self._rule
+
+    @property
+    def link_kinds(self) -> IntArray | None:
+        return super().link_kinds if self._has_own_rule else self._rule.kinds
 
     def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
-        neighbours = int(self.network.link_degree[link])
-        if not neighbours:
-            return 1 / (self.tau1 if state else self.tau0)
-        own, pull = self._rate_terms
-        return own[state] + pull * sp.Rational(neighbours - active if state else active, neighbours)
+        if self._rule.attention or self._rule.rhythm or self._rule.has_closure:
+            raise HypertempoError("This rule needs more than a count of active links. Use model.rate_in(link, active).")
+        share = sp.Rational(active, int(self.network.link_degree[link]) or 1)
+        return self._equation_8(link, state, share, sp.S.One)
+
+    def rate_in(self, link: int, active: Collection[int]) -> sp.Expr:
+        rule, network, state = self._rule, self.network, int(link in active)
+        if not (rule.attention or rule.rhythm or rule.presence or rule.has_closure):
+            return super().rate_in(link, active)
+        if rule.presence or (rule.rhythm and rule.rhythm.formula is None):
+            raise HypertempoError("Presence and a rhythm in steps have no formula. Use hypertempo.numerics.")
+        others = network.adjacent_links(link)
+        shares = rule.attention.shares(link) if rule.attention else {j: sp.Rational(1, len(others)) for j in others}
+        share = sp.Add(*(weight for other, weight in shares.items() if other in active))
+        rate = self._equation_8(link, state, share, rule.rhythm.formula if rule.rhythm else sp.S.One)
+        if not state:
+            u, v = network.ends[link].tolist()
+            for node in network.partners(u, active) & network.partners(v, active):
+                rate += exact(value_of(rule.closure, link)) / (len(network.partners(node, active)) - 1)
+        return rate
+
+    def _equation_8(self, link: int, state: int, active_share: sp.Expr, rhythm: sp.Expr) -> sp.Expr:
+        """The paper's rate itself, not the voter form, so that each can check the other."""
+        kind = 0 if self._rule.kinds is None else int(self._rule.kinds[link])
+        if kind not in self._exact_parameters:
+            self._exact_parameters[kind] = self._rule.exact_parameters(link)
+        own = self._exact_parameters[kind]
+        sigma = own["sigma"] if self.network.link_degree[link] else 0
+        if state:
+            intrinsic, differing = 1 / own["tau1"] + (1 - rhythm) / own["tau0"], 1 - active_share
+        else:
+            intrinsic, differing = rhythm / own["tau0"], active_share
+        return (1 - sigma) * intrinsic + sigma * own["coupling"] * differing
+
+    @cached_property
+    def _exact_parameters(self) -> dict[int, dict[str, sp.Expr]]:
+        """Those of each kind of link that has been asked for."""
+        return {}
 
     @cached_property
     def rate_table(self) -> RateTable:
         if self._has_own_rule:
             return super().rate_table
-        require_numbers(self.unset)
-        own, pull = self._rate_terms
-        degrees, which = np.unique(self.network.link_degree, return_inverse=True)  # equal degrees share rows
-        blocks = [
-            np.array(own, float) + float(pull) / n * np.column_stack((np.arange(n + 1), np.arange(n, -1, -1)))
-            if n
-            else 1 / np.array([[self.tau0, self.tau1]], float)
-            for n in degrees
-        ]
-        return RateTable((np.cumsum(degrees + 1) - degrees - 1)[which], np.concatenate(blocks))
-
-    @cached_property
-    def _rate_terms(self) -> tuple[tuple[sp.Expr, sp.Expr], sp.Expr]:
-        """Eq. 8 itself, not the voter form, so that each can check the other."""
-        sigma = exact(self.sigma)
-        return ((1 - sigma) / self.tau0, (1 - sigma) / self.tau1), sigma * exact(self.coupling)
+        return RateTable.of_rule(self._rule)
 
     def _identity(self) -> tuple[Any, ...]:
-        return type(self), self.network, *(exact(x) for x in (self.alpha, self.tau, self.sigma, self.coupling))
+        rule = self._rule
+        values = (each(exact, x) for x in (self.alpha, self.tau, self.sigma, self.coupling, self.closure))
+        numbers = (tuple(x) if is_per_link(x) else x for x in values)
+        return type(self), self.network, rule.attention, rule.rhythm, rule.presence, *numbers
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pithon) and self._identity() == other._identity()
@@ -215,14 +308,9 @@ class Pithon(LinkProcess):
         return hash(self._identity())
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{name}={value}" for name, value in self._given.items())
+        values = ", ".join(f"{name}={'<per link>' if is_per_link(x) else x}" for name, x in self.parameters.items())
         return f"{type(self).__name__}({self.network}, {values})"
 
 
-def _in_range(name: str, value: Parameter) -> Parameter:
-    from_zero, bound, remedy = RANGES[name]
-    too_low = value < 0 if from_zero else value <= 0
-    # With symbols a comparison may stay undecided, and only a certain one refuses.
-    if True in (too_low, value >= bound):
-        raise HypertempoError(f"{name} = {value} is out of range. {remedy}")
-    return value
+def _is_scalar(name: str, value: Any) -> bool:
+    return name in RANGES and value is not None and (isinstance(value, str) or not np.iterable(value))

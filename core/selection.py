@@ -1,4 +1,4 @@
-"""Which simplices a quantity is asked of: one that the user names, or all of an order."""
+"""Which sets of links a quantity is asked of: a simplex that the user names, all of an order, wedges, or any links."""
 
 from __future__ import annotations
 
@@ -7,8 +7,11 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from hypertempo.core.arrays import IntArray
+import numpy as np
+
+from hypertempo.core.arrays import IntArray, ranges
 from hypertempo.core.errors import HypertempoError
+from hypertempo.core.limits import check_memory
 from hypertempo.core.network import Network, Simplex, checked_order, no_simplices, simplex_labels
 
 Labels = Iterable[Hashable]
@@ -45,6 +48,11 @@ class Selection:
         return math.comb(self.order + 1, 2)
 
     @property
+    def pattern(self) -> IntArray:
+        """Which two columns of `members` each link joins, a row each."""
+        return np.column_stack(np.triu_indices(self.order + 1, 1))
+
+    @property
     def arguments(self) -> dict[str, Any]:
         """The keyword argument that makes this selection in a public function."""
         return {"order": self.order} if self.labels is None else {"simplex": self.labels}
@@ -68,3 +76,78 @@ class Selection:
 
     def __str__(self) -> str:
         return f"order {self.order}" if self.labels is None else repr(self.labels)
+
+
+@dataclass(frozen=True)
+class Wedges(Selection):
+    """All pairs of adjacent links. A row of `members` is their common node, then the other two."""
+
+    order: int = 2
+
+    @property
+    def n_links(self) -> int:
+        return 2
+
+    @property
+    def pattern(self) -> IntArray:
+        return np.array([[0, 1], [0, 2]])
+
+    def count(self, network: Network) -> int:
+        if not (count := network.count_wedges()):
+            raise HypertempoError("The network has no wedge, as no two of its links share a node.")
+        return count
+
+    def members(self, network: Network) -> IntArray:
+        count = self.count(network)
+        check_memory(50 * count, f"Listing {count:,} wedges", "Use a sparser network.")
+        offsets, partners, _ = network.neighbours
+        centre, position = (
+            np.repeat(np.arange(network.n_nodes, dtype=np.int32), network.degree),
+            np.arange(len(partners)),
+        )
+        later = offsets[centre + 1] - position - 1
+        return np.column_stack((centre.repeat(later), partners.repeat(later), partners[ranges(position + 1, later)]))
+
+    def __str__(self) -> str:
+        return "wedges"
+
+
+@dataclass(frozen=True)
+class LinkSet(Selection):
+    """The links that join these `pairs` of places in `labels`."""
+
+    labels: Simplex = ()
+    pairs: tuple[tuple[int, int], ...] = ()
+
+    @classmethod
+    def of_links(cls, links: Iterable[Labels]) -> LinkSet:
+        """From one or more pairs of nodes. A link that is named twice counts once."""
+        listed = list(links) if isinstance(links, Iterable) else []
+        if not listed or not all(isinstance(link, Iterable) and not isinstance(link, str) for link in listed):
+            raise HypertempoError(f"Give one or more links, as in [(0, 1), (2, 3)], not {links!r:.60}.")
+        place: dict[Hashable, int] = {}
+        pairs = set()
+        for link in listed:
+            first, second = (place.setdefault(node, len(place)) for node in Selection.of_link(link).labels or ())
+            pairs.add((min(first, second), max(first, second)))
+        return cls(len(place) - 1, tuple(place), tuple(sorted(pairs)))
+
+    @property
+    def n_links(self) -> int:
+        return len(self.pairs)
+
+    @property
+    def pattern(self) -> IntArray:
+        return np.array(self.pairs)
+
+    def count(self, network: Network) -> int:
+        for first, second in self.pairs:
+            network.simplex((self.labels[first], self.labels[second]))
+        return 1
+
+    def members(self, network: Network) -> IntArray:
+        self.count(network)
+        return np.array([[network.node_number(label) for label in self.labels]])
+
+    def __str__(self) -> str:
+        return repr([(self.labels[first], self.labels[second]) for first, second in self.pairs])

@@ -9,6 +9,9 @@ sigma = sp.Symbol("sigma", nonnegative=True)
 tau0 = sp.Symbol("tau0", positive=True)
 tau1 = sp.Symbol("tau1", positive=True)
 
+# The rate at which a wedge closes.
+kappa = sp.Symbol("kappa", nonnegative=True)
+
 # A time lag or duration, the width of an observation window, and the integration time.
 t = sp.Symbol("t", nonnegative=True)
 dt = sp.Symbol("dt", positive=True)

@@ -45,6 +45,17 @@ def adjacent_pair(neighbours: Neighbours, u: int, v: int, rank: int) -> tuple[in
 
 
 @inline
+def link_between(neighbours: Neighbours, incident: IntArray, u: int, v: int) -> int:
+    """The number of the link between two nodes of a listed network, or -1, by bisection."""
+    low, length = neighbours.offsets[u], neighbours.offsets[u + 1] - neighbours.offsets[u]
+    while length > 1:
+        half = length >> 1
+        low += half * (neighbours.nodes[np.uint64(low + half)] <= v)
+        length -= half
+    return incident[low] if neighbours.nodes[low] == v else -1
+
+
+@inline
 def _end_and_place(rank: int, others_at_first_end: int) -> tuple[int, int]:
     """The end (0 or 1) that a rank belongs to, and the place among the other links there."""
     end = int(rank >= others_at_first_end)

@@ -12,7 +12,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.graphs import CompleteGraph
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
-from hypertempo.core.link_models import LinkModel
+from hypertempo.core.link_rules import LinkModel
 from hypertempo.core.network import Network, Simplex
 from hypertempo.core.pithon import Pithon
 from hypertempo.readwrite.encoding import decode, encode
@@ -48,7 +48,10 @@ def encode_model(model: Any, network: Network | None) -> Any:
             )
             name, parameters = "Pithon", graph | value.parameters
         elif isinstance(value, LinkModel):
-            name, parameters = "LinkModel", {"network": value.network, **value.rate_table._asdict()}
+            name, parameters = (
+                "LinkModel",
+                {"network": value.network, "offsets": value.rate_table.offsets, "rates": value.rate_table.rates},
+            )
         elif name in _BY_PARAMETERS:
             parameters = value.parameters
         else:

@@ -10,7 +10,8 @@ import networkx as nx
 from hypertempo import measure, numerics, sim, theory
 from hypertempo.core import symbols
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.link_models import LinkModel, LinkProcess
+from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.link_rules import LinkModel
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.selection import Selection
 from hypertempo.sim.growing_runs import independent_start

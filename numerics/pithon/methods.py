@@ -10,8 +10,9 @@ import numpy as np
 from hypertempo.core.arrays import BoolArray
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.limits import allowed_seconds, allowed_size, check_time
-from hypertempo.core.link_models import LinkProcess, VoterForm
+from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.network import Network
+from hypertempo.core.voter_rule import VoterForm
 from hypertempo.numerics.pithon.moments import orbit_equations, solve_moments
 from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request
 from hypertempo.numerics.pithon.states import solve_states, state_seconds

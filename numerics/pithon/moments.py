@@ -16,8 +16,8 @@ from scipy.sparse.linalg import spsolve
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.limits import allowed_size
-from hypertempo.core.link_models import VoterForm
 from hypertempo.core.progress import progress
+from hypertempo.core.voter_rule import VoterForm
 from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request
 from hypertempo.theory.pithon.orbits import Orbits
 

@@ -71,7 +71,7 @@ def _checked_links(model: Any) -> int:
 
 def _chain(model: LinkProcess, links: IntArray) -> Chain:
     """The chain of some whole components. The first of `links` is the highest bit."""
-    network, (offsets, rates) = model.network, model.rate_table
+    network, (offsets, rates, *_) = model.network, model.rate_table
     bit = {link: b for b, link in enumerate(links[::-1].tolist())}
     masks = np.array([sum(1 << bit[other] for other in network.adjacent_links(link)) for link in bit])
     degrees = network.link_degree[links[::-1], None]

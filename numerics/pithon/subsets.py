@@ -16,8 +16,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.jit import inline, kernel
 from hypertempo.core.limits import allowed_bytes
-from hypertempo.core.link_models import VoterForm
 from hypertempo.core.network import Network
+from hypertempo.core.voter_rule import VoterForm
 from hypertempo.numerics.pithon.moments import Equations
 from hypertempo.numerics.pithon.request import Request, components
 

@@ -11,10 +11,10 @@ import numpy as np
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import LimitError
 from hypertempo.core.limits import allowed_seconds, check_size
-from hypertempo.core.link_models import VoterForm
 from hypertempo.core.network import Neighbours, Network
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import random_stream
+from hypertempo.core.voter_rule import VoterForm
 from hypertempo.numerics.pithon.request import Answer, Request
 from hypertempo.numerics.pithon.walkers import (
     FIRST,
@@ -41,7 +41,7 @@ def walk(network: Network, forms: Sequence[VoterForm], request: Request) -> Answ
     """Answer `request` at each of `forms`. No simplex may be a lone link."""
     check_size(request.simplices.shape[1] - 1, MAX_WALK_ORDER, "The order for backward walks", "Ask for a lower one.")
     check_size(network.n_nodes, MAX_WALK_NODES, "The number of nodes for backward walks", "Use a smaller network.")
-    neighbours = network.neighbours
+    neighbours = network.walked_neighbours
     targets = [request.simplices] if request.pooled else request.simplices[:, None]
     groups = _nearby_points(forms, request.resolution)
     numbers = np.empty((4, len(forms), len(targets)))

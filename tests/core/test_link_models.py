@@ -74,7 +74,7 @@ def test_sojourn_times_stand_for_alpha_and_tau():
 
 def test_linear_form_has_the_rates_of_equation_8():
     model = ht.Pithon(nx.star_graph(4), coupling=sp.Symbol("c"))
-    form = model.linear_form
+    form = model.linear_form.exact_form()
     for active in range(4):
         share = sp.Rational(active, 3)
         assert sp.cancel(model.flip_rate(0, 0, active) - form.rate * (form.redraw * form.on + form.copy * share)) == 0
@@ -83,7 +83,7 @@ def test_linear_form_has_the_rates_of_equation_8():
 
 def test_rate_table_holds_the_exact_rates():
     model = ht.Pithon(nx.Graph([(0, 1), (1, 2), (1, 3), (3, 4), (8, 9)]), alpha=0.2, tau=7, sigma=0.6, coupling=0.5)
-    offsets, rates = model.rate_table
+    offsets, rates, *_ = model.rate_table
     for link, degree in enumerate(model.network.link_degree):
         exact = [[float(model.flip_rate(link, state, k)) for state in (0, 1)] for k in range(degree + 1)]
         np.testing.assert_allclose(rates[offsets[link] :][: degree + 1], exact, rtol=1e-14)

@@ -10,7 +10,7 @@ import sympy as sp
 from hypertempo.core.checks import one_of, whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.limits import allowed_size, check_size
-from hypertempo.core.link_models import LinkProcess, require_linear
+from hypertempo.core.link_models import LinkProcess, require_uniform
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.selection import Labels, Selection
 from hypertempo.theory.pithon.linear import Rows, Solution, solve_shifted
@@ -52,7 +52,7 @@ def sigma_series(
     >>> theory.sigma_series(ht.Pithon(nx.karate_club_graph()), (0, 1, 2), degree=1)
     alpha**3 + 1351*alpha**2*sigma*(1 - alpha)/9384
     """
-    form = require_linear(model, "A series in sigma")
+    form = require_uniform(model, "A series in sigma")
     sigma, degree = model.sigma, _degree(degree, SIGMA_DEGREE)
     if not isinstance(sigma, sp.Symbol):
         raise HypertempoError("A series in sigma needs sigma as a symbol.")
@@ -94,7 +94,7 @@ def large_n_expansion(
     >>> theory.large_n_expansion(ht.Pithon.complete(N, sigma=1 - 1 / N**2), order=2, degree=0)
     alpha*(alpha + 2)*(alpha + 4)/15
     """
-    form = require_linear(model, "An expansion for large N")
+    form = require_uniform(model, "An expansion for large N")
     size, degree, selection = model.symbol_values["N"], _degree(degree, LARGE_N_DEGREE), Selection.of(simplex, order)
     if not model.network.unset:
         raise HypertempoError("An expansion for large N needs N as a symbol. Use ht.Pithon.complete(ht.symbols.N).")

@@ -13,9 +13,9 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.link_models import LinkProcess, exact_rate, require_link_model
+from hypertempo.core.link_models import LinkProcess, require_link_model
 from hypertempo.core.network import Simplex
-from hypertempo.core.parameters import parameter
+from hypertempo.core.parameters import exact_rate, parameter
 from hypertempo.theory.pithon.chains import Chains, balance, check_unknowns, recurrent_state
 from hypertempo.theory.pithon.moments import Moments
 from hypertempo.theory.pithon.ratios import Field, Ratio, over_common_denominator
@@ -117,7 +117,7 @@ def stationary(model: LinkProcess | sp.MatrixBase) -> StationaryLaw:
     require_link_model(model)
     whole = all_states(model)
     parts = [States(model, links) for links in {tuple(component_links(model.network, j)): 0 for j in whole.links}]
-    law = _by_balance(model, parts) if model.linear_form is None else _by_moments(model, parts)
+    law = _by_balance(model, parts) if not model.is_uniform else _by_moments(model, parts)
 
     def value(number: int) -> sp.Expr:
         active = set(whole.active(whole.representatives[number]))

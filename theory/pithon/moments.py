@@ -15,7 +15,7 @@ import sympy as sp
 
 from hypertempo.core.errors import LimitError
 from hypertempo.core.limits import allowed_size
-from hypertempo.core.link_models import LinkProcess, require_linear
+from hypertempo.core.link_models import LinkProcess, require_uniform
 from hypertempo.theory.pithon.linear import Rows, Solution, solve_shifted
 from hypertempo.theory.pithon.orbits import Orbits
 from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, variables
@@ -35,7 +35,7 @@ class Moments:
     """Stationary averages over the simplices of a linear model, as ratios in the variables above."""
 
     def __init__(self, model: LinkProcess, radius: int | None = None) -> None:
-        form, network = require_linear(model, "Closing the moments"), model.network
+        form, network = require_uniform(model, "Closing the moments"), model.network
         self.every_n = bool(network.unset)
         self.orbits = Orbits(model, size=1 / Ratio(SPARSITY) + 2 if self.every_n else None, radius=radius)
         self.on, self.copy = _constant_or(form.on, ON), _constant_or(form.copy, COPY)

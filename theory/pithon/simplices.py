@@ -42,7 +42,7 @@ def activity(model: LinkProcess, simplex: Labels | None = None, *, order: int | 
     13/125
     """
     require_link_model(model)
-    if model.linear_form is not None and Selection.of(simplex, order) == Selection(order=1):
+    if model.is_uniform and Selection.of(simplex, order) == Selection(order=1):
         moments = Moments(model)  # all links have the same activity, so they need not be sorted into orbits
         return moments.expression(Ratio(moments.on))
     return _formula("activity", model, simplex, order)
@@ -141,7 +141,7 @@ def _formula(name: str, model: LinkProcess, simplex: Labels | None, order: int |
 def _route(model: LinkProcess, simplex: Labels | None, order: int | None) -> tuple[Any, Any]:
     require_link_model(model)
     selection = Selection.of(simplex, order)
-    if model.linear_form is None:
+    if not model.is_uniform:
         return Chains.of_simplices(model, selection)
     moments = Moments(model)
     return moments, moments.orbits.select(selection)

@@ -8,9 +8,10 @@ import sympy as sp
 from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.limits import allowed_size, check_size
-from hypertempo.core.link_models import LinkProcess, VoterForm, require_link_model
+from hypertempo.core.link_models import LinkProcess, require_link_model, require_uniform
 from hypertempo.core.parameters import Parameter, exact, parameter
 from hypertempo.core.selection import Labels, Selection
+from hypertempo.core.voter_rule import VoterForm
 from hypertempo.theory.pithon.chains import Chains
 from hypertempo.theory.pithon.exponentials import MODES_RATIONAL, check_modes, exponential_sum, laplace_transform
 from hypertempo.theory.pithon.moments import Moments, polynomial
@@ -37,9 +38,9 @@ def covariance(model: LinkProcess, link: Labels, other: Labels, *, lag: Paramete
     require_link_model(model)
     lag = checked_time("lag", lag)
     ends = [Selection.of_link(nodes).members(model.network)[0].tolist() for nodes in (link, other)]
-    if model.linear_form is None:
+    if not model.is_uniform:
         return _chain_covariance(model, ends, lag)
-    return _walk_covariance(model, model.linear_form, ends, lag)
+    return _walk_covariance(model, require_uniform(model, "This"), ends, lag)
 
 
 def duration_survival(

@@ -4,7 +4,7 @@ import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.errors import LimitError
-from hypertempo.core.link_models import LinkProcess, require_linear, require_link_model
+from hypertempo.core.link_models import LinkProcess, require_link_model, require_uniform
 from hypertempo.core.parameters import Parameter
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.selection import Labels, Selection
@@ -42,7 +42,7 @@ def windowed_activity(
     """
     width, selection = checked_time("resolution", resolution), _links(model, link)
     if independent or _links_are_lone(model):
-        form = require_linear(model, "Eq. 20")
+        form = require_uniform(model, "Eq. 20")
         return 1 - form.off * sp.exp(-width * form.on * form.lone_rate)
     chains, transforms = _unseen_transforms(model, selection)
     terms = [exponential_sum(part, 1 / unit, unit * 0, width, chains.field.symbols) for part, unit in transforms]
@@ -62,7 +62,7 @@ def small_alpha_windowed_activity(
     >>> theory.small_alpha_windowed_activity(ht.Pithon(nx.complete_graph(3)), independent=True)
     alpha*(dt/tau + 1)
     """
-    form = require_linear(model, "An expansion for small alpha")
+    form = require_uniform(model, "An expansion for small alpha")
     width, selection = checked_time("resolution", resolution), _links(model, link)
     if independent or _links_are_lone(model):
         return form.on * (1 + width / model.tau1)
@@ -89,9 +89,9 @@ def _links(model: LinkProcess, link: Labels | None) -> Selection:
 
 def _links_are_lone(model: LinkProcess) -> bool:
     """Whether every link behaves as it would on its own."""
-    if model.linear_form is None:
+    if not model.is_uniform:
         return False
-    form = model.linear_form
+    form = require_uniform(model, "This")
     return (form.copy == 0 and form.rate == form.lone_rate) or model.network.count_simplices(1) == 1
 
 
