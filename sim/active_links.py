@@ -1,93 +1,219 @@
-"""PITHON driven from its active links: the cost follows the flips, however rare activity is."""
+"""Any voter rule, driven from its active links: the cost follows the flips, however rare activity is.
 
+Each active link proposes events at an upper bound of their rates, and thinning (Lewis and Shedler) makes them exact.
+It may fade, copy an adjacent link, push its state onto one at either end, or help to close a wedge. Inactive links
+turn on by themselves in one more Poisson process, which follows the rhythm.
+"""
+
+import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.jit import kernel
-from hypertempo.core.link_models import LinkProcess, VoterForm
-from hypertempo.core.walk import adjacent_link, link_degree
+from hypertempo.core.alias import AliasTable, alias_table, draw
+from hypertempo.core.arrays import FloatArray, IntArray, interleaved
+from hypertempo.core.copying import Copying, copied_link, copying_of
+from hypertempo.core.jit import inline, kernel
+from hypertempo.core.network import Neighbours
+from hypertempo.core.presence import Absences
+from hypertempo.core.rhythms import RhythmTable
+from hypertempo.core.timetables import rhythm_at, time_after_area
+from hypertempo.core.voter_rule import VoterRule
+from hypertempo.core.walk import link_between
 from hypertempo.sim.flips import TRIES, Advance
+from hypertempo.sim.pools import Pool, add, pick, pool_of, remove, total_rate
+
+FADE, COPY, FIRST_PUSH, SECOND_PUSH = range(4)  # the columns of `Proposals.bounds`
 
 
-def active_link_events(model: LinkProcess, state: np.ndarray, rng: np.random.Generator) -> Advance:
-    form = model.voter_floats
-    if form.on > form.off:  # the process is symmetric, so follow the rarer state
-        form, state = form._replace(on=form.off, off=form.on), 1 - state
-    spans, incident = model.network.walk_tables
-    reach = float(np.max(np.maximum(spans[:, 1], spans[:, 3]) / np.maximum(model.network.link_degree, 1)))
-    lone = np.flatnonzero(model.network.link_degree == 0)
-    active = np.argsort(1 - state, kind="stable").astype(np.int32)
-    return partial(
-        _try_events, spans, incident, lone, reach, form, state.copy(), active, np.array([state.sum()], int), rng
-    )
+class Proposals(NamedTuple):
+    """`bounds` holds the running sum of each active link's rates. Closure comes after those, at `closure_bound`.
+
+    The links that l may push onto at its end e are the row of `pushes` with the start and length
+    ``push_rows[l, 2 * e:]``. A link redraws at the rate `redrawing`, and would turn on at `spontaneous` if r were 1.
+    """
+
+    bounds: FloatArray
+    push_rows: IntArray
+    pushes: AliasTable
+    redrawing: FloatArray
+    spontaneous: FloatArray
+    closure_bound: float
+
+
+class Wedges(NamedTuple):
+    """What closure needs. Node w's active links are the first ``degree[w]`` of its stretch of `active`."""
+
+    closure: FloatArray
+    ends: IntArray
+    neighbours: Neighbours
+    incident: IntArray
+    degree: IntArray
+    active: IntArray
+    slots: IntArray
+
+
+def active_link_events(rule: VoterRule, state: np.ndarray, now: float, rng: np.random.Generator) -> Advance:
+    proposals, absences = _proposals(rule), rule.absences(now)
+    active = pool_of(proposals.bounds[:, -1] + proposals.closure_bound, state)
+    present = pool_of(proposals.spontaneous, absences.absent == 0)
+    next_spontaneous = np.array([math.nan])  # drawn by the first call
+    copying = copying_of(rule)
+    bounds, push_rows, spans = interleaved(proposals.bounds, proposals.push_rows, copying.spans)
+    proposals = proposals._replace(bounds=bounds, push_rows=push_rows)
+    parts = copying._replace(spans=spans), proposals, _wedges(rule, state), rule.rhythm_table, absences, active, present
+    return partial(_try_events, *parts, rule.rhythm is not None, next_spontaneous, state.copy(), rng)
+
+
+def _proposals(rule: VoterRule) -> Proposals:
+    form, network = rule.floats, rule.network
+    redrawing, copying, spans = form.rate * form.redraw, form.rate * form.copy, network.walk_tables[0]
+    if rule.attention is None:  # all links at a node push alike, so they share a row, which holds themselves too
+        offsets, targets = network.incidence
+        weights = (copying / np.maximum(network.link_degree, 1))[targets]
+        row_of_end = network.ends
+    else:
+        from scipy.sparse import csr_array
+
+        starts, targets = network.line_graph
+        sources = np.repeat(np.arange(network.n_links), network.link_degree)
+        pulls = csr_array((copying[sources] * rule.attention.share_floats, (sources, targets)), (network.n_links,) * 2)
+        weights = pulls[targets, sources]
+        offsets = np.append(np.column_stack((starts[:-1], starts[:-1] + spans[:, 1])), starts[-1])
+        row_of_end = np.arange(2 * network.n_links).reshape(-1, 2)
+    lengths = np.diff(offsets)
+    totals = np.bincount(np.repeat(np.arange(len(lengths)), lengths), weights, len(lengths))
+    fading = redrawing * form.off if rule.rhythm is None else redrawing
+    bounds = np.cumsum(np.column_stack((fading, copying, totals[row_of_end])), axis=1)
+    push_rows = np.column_stack((offsets[:-1], lengths)).astype(np.int32)[row_of_end].reshape(-1, 4)
+    pushes = alias_table(offsets, targets, weights)
+    return Proposals(bounds, push_rows, pushes, redrawing, redrawing * form.on, float(rule.closure_floats.max()))
+
+
+def _wedges(rule: VoterRule, state: np.ndarray) -> Wedges | None:
+    if not rule.has_closure:
+        return None
+    network = rule.network
+    degree, (active, slots) = np.zeros(network.n_nodes, np.int32), np.empty((2, 2 * network.n_links), np.int32)
+    wedges = Wedges(rule.closure_floats, network.ends, network.neighbours, network.incidence[1], degree, active, slots)
+    _list_all(wedges, np.flatnonzero(state))
+    return wedges
 
 
 @kernel
 def _try_events(
-    spans: IntArray,
-    incident: IntArray,
-    lone: IntArray,
-    reach: float,
-    form: VoterForm,
+    copying: Copying,
+    proposals: Proposals,
+    wedges: Wedges | None,
+    rhythm: RhythmTable,
+    absences: Absences,
+    active: Pool,
+    present: Pool,
+    rhythmic: bool,
+    next_spontaneous: FloatArray,
     state: np.ndarray,
-    active: IntArray,
-    n_active: IntArray,
     rng: np.random.Generator,
     now: float,
     until: float,
     links: IntArray,
     times: FloatArray,
 ) -> tuple[int, float]:
-    """Propose events at an upper bound of their rates, and thin them to the true ones.
-
-    An active link pushes its state onto a link j at its end u at rate ``copying / |∂j|``. Over the
-    other deg(u) - 1 links at u that sums to at most ``copying * reach``.
-    """
-    copying, redrawing = form.rate * form.copy, form.rate * form.redraw
-    fading, lone_fading = redrawing * form.off, form.lone_rate * form.off
-    own = max(fading + copying, lone_fading if len(lone) else 0.0)
-    push = copying * reach
-    anywhere = len(state) * redrawing * form.on
-    spontaneous = anywhere + len(lone) * max(form.lone_rate - redrawing, 0.0) * form.on
-    each, n, count = own + 2 * push, n_active[0], 0
+    count, change, spontaneous_at = 0, absences.upcoming[0], next_spontaneous[0]
+    bounds, total, spontaneous = proposals.bounds, total_rate(active), total_rate(present)
     for _ in range(TRIES):
-        total = spontaneous + n * each
+        if math.isnan(spontaneous_at):
+            area = rng.standard_exponential() / spontaneous
+            spontaneous_at = time_after_area(rhythm, now, area) if rhythmic else now + area
         now += rng.standard_exponential() / total
-        x, u = rng.random() * total, rng.random()
-        if x < spontaneous:
-            link = int(u * len(state)) if x < anywhere else lone[int(u * len(lone))]
-            flips = not state[link]
-        else:
-            slot = min(int((x - spontaneous) * (1 / each)), n - 1)
-            x -= spontaneous + slot * each
-            link = active[slot]
-            if x < own:
-                degree, rate = link_degree(spans, link), lone_fading
-                if degree:
-                    copied = state[adjacent_link(spans, incident, link, int(u * degree))]
-                    rate = fading + copying * (copied == 0)
-                flips = x < rate
+        u = rng.random()
+
+        if now < min(spontaneous_at, absences.times[change]):
+            link, x = pick(active, rng.random() * total)
+            row = np.uint32(link)
+            if x < bounds[row, FADE]:
+                flips = True
+                if rhythmic:
+                    flips = x < proposals.redrawing[row] - proposals.spontaneous[row] * rhythm_at(rhythm, now)[0]
+            elif x < bounds[row, COPY]:
+                flips = not state[np.uint32(copied_link(copying, link, u))]
+            elif x < bounds[row, SECOND_PUSH]:
+                end = np.uint64(2 * (x >= bounds[row, FIRST_PUSH]))
+                link = draw(proposals.pushes, proposals.push_rows[row, end], proposals.push_rows[row, end + 1], u)
+                flips = not state[np.uint32(link)] | absences.absent[np.uint32(link)]
             else:
-                second = x >= own + push
-                others = spans[link, 1 + 2 * second]
                 flips = False
-                if others:
-                    link = adjacent_link(spans, incident, link, second * spans[link, 1] + int(u * others))
-                    accepted = (x - own - second * push) * link_degree(spans, link) < copying * others
-                    flips = accepted & (state[link] == 0)
+                if wedges is not None:
+                    link = _closing_link(wedges, link, x - bounds[row, SECOND_PUSH], proposals.closure_bound, u)
+                    flips = link >= 0 and not state[link]
+
+        elif spontaneous_at < absences.times[change]:
+            now, spontaneous_at = spontaneous_at, math.nan
+            link, x = pick(present, u * spontaneous)
+            flips = (x < proposals.spontaneous[link]) & (state[link] == 0)
+            if rhythmic and flips:
+                value, ceiling = rhythm_at(rhythm, now)
+                flips = x * ceiling < proposals.spontaneous[link] * value
+
+        else:
+            now, link = absences.times[change], absences.links[change]
+            if now == math.inf:  # nothing will ever happen again
+                break
+            if not absences.absent[link]:
+                remove(present, link)
+            absences.absent[link] += absences.changes[change]
+            if not absences.absent[link]:
+                add(present, link)
+            change, spontaneous, spontaneous_at = change + 1, total_rate(present), math.nan
+            flips = state[link] == 1
+
         if flips:
-            if state[link]:
-                n -= 1
-                active[slot] = active[n]
+            if state[np.uint32(link)]:
+                remove(active, link)
             else:
-                active[n] = link
-                n += 1
-            state[link] ^= 1
+                add(active, link)
+            state[np.uint32(link)] ^= 1
+            if wedges is not None:
+                _relist(wedges, link, state[link])
             links[count], times[count] = link, now
-            count += 1
+            count, total = count + 1, total_rate(active)
         if now >= until or count == len(links):
             break
-    n_active[0] = n
+    absences.upcoming[0], next_spontaneous[0] = change, spontaneous_at
     return count, now
+
+
+@inline
+def _closing_link(wedges: Wedges, link: int, x: float, bound: float, u: float) -> int:
+    """The link that closes a wedge of `link`, or -1. `x` is uniform, and counts if it is below `bound`.
+
+    At the rate kappa / 2 for each end, `link` picks one of the k - 1 other active links there. Either arm of a wedge
+    can pick the other, which adds up to kappa / (k - 1).
+    """
+    end = int(2 * x >= bound)
+    centre, partner = wedges.ends[link, end], wedges.ends[link, 1 - end]
+    others = wedges.degree[centre] - 1
+    if x >= bound or not others:
+        return -1
+    slot = wedges.neighbours.offsets[centre] + int(u * others)
+    arm = wedges.active[slot + (slot >= wedges.slots[2 * link + end])]
+    closing = link_between(wedges.neighbours, wedges.incident, partner, wedges.ends[arm >> 1, 1 - (arm & 1)])
+    return closing if closing >= 0 and 2 * x - end * bound < wedges.closure[closing] else -1
+
+
+@inline
+def _relist(wedges: Wedges, link: int, is_active: int) -> None:
+    """Add or drop both ends of `link`, numbered ``2 * link + end``, in their nodes' lists."""
+    for end in range(2):
+        node, arm = wedges.ends[link, end], 2 * link + end
+        wedges.degree[node] -= not is_active
+        last = wedges.neighbours.offsets[node] + wedges.degree[node]
+        slot, moved = (last, arm) if is_active else (wedges.slots[arm], wedges.active[last])
+        wedges.active[slot], wedges.slots[moved] = moved, slot
+        wedges.degree[node] += is_active
+
+
+@kernel
+def _list_all(wedges: Wedges, links: IntArray) -> None:
+    for link in links:
+        _relist(wedges, link, 1)

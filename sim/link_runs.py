@@ -1,28 +1,26 @@
 """Setting up a run of a link model: its start, its burn-in, and the cheapest exact method."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
+from hypertempo.core.arrays import FloatArray
 from hypertempo.core.checks import one_of, positive_number
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.limits import allowed_size, check_memory, check_size
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import random_stream
+from hypertempo.core.voter_rule import VoterRule
 from hypertempo.sim.active_links import active_link_events
+from hypertempo.sim.active_uniform import uniform_active_events
 from hypertempo.sim.flips import Advance, Run, check_record_size
 from hypertempo.sim.gillespie import gillespie_events
 from hypertempo.sim.starts import Start, starting_state
 from hypertempo.sim.voter import voter_updates
 
-METHODS: dict[str, Callable[..., Advance]] = {
-    "voter": voter_updates,
-    "active": active_link_events,
-    "gillespie": gillespie_events,
-}
-LINK_BYTES = 100
+METHODS = ("auto", "voter", "active", "gillespie")
+LINK_BYTES = 300
 FORGETTING_TIMES = 20
 # What a default burn-in that outlasts the run may cost.
 BURN_IN_FLIPS = 10**8
@@ -43,13 +41,13 @@ def begin_run(
     """A run that stands at time 0, and how it was set up, in words."""
     links = model.network.n_links
     check_memory(LINK_BYTES * links, f"Simulating {links:,} links", "Choose a smaller network.")
-    rate = intervals_rate(model)
+    rate = 0.0 if model.presence else intervals_rate(model)  # absences could make it far too high
     check_record_size(rate * t_max * stored)
-    costs = _costs(model, rate)
-    if one_of("method", method, ["auto", *METHODS]) == "auto":
+    costs = _costs(model)
+    if one_of("method", method, METHODS) == "auto":
         method = min(costs, key=costs.__getitem__)
     elif method not in costs:
-        raise HypertempoError(f'method={method!r} cannot run this model. Use "auto" or "gillespie".')
+        raise HypertempoError(f'method={method!r} cannot run this model. Use "auto" or one of {list(costs)}.')
     chosen_burn_in = burn_in is not None
     if start is None and model.linear_form is None:
         start, burn_in = "independent", _default_burn_in(model, t_max) if burn_in is None else burn_in
@@ -61,9 +59,9 @@ def begin_run(
         "The number of updates of one link",
         "Past that, a floating-point clock cannot tell its flips apart. Shorten the run or its burn-in.",
     )
-    state = starting_state(model, start, random_stream(seed, 0))
-    advance = METHODS[method](model, state, random_stream(seed, 1))
-    run = Run(model.network, state, advance, 0.0 - burn_in, rate)
+    now = 0.0 - burn_in
+    state = starting_state(model, start, now, random_stream(seed, 0))
+    run = Run(model.network, state, _simulator(model, method, state, now, random_stream(seed, 1)), now, rate)
     if burn_in:
         most_flips = math.inf
         if burn_in > t_max and not chosen_burn_in:
@@ -73,10 +71,20 @@ def begin_run(
     return run, f"{method}, {named} start" + (f", burn-in {burn_in:g}" if burn_in else "")
 
 
+def _simulator(model: LinkProcess, method: str, state: np.ndarray, now: float, rng: np.random.Generator) -> Advance:
+    if method == "gillespie" or model.voter_rule is None:
+        return gillespie_events(model, state, now, rng)
+    if method == "voter":
+        return voter_updates(model.voter_rule, state, rng)
+    if model.is_uniform:
+        return uniform_active_events(model, state, rng)
+    return active_link_events(model.voter_rule, state, now, rng)
+
+
 def _fastest_rate(model: LinkProcess) -> float:
-    if model.linear_form is None:
+    if model.voter_rule is None:
         return model.rate_table.rates.max()
-    return max(model.voter_floats.rate, model.voter_floats.lone_rate)
+    return max(model.voter_rule.floats.rate.max(), model.voter_rule.closure_floats.max())
 
 
 def _burn_in(run: Run, most_flips: float) -> None:
@@ -94,34 +102,40 @@ def _burn_in(run: Run, most_flips: float) -> None:
 
 def intervals_rate(model: LinkProcess) -> float:
     """Roughly how many intervals begin in a unit of time. It sizes buffers and touches no result."""
-    if model.linear_form is None:
+    rule = model.voter_rule
+    if rule is None:
         up, down = (np.minimum.reduceat(rates, model.rate_table.offsets) for rates in model.rate_table.rates.T)
         return float(np.sum(up * down / np.maximum(up + down, np.finfo(float).tiny)))
-    form = model.voter_floats
+    form, component = rule.floats, model.network.link_component
     # A component of n links acts as one, and then seldom flips, once n * (1 - sigma) is small.
-    sizes = np.bincount(model.network.link_component)
-    flipping = sizes * sizes * form.redraw / (form.copy + sizes * form.redraw + (sizes == 0))
-    return form.on * form.off * float(np.where(sizes == 1, form.lone_rate, form.rate * flipping).sum())
+    redrawing = np.bincount(component, form.redraw)[component]
+    return float(np.sum(form.rate * _redrawn_activity(rule) * form.off * redrawing / (form.copy + redrawing)))
 
 
-def _costs(model: LinkProcess, rate: float) -> dict[str, float]:
+def _redrawn_activity(rule: VoterRule) -> FloatArray:
+    return rule.floats.on * (1 if rule.rhythm is None else rule.rhythm.mean)
+
+
+def _costs(model: LinkProcess) -> dict[str, float]:
     """The methods that apply, with their rough cost in nanoseconds for a unit of simulated time."""
-    if model.linear_form is None:
+    network, rule = model.network, model.voter_rule
+    if rule is None:
         return {"gillespie": 0}
-    network, form = model.network, model.voter_floats
-    updates = form.rate * network.n_links
-    flip = 50 + (6 + math.log2(network.n_links)) * int(network.link_degree.sum()) / network.n_links
-    costs = {
-        "active": 43 * updates * min(form.on, form.off) * (2 + form.copy / 2),
-        "gillespie": 2 * flip * rate,
-    }
-    if network.link_degree.all():
-        costs["voter"] = (7 if network.n_links < 50_000 else 17) * updates
+    form, degree = rule.floats, network.link_degree.mean()
+    per_neighbour = 6 + math.log2(network.n_links)
+    by_count = not (rule.attention or rule.rhythm or rule.presence or rule.has_closure)
+    if not by_count:
+        per_neighbour += 100 + 2 * degree
+    gillespie = 2 * (50 + per_neighbour * degree) * intervals_rate(model)
+    if rule.rhythm:  # thinning from the peak, all night long
+        gillespie += 100 * np.sum(form.rate * form.redraw * form.on) * rule.rhythm.extremes[1][1]
+    followed = np.minimum(form.on, form.off) if model.is_uniform else 2 * _redrawn_activity(rule)  # tables cost double
+    costs = {"active": 43 * np.sum(form.rate * followed * (2 + form.copy / 2)), "gillespie": gillespie}
+    if by_count and network.link_degree.all():
+        costs["voter"] = (7 if network.n_links < 50_000 else 17) * form.rate.sum() * (1 if model.is_uniform else 1.4)
     return costs
 
 
 def _default_burn_in(model: LinkProcess, t_max: float) -> float:
-    """Whatever its neighbours do, a link redraws its state at its lowest on rate plus its lowest off rate."""
-    offsets, rates = model.rate_table
-    forgetting = np.minimum.reduceat(rates, offsets).sum(axis=1).min()
+    forgetting = model.forgetting_rate
     return max(t_max / 10, FORGETTING_TIMES / forgetting) if forgetting else t_max

@@ -1,83 +1,138 @@
 """The state in which a link simulation begins."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hypertempo.core.arrays import IntArray
+from hypertempo.core.copying import Copying, copied_link, copying_of
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.jit import kernel
+from hypertempo.core.jit import inline, kernel
 from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.walk import adjacent_link, link_degree
+from hypertempo.core.link_values import link_name
+from hypertempo.core.presence import Absences
+from hypertempo.core.progress import progress
+from hypertempo.core.rhythms import RhythmTable
+from hypertempo.core.timetables import rhythm_at
+from hypertempo.core.voter_rule import VoterForm, VoterRule
 from hypertempo.sim.flips import TRIES
+from hypertempo.sim.pools import Pool, add, pick, pool_of, remove, total_rate
 
 Start = str | Sequence[int]
 
 
-def starting_state(model: LinkProcess, start: Start, rng: np.random.Generator) -> np.ndarray:
-    size = model.network.n_links
+class Walkers(NamedTuple):
+    """One walker starts on each link, its home. `occupant` is the home of the walker that is now on a link, or -1.
+
+    A walker that finishes is written to `finished`, from the back, with the home of the walker that it joined.
+    `walking` counts those that are left in each component.
+    """
+
+    occupant: IntArray
+    finished: IntArray
+    component: IntArray
+    walking: IntArray
+
+
+def starting_state(model: LinkProcess, start: Start, now: float, rng: np.random.Generator) -> np.ndarray:
+    """The state of each link at the time `now`."""
+    size, rule = model.network.n_links, model.voter_rule
+    absent = np.zeros(size, bool) if rule is None else rule.absences(now).absent > 0
     if isinstance(start, str) and start == "stationary":
         if model.linear_form is None:
-            raise HypertempoError('Only Pithon has a stationary start. Use start="independent" with burn_in=.')
-        return _stationary_state(model, rng)
+            raise HypertempoError('Only a linear rule has a stationary start. Use start="independent" with burn_in=.')
+        return _stationary_state(model.linear_form, now, rng)
     if isinstance(start, str) and start == "independent":
-        activity = 0.5 if model.linear_form is None else model.voter_floats.on
-        return (rng.random(size) < activity).view(np.uint8)
+        activity = 0.5 if rule is None else rule.floats.on * (1 if rule.rhythm is None else rule.rhythm(now))
+        return ((rng.random(size) < activity) & ~absent).view(np.uint8)
     bits: list[Any] = list(start) if np.iterable(start) else []
     if len(bits) != size or not all(np.isscalar(bit) and bit in (0, 1, "0", "1") for bit in bits):
         raise HypertempoError(f'start must be "stationary", "independent", or {size} bits in the order of model.links.')
-    return np.array([int(bit) for bit in bits], np.uint8)
+    state = np.array([int(bit) for bit in bits], np.uint8)
+    if (held := np.flatnonzero(state & absent)).size:
+        raise HypertempoError(f"start has {link_name(model.network, held[0])} active, but a node of it is absent then.")
+    return state
 
 
-def _stationary_state(model: LinkProcess, rng: np.random.Generator) -> np.ndarray:
-    """An exact draw: follow each link's state back in time, through copies, to the redraw that made it."""
-    network, form = model.network, model.voter_floats
-    walkers = np.repeat(np.arange(network.n_links, dtype=np.int32), 2).reshape(-1, 2)
-    occupant, component = walkers[:, 0].copy(), network.link_component
-    tables, walking, live = network.walk_tables, np.bincount(component), network.n_links
-    while live:
-        live = _walk_back(*tables, component, walking, form.copy, walkers, occupant, live, rng)
-    state = (rng.random(network.n_links) < form.on).view(np.uint8)
-    _copy_from_sources(walkers, state)
+def _stationary_state(rule: VoterRule, now: float, rng: np.random.Generator) -> np.ndarray:
+    """An exact draw, by coalescing walks: follow each state back through its copies to the redraw that made it."""
+    form, size, absences = rule.floats, rule.network.n_links, rule.absences(now)
+    homes, component = np.arange(size, dtype=np.int32), rule.network.link_component
+    present = absences.absent == 0
+    walking = np.bincount(component[present], minlength=component.max() + 1)
+    walkers = Walkers(np.where(present, homes, -1), np.empty((present.sum(), 2), np.int32), component, walking)
+    timed = bool(rule.rhythm or rule.presence)
+    # Where every redraw is alike, the last walker of a component need not wait 1 / (1 - sigma) steps to stop.
+    fewest = int(not timed and form.on.min() == form.on.max())
+    parts = copying_of(rule), form, rule.rhythm_table, absences, pool_of(form.rate, present), walkers
+    state, live = np.zeros(size, np.uint8), len(walkers.finished)
+    with progress("drawing the start", None) as bar:
+        while live:
+            live, now = _walk_back(*parts, timed, fewest, state, rng, live, now)
+            bar.update()
+    _copy_from_sources(walkers.finished, state)
     return state
 
 
 @kernel
 def _walk_back(
-    spans: IntArray,
-    incident: IntArray,
-    component: IntArray,
-    walking: IntArray,
-    copy: float,
-    walkers: IntArray,
-    occupant: IntArray,
-    live: int,
+    copying: Copying,
+    form: VoterForm,
+    rhythm: RhythmTable,
+    absences: Absences,
+    occupied: Pool,
+    walkers: Walkers,
+    timed: bool,
+    fewest: int,
+    state: np.ndarray,
     rng: np.random.Generator,
-) -> int:
-    """Move the first `live` rows (home link, position). A finished row is (home link, home of its source)."""
+    live: int,
+    now: float,
+) -> tuple[int, float]:
+    """Move the `live` walkers back from the time `now`. Returns how many are left, and the time reached."""
     for _ in range(TRIES):
-        row = int(rng.random() * live)
-        home, link = walkers[row, 0], walkers[row, 1]
-        occupant[link], source = -1, home
-        u = rng.random()
-        # The last walker of a component can meet nobody, so it need not wait 1/(1 - sigma) steps to stop.
-        if u < copy and walking[component[link]] > 1:
-            link = adjacent_link(spans, incident, link, int(u / copy * link_degree(spans, link)))
-            source = occupant[link]
-            if source < 0:
-                occupant[link], walkers[row, 1] = home, link
+        total, change = total_rate(occupied), absences.upcoming[0] - 1
+        now -= rng.standard_exponential() / total if timed else 0.0
+        if now < absences.times[change]:  # undo a change: a link that had just come back was inactive
+            now, link = absences.times[change], absences.links[change]
+            absences.absent[link] -= absences.changes[change]
+            absences.upcoming[0] = change
+            if walkers.occupant[link] < 0:
                 continue
-        walking[component[link]] -= 1
+            home = source = _leave(walkers, occupied, link)
+        else:
+            link, x = pick(occupied, rng.random() * total)
+            if x >= form.rate[link]:
+                continue
+            home = source = _leave(walkers, occupied, link)
+            if x < form.rate[link] * form.copy[link] and walkers.walking[walkers.component[link]] > fewest:
+                link = copied_link(copying, link, rng.random())
+                if walkers.occupant[link] >= 0:
+                    source = walkers.occupant[link]
+                elif not absences.absent[link]:
+                    walkers.occupant[link] = home
+                    add(occupied, link)
+                    continue
+            else:
+                state[home] = rng.random() < form.on[link] * (rhythm_at(rhythm, now)[0] if timed else 1.0)
+        walkers.walking[walkers.component[link]] -= 1
         live -= 1
-        walkers[row, 0], walkers[row, 1] = walkers[live, 0], walkers[live, 1]
-        walkers[live, 0], walkers[live, 1] = home, source
+        walkers.finished[live, 0], walkers.finished[live, 1] = home, source
         if not live:
             break
-    return live
+    return live, now
+
+
+@inline
+def _leave(walkers: Walkers, occupied: Pool, link: int) -> int:
+    """Take the walker off `link`, and return its home."""
+    home, walkers.occupant[link] = walkers.occupant[link], -1
+    remove(occupied, link)
+    return home
 
 
 @kernel
-def _copy_from_sources(walkers: IntArray, state: np.ndarray) -> None:
-    for row in range(len(walkers)):  # the last to finish comes first, so each source is settled in time
-        state[walkers[row, 0]] = state[walkers[row, 1]]
+def _copy_from_sources(finished: IntArray, state: np.ndarray) -> None:
+    for row in range(len(finished)):  # the last to finish comes first, so each source is settled in time
+        state[finished[row, 0]] = state[finished[row, 1]]

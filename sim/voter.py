@@ -9,9 +9,10 @@ from functools import partial
 
 import numpy as np
 
+from hypertempo.core.alias import AliasTable, alias_table, draw
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.jit import kernel, trailing_zeros
-from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.voter_rule import VoterRule
 from hypertempo.core.walk import adjacent_link, link_degree
 from hypertempo.sim.flips import TRIES, Advance
 
@@ -19,13 +20,16 @@ ROUND = 256  # updates; the product of their uniforms stays near e^-256, far fro
 SQRT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 
 
-def voter_updates(model: LinkProcess, state: np.ndarray, rng: np.random.Generator) -> Advance:
-    """For networks with no lone link."""
-    form, network = model.voter_floats, model.network
+def voter_updates(rule: VoterRule, state: np.ndarray, rng: np.random.Generator) -> Advance:
+    """For steady links with even attention and no closure, on a network with no lone link."""
+    form, network = rule.floats, rule.network
     state = np.append(state, np.array([0, 1], np.uint8))  # a redraw copies one of these two constants
     streams = rng.bit_generator.random_raw((4, 2 * ROUND))
-    rate, turns_on = form.rate * network.n_links, form.copy + form.redraw * form.on
-    return partial(_update, *network.walk_tables, state, streams, rate, form.copy, turns_on)
+    chances = np.column_stack((form.copy, form.copy + form.redraw * form.on, 1 / np.maximum(form.copy, 1e-300)))
+    choice = None
+    if not rule.is_uniform:
+        choice = alias_table(np.array([0, network.n_links]), np.arange(network.n_links), form.rate)
+    return partial(_update, *network.walk_tables, state, streams, form.rate.sum(), choice, chances)
 
 
 @kernel
@@ -35,21 +39,31 @@ def _update(
     state: np.ndarray,
     streams: np.ndarray,
     rate: float,
-    copy: float,
-    turns_on: float,
+    choice: AliasTable | None,
+    chances: FloatArray,
     now: float,
     until: float,
     links: IntArray,
     times: FloatArray,
 ) -> tuple[int, float]:
+    """A link copies below ``chances[l, 0]``, and else turns on below the next. Equal links need no `choice`."""
     u, product = np.empty(2 * ROUND), np.empty(ROUND)
     link, source, constant = np.empty(ROUND, np.int32), np.empty(ROUND, np.int32), np.empty(ROUND, np.int32)
-    size, stretch, bits, count = len(spans), 1 / max(copy, 1e-300), u.view(np.int64), 0
+    size, bits, count = len(spans), u.view(np.int64), 0
+    copy, turns_on, stretch = chances[0]
     for _ in range(TRIES // ROUND):
         draw_uniforms(streams, u)
+        if choice is not None:
+            for i in range(ROUND):
+                link[i] = draw(choice, 0, size, u[i] - 1)
+            draw_uniforms(streams, u[:ROUND])
         for i in range(ROUND):
-            link[i] = whole = np.floor((u[i] - 1) * size)
-            spare = (u[i] - 1) * size - whole  # the digits that choosing the link left unused
+            if choice is None:
+                link[i] = whole = np.floor((u[i] - 1) * size)
+                spare = (u[i] - 1) * size - whole  # the digits that choosing the link left unused
+            else:
+                row = np.uint32(link[i])
+                spare, copy, turns_on, stretch = u[i] - 1, chances[row, 0], chances[row, 1], chances[row, 2]
             constant[i] = (spare >= copy) * (size + (spare < turns_on))
             u[i] = 1 + min(spare * stretch, 1 - 2.0**-52)
         for i in range(ROUND):  # the rank of the link to copy, from 38 bits of the fraction
