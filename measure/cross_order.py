@@ -20,6 +20,11 @@ def transitions(record: Record, *, order: Orders = (2, 3)) -> pl.DataFrame:
     This is Fig. 7 of the PITHON paper. It needs time steps: in continuous time links change one by one,
     so the answer is always ``order - 1``. A step outside the observation is not counted.
 
+    Parameters
+    ----------
+    record : Contacts or Groups
+    order : int or iterable of int
+
     Returns
     -------
     polars.DataFrame

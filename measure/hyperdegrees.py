@@ -1,6 +1,7 @@
 """How many groups each node is in, and how many its neighbours are in."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,8 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.groups import Groups
 from hypertempo.core.jit import kernel
 from hypertempo.measure.streams import GroupStream, Record, as_groups, pieces
+
+FEWEST_HUBS = 20  # the effective number of nodes that must carry <k²> for k_nn to have a finite error
 
 
 def degrees(record: Record, *, order: int | None = None, distinct: bool = False) -> IntArray:
@@ -26,17 +29,17 @@ def degrees(record: Record, *, order: int | None = None, distinct: bool = False)
     distinct : bool
         Count a set of nodes once, however often it meets. The formulas count every event.
 
+    Returns
+    -------
+    array of int
+
     Examples
     --------
     >>> run = sim.simulate(ht.Hoad({2: [1, 0, 0]}, clock="discrete"), t_max=5, seed=0)
     >>> measure.degrees(run), measure.degrees(run, distinct=True)
     (array([5, 5, 5]), array([1, 1, 1]))
     """
-    record = as_groups(record)
-    degree = np.zeros(len(record.nodes), np.int64)
-    for rows in member_rows(record, order, distinct):
-        _count(rows, degree)
-    return degree
+    return _degrees_and_size(as_groups(record), order, distinct)[0]
 
 
 def degree_distribution(
@@ -54,7 +57,7 @@ def degree_distribution(
     Returns
     -------
     Estimate
-        Its error treats the nodes as independent. `sim.ensemble` gives one that does not.
+        Its error holds the scatter between nodes, and that of the mean degree, which moves all nodes together.
 
     Examples
     --------
@@ -62,9 +65,15 @@ def degree_distribution(
     >>> measure.degree_distribution(run).value
     array([0.5, 0.5])
     """
-    degree = degrees(record, order=order, distinct=distinct)
-    share = _at(np.bincount(degree) / len(degree), k, 0.0)
-    return Estimate(share, np.sqrt(share * (1 - share) / len(degree)), "share of nodes")
+    degree, size = _degrees_and_size(as_groups(record), order, distinct)
+    nodes = np.append(np.bincount(degree), [0, 0])  # the last entry stands for every larger degree
+    share = nodes / len(degree)
+    variance = (share * (1 - share) + 1 / len(degree)) / len(degree)  # one more node keeps it above zero
+    # If the mean degree rises by δ, then P(k) changes by δ (P(k - 1) - P(k)).
+    variance += np.diff(share, prepend=0) ** 2 * min(_collective_variance(degree, size), 1)
+    skew = (1 - 2 * share) / np.sqrt(nodes * (1 - share) + 1)
+    whole = Estimate(share, np.sqrt(variance), "share of nodes", bounds=(0, 1), skew=skew)
+    return whole.entry(_positions(k, degree.max()))
 
 
 def neighbour_degree(
@@ -73,8 +82,17 @@ def neighbour_degree(
     """k_nn(k), the mean hyper-degree of the neighbours of a node with hyper-degree k.
 
     A neighbour counts once for each group that it shares with the node. The value is NaN at k = 0 and
-    where no node has degree k, and so is the error where only one has. The parameters are those of
-    `degree_distribution`.
+    where no node has degree k.
+
+    Parameters
+    ----------
+    record, order, k, distinct
+        As in `degree_distribution`.
+
+    Returns
+    -------
+    Estimate
+        The error is infinite where only one node has degree k, or a few hubs hold most of the squared degrees.
 
     Examples
     --------
@@ -83,16 +101,59 @@ def neighbour_degree(
     5.0
     """
     record = as_groups(record)
-    degree = degrees(record, order=order, distinct=distinct)
+    degree, size = _degrees_and_size(record, order, distinct)
     sums = np.zeros((len(degree), 2))
     for rows in member_rows(record, order, distinct):
         _sum_neighbours(rows, degree, sums)
     with np.errstate(invalid="ignore", divide="ignore"):
         own = sums[:, 0] / sums[:, 1]
-        nodes = np.bincount(degree)
-        mean = np.bincount(degree, own) / nodes
-        error = np.sqrt(np.bincount(degree, (own - mean[degree]) ** 2) / (nodes * (nodes - 1.0)))
-    return Estimate(_at(mean, k, np.nan), _at(error, k, np.nan), "mean over nodes")
+        length = degree.max() + 3
+        nodes = np.bincount(degree, minlength=length)
+        mean = np.bincount(degree, own, length) / nodes
+        between_nodes = np.bincount(degree, (own - mean[degree]) ** 2, length) / (nodes * (nodes - 1.0))
+    # The members of a group vary together. And nodes share their neighbours, so all of k_nn moves with <k²>/<k>.
+    common = _degree_of_a_member(degree)
+    error = np.sqrt(size * between_nodes + common.error**2 + _collective_variance(degree, size))
+    error[~np.isnan(mean) & (nodes < 2)] = np.inf
+    method, dof = "mean over nodes", np.clip(nodes - 1, 1, common.dof)
+    whole = Estimate(mean, error, method, dof=dof, bounds=(1, np.inf), skew=common.skew)
+    found = whole.entry(_positions(k, degree.max()))
+    if np.isinf(found.error).any():
+        return replace(found, method=f"{method}; unbounded where it rests on one node or on a few hubs")
+    return found
+
+
+def _degrees_and_size(record: Groups | GroupStream, order: int | None, distinct: bool) -> tuple[IntArray, float]:
+    """The hyper-degrees, and the mean size of the group that a member is in."""
+    degree, squared_sizes = np.zeros(len(record.nodes), np.int64), 0
+    for rows in member_rows(record, order, distinct):
+        _count(rows, degree)
+        squared_sizes += rows.size * rows.shape[1]
+    return degree, max(squared_sizes / max(degree.sum(), 1), 1)
+
+
+def _degree_of_a_member(degree: IntArray) -> Estimate:
+    """<k²>/<k>, with the error of a ratio of sums over independent nodes."""
+    squares, method = degree.astype(float) ** 2, "ratio of moments"
+    value = squares.sum() / max(degree.sum(), 1)
+    if squares.sum() ** 2 <= FEWEST_HUBS * (squares**2).sum():
+        return Estimate(value, np.inf, method)
+    influence = (squares - degree * value) / degree.sum()
+    variance = (influence**2).sum()
+    if not variance:
+        return Estimate(value, 0.0, method)
+    dof, skew = variance**2 / (influence**4).sum(), (influence**3).sum() / variance**1.5
+    return Estimate(value, np.sqrt(variance), method, dof=dof, skew=skew)
+
+
+def _collective_variance(degree: IntArray, size: float) -> float:
+    """The variance of the mean degree, beyond that of independent nodes, because a group adds to all its members.
+
+    The number of groups varies as a Poisson count does, and with the differences between the nodes that form them.
+    """
+    mean = degree.mean()
+    heterogeneity = max(degree.var() - mean, 0)
+    return ((size - 1) * mean + (size**2 - 1) * heterogeneity) / len(degree)
 
 
 def member_rows(record: Groups | GroupStream, order: int | None, distinct: bool) -> Iterator[IntArray]:
@@ -116,14 +177,14 @@ def first_occurrences(rows: IntArray) -> IntArray:
     return frame.select(pl.struct(pl.all()).is_first_distinct().arg_true()).to_series().to_numpy()
 
 
-def _at(values: FloatArray, k: ArrayLike | None, beyond: float) -> FloatArray | float:
+def _positions(k: ArrayLike | None, largest: int) -> IntArray | slice:
+    """Where the degrees `k` are in a table that runs from 0 to ``largest + 2``."""
     if k is None:
-        return values
+        return slice(largest + 1)
     wanted = np.asarray(k)
     if wanted.dtype.kind not in "iuf" or not np.all((wanted >= 0) & (wanted == np.floor(wanted))):
         raise HypertempoError(f"k must be whole numbers of at least 0, not {k!r}.")
-    picked = np.append(values, beyond)[np.minimum(wanted.astype(float), len(values)).astype(np.int64)]
-    return picked if wanted.ndim else float(picked)
+    return np.minimum(wanted.astype(float), largest + 2).astype(np.int64)
 
 
 @kernel

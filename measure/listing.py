@@ -14,6 +14,11 @@ from hypertempo.measure.sweep import all_interactions
 def intervals(record: Record, simplex: Labels | None = None, *, order: int | None = None) -> pl.DataFrame:
     """The interactions of one simplex or of a whole order: the longest stretches with all its links active.
 
+    Parameters
+    ----------
+    record, simplex, order
+        As in `activity`.
+
     Returns
     -------
     polars.DataFrame

@@ -26,6 +26,7 @@ def shuffled(record: AnyRecord, *, method: Literal["times", "shift"] | None = No
 
     Parameters
     ----------
+    record : Contacts or Groups
     method : {"times", "shift"}, optional
         ``"times"`` permutes the timestamps among the contacts, never putting a link twice in one step.
         Every step keeps its number of contacts, so daily rhythms stay, while durations, bursts and groups
@@ -35,6 +36,10 @@ def shuffled(record: AnyRecord, *, method: Literal["times", "shift"] | None = No
         The default is ``"times"``, or ``"shift"`` for intervals in continuous time, which have no timestamps.
     seed : int, optional
         The method and seed are added to the record's `notes`.
+
+    Returns
+    -------
+    Contacts or Groups
 
     Examples
     --------

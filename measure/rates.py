@@ -49,6 +49,11 @@ def duration(
     count_unfinished : bool
         Count every interaction as if it were whole, which is Eq. 6 of the PITHON paper to the letter.
 
+    Returns
+    -------
+    Estimate
+        `events` counts the interactions in the denominator.
+
     Examples
     --------
     >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
@@ -62,7 +67,15 @@ def duration(
 def deactivation_rate(record: Record, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
     """The rate at which an active simplex stops being active: the reciprocal of `duration`.
 
-    It is 0 where no interaction ends, and NaN where nothing is ever active.
+    Parameters
+    ----------
+    record, simplex, order
+        As in `activity`.
+
+    Returns
+    -------
+    Estimate
+        It is 0 where no interaction ends, and NaN where nothing is ever active.
 
     Examples
     --------
@@ -76,6 +89,15 @@ def deactivation_rate(record: Record, simplex: Labels | None = None, *, order: i
 def formation_rate(record: Record, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
     """How many interactions of a simplex begin in a unit of time. For an order, the mean over its simplices.
 
+    Parameters
+    ----------
+    record, simplex, order
+        As in `activity`.
+
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
@@ -87,6 +109,15 @@ def formation_rate(record: Record, simplex: Labels | None = None, *, order: int 
 
 def dissolution_rate(record: Record, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
     """How many interactions of a simplex end in a unit of time. For an order, the mean over its simplices.
+
+    Parameters
+    ----------
+    record, simplex, order
+        As in `activity`.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------

@@ -26,6 +26,14 @@ def contacts(record: Record) -> Contacts:
     The measures of interactions call this themselves. The underlying network holds every pair that
     shares a group. Without a resolution the contacts are instants. `Contacts` are returned as they are.
 
+    Parameters
+    ----------
+    record : Contacts or Groups
+
+    Returns
+    -------
+    Contacts
+
     Examples
     --------
     >>> meetings = ht.Groups("abc", np.array([0, 3]), np.arange(3), np.array([0.0]), (0, 10), resolution=1)

@@ -33,6 +33,13 @@ class Timelines(NamedTuple):
 def summary(record: Record, *, order: Orders = (1, 2, 3), count_unfinished: bool = False) -> pl.DataFrame:
     """One row for each order: counts, activity, duration and burstiness (Fig. 6 of the PITHON paper).
 
+    Parameters
+    ----------
+    record : Contacts or Groups
+    order : int or iterable of int
+    count_unfinished : bool
+        As in `duration`.
+
     Returns
     -------
     polars.DataFrame
@@ -58,6 +65,13 @@ def summary(record: Record, *, order: Orders = (1, 2, 3), count_unfinished: bool
 
 def per_simplex(record: Record, *, order: int, count_unfinished: bool = False) -> pl.DataFrame:
     """One row for each simplex of an order that is ever active.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+    order : int
+    count_unfinished : bool
+        As in `duration`.
 
     Returns
     -------
@@ -85,6 +99,11 @@ def per_simplex(record: Record, *, order: int, count_unfinished: bool = False) -
 def duration_distribution(record: Record, *, order: Orders = (1, 2, 3)) -> pl.DataFrame:
     """The distribution of the lengths of interactions.
 
+    Parameters
+    ----------
+    record : Contacts or Groups
+    order : int or iterable of int
+
     Returns
     -------
     polars.DataFrame
@@ -110,6 +129,11 @@ def duration_distribution(record: Record, *, order: Orders = (1, 2, 3)) -> pl.Da
 
 def gap_distribution(record: Record, *, order: Orders = (1, 2, 3)) -> pl.DataFrame:
     """The distribution of the times from the end of an interaction to the next of the same simplex.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+    order : int or iterable of int
 
     Returns
     -------

@@ -46,6 +46,8 @@ def topological_correlation(
 
     Parameters
     ----------
+    record : Contacts or Groups
+    order : int or iterable of int
     thresholds : float or sequence, optional
         The values of Δt. By default 25, evenly spaced in the logarithm up to the length of a segment.
     exclude_shared_links : bool

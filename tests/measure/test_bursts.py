@@ -113,6 +113,24 @@ def test_idle_time_leaves_the_error_of_a_duration_alone(resolution, pause):
     assert np.mean(ratios) == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize(("origin", "step"), [(0, None), (-0.7, 0.1), (1.7e9, 20)])
+def test_cutting_out_idle_time_changes_no_value(make_contacts, origin, step):
+    rng, unit = np.random.default_rng(0), step or math.pi
+    for _ in range(30):
+        first = (rng.integers(3000, size=(3, 1)) + rng.integers(12, size=(3, 8))).ravel()
+        last = first + rng.integers(1, 4, size=24)
+        rows = [
+            (0, 1 + i % 2, origin + unit * a, origin + unit * b)
+            for i, (a, b) in enumerate(zip(first, last, strict=True))
+        ]
+        record = make_contacts(rows, (origin, origin + unit * (last.max() + rng.choice([0, 0.5, 900]))), step)
+        cut, even = Totals.of(record, order=1), Totals(record.network, record.window, order=1, resolution=step)
+        even.add(record)
+        assert (np.diff(cut.edges) > 0).all() and tuple(cut.edges[[0, -1]]) == record.window
+        for name in ("activity", "duration", "formation_rate", "dissolution_rate"):
+            assert getattr(cut, name)().estimate.value == pytest.approx(getattr(even, name)().estimate.value)
+
+
 def test_a_conference_in_a_window_of_three_years(data):
     record = readwrite.read(data / "hypertext-2009/ht2009_contact_list.dat.gz", window=(0, 1e8))
     duration = measure.duration(record, order=1)
