@@ -43,12 +43,6 @@ class Counts(ABC):
         x = sp.Dummy()
         return sp.powsimp(self.generating_function(x).diff(x)).xreplace({x: z})
 
-    def plus_poisson(self, mean: sp.Expr) -> Counts:
-        """The law of r plus an independent Poisson count."""
-        if self.poisson_mean is not None:
-            return Poisson(self.poisson_mean + mean)
-        return self if mean == 0 else Convolution(self, Poisson(mean))
-
 
 @dataclass(frozen=True)
 class Poisson(Counts):

@@ -5,18 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import cached_property
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from hypertempo.core import symbols
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.counts import Counts, Poisson
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hypergraph_models import HypergraphModel, checked_order, with_values
 from hypertempo.core.law import Law, as_exponent
 from hypertempo.core.laws import Moments, PerNode
+from hypertempo.core.limits import check_size
 from hypertempo.core.parameters import (
     Parameter,
     check_substitutions,
@@ -28,9 +31,14 @@ from hypertempo.core.parameters import (
 )
 from hypertempo.core.seeds import Seed, fix_seed
 
-MAX_ORDER = 100
+HIGHEST_ORDER = 100  # a kernel is written out in all of its variables
 MEMBER = sp.IndexedBase("h")
 INDEX = sp.Symbol("i", integer=True)
+
+
+def is_member(symbol: sp.Expr) -> bool:
+    """Whether a free symbol of a kernel is a member's variable: h, h1, h2 and so on, or h[i]."""
+    return not symbol.is_Dummy and bool(re.fullmatch(r"h(\d*|\[.*)", symbol.name))
 
 
 def candidate_sets(n: int | None, order: Parameter) -> sp.Expr:
@@ -52,7 +60,7 @@ class HiddenVariables(HypergraphModel):
         those m + 1 symbols. For a symbolic order, use a `sympy.Sum` or `sympy.Product` of terms in
         ``IndexedBase("h")[i]``, with i from 0 to m.
     n : int, optional
-        The number of nodes. Without it, formulas are those of a large, symbolic N.
+        The number of nodes. Without it N is a symbol, which is taken as large if the kernel falls as ``N**-m``.
 
     Examples
     --------
@@ -65,8 +73,8 @@ class HiddenVariables(HypergraphModel):
 
     def __init__(self, order: Parameter, law: Any, kernel: Any, n: int | None = None) -> None:
         super().__init__({checked_order(order): law}, n)
-        if not symbol_names(self.order) and self.order > MAX_ORDER:
-            raise LimitError(f"Order {self.order} is above the limit of {MAX_ORDER}. Leave the order symbolic.")
+        if not symbol_names(_without_members("The order", self.order)):
+            check_size(self.order, HIGHEST_ORDER, "The order", "Leave it symbolic.")
         if isinstance(kernel, sp.Lambda) or (callable(kernel) and not isinstance(kernel, sp.Basic)):
             kernel = self._called(kernel)
         self._given = _exact_kernel(parameter("The kernel", kernel))
@@ -78,42 +86,45 @@ class HiddenVariables(HypergraphModel):
     @classmethod
     def uniform(cls, order: Parameter, p: Parameter, n: int | None = None) -> Self:
         """The uniform random hypergraph: every set is joined with probability `p`."""
-        return cls(order, 1, p, n)
+        return cls(order, 1, _without_members("p", p), n)
 
     @classmethod
     def product(cls, order: Parameter, law: Any, scale: Parameter, n: int | None = None) -> Self:
         """The fitness model, with the kernel ``scale * h * h1 * ... * hm``."""
         kernel = sp.Product(MEMBER[INDEX], (INDEX, 0, checked_order(order)))
-        return cls(order, law, exact(parameter("scale", scale)) * kernel, n)
+        return cls(order, law, exact(_without_members("scale", scale)) * kernel, n)
 
     @classmethod
     def additive(cls, order: Parameter, law: Any, scale: Parameter, n: int | None = None) -> Self:
         """The kernel ``scale * (h + h1 + ... + hm)``, of which `Hoad.hidden_variables` is a case."""
         kernel = sp.Sum(MEMBER[INDEX], (INDEX, 0, checked_order(order)))
-        return cls(order, law, exact(parameter("scale", scale)) * kernel, n)
+        return cls(order, law, exact(_without_members("scale", scale)) * kernel, n)
 
     def _called(self, function: Callable[..., Any]) -> Any:
+        dummies = {sp.Dummy(x.name, **x.assumptions0): x for x in self.variables}
         try:
-            return function(*self.variables)
+            kernel = function(*dummies)
         except (TypeError, AttributeError) as error:
             raise HypertempoError(
                 f"A kernel function must take {len(self.variables)} SymPy symbols and use SymPy's functions, "
                 f"such as sp.exp and sp.Piecewise. This one said: {error}"
             ) from error
+        return sp.sympify(_without_members("The kernel function", kernel)).xreplace(dummies)
 
     def _in_own_variables(self, kernel: sp.Expr) -> sp.Expr:
-        sizes = {"m": exact(self.order), "N": symbols.N if self.n is None else sp.Integer(self.n)}
+        in_order = {s.name: s for s in exact(self.order).free_symbols}  # an order such as m + 1 keeps its m
+        sizes = {"m": in_order.get("m", exact(self.order)), "N": self.size}
         kernel = kernel.xreplace({s: sizes[s.name] for s in kernel.atoms(sp.Symbol) if s.name in sizes})
         if symbol_names(self.order):
             plain = kernel.xreplace({x: sp.Dummy() for x in kernel.atoms(sp.Sum, sp.Product)})
-            if any(re.fullmatch(r"h\d*", name) for name in symbol_names(plain)):
+            if any(map(is_member, plain.free_symbols)):
                 raise HypertempoError("With a symbolic order, write the kernel with Sum or Product over h[i].")
             return kernel
         kernel = kernel.replace(lambda x: isinstance(x, sp.Sum | sp.Product), _written_out)
         own = {"h0": self.variables[0]} | {variable.name: variable for variable in self.variables}
         names = {x: f"{x.base}{x.indices[0]}" for x in kernel.atoms(sp.Indexed)}
         kernel = kernel.xreplace({x: sp.Symbol(name) for x, name in names.items()})
-        found = {s: s.name for s in kernel.free_symbols if re.fullmatch(r"h\d*", s.name)}
+        found = {s: s.name for s in kernel.free_symbols if is_member(s)}
         if extra := sorted(set(found.values()) - set(own)):
             raise HypertempoError(f"A kernel of order {self.order} is written in {self.variables}, not {extra[0]}.")
         return kernel.xreplace({s: own[name] for s, name in found.items()})
@@ -166,7 +177,23 @@ class HiddenVariables(HypergraphModel):
     @property
     def candidates(self) -> sp.Expr:
         """The number of sets that hold a given node."""
-        return candidate_sets(self.n, self.order)
+        if self.is_large_and_sparse:
+            return candidate_sets(None, self.order)
+        return sp.binomial(self.size - 1, self.order)
+
+    @cached_property
+    def is_large_and_sparse(self) -> bool:
+        """Whether N is a symbol and ``N**m`` times the kernel stays bounded as it grows."""
+        if self.n is not None or "N" in self.law.unset:
+            return False
+        if names := symbol_names(self.order):
+            return all(self._is_sparse_at(dict.fromkeys(names, value)) for value in (3, 4))
+        return _stays_bounded(symbols.N**self.order * self.kernel, self.variables)
+
+    def _is_sparse_at(self, values: dict[str, int]) -> bool:
+        order = exact(substitute(self.order, values))
+        order = int(order) if order.is_Integer and 0 < order <= HIGHEST_ORDER else None
+        return bool(order and HiddenVariables(order, 1, substitute(self.kernel, values)).is_large_and_sparse)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -176,17 +203,21 @@ class HiddenVariables(HypergraphModel):
     @property
     def unset(self) -> set[str]:
         """The names of the symbols that have no value yet."""
-        names = {name for name in symbol_names(self.kernel, self.order) if not re.fullmatch(r"h(\d*|\[.*)", name)}
-        return names | self.law.unset | ({"N"} if self.n is None else set())
+        return {s.name for s in self.symbols} | self.law.unset | symbol_names(self.size)
+
+    @property
+    def symbols(self) -> set[sp.Symbol]:
+        return super().symbols | {s for s in self.kernel.free_symbols if not is_member(s)}
 
     def at(self, **values: Parameter) -> Self:
         """The same model with symbols or `n` set by name. An unknown name is an error."""
         values = check_substitutions(values, {*self.unset, "n", "N"})
         n = values.pop("n", values.pop("N", self.n))
-        found = {s: values[s.name] for s in self._given.free_symbols if str(s) in values}
+        held = (s for s in self._given.free_symbols if s.name in values and not is_member(s))
+        found = {s: _without_members(s.name, values[s.name]) for s in held}
         powers = {s: as_exponent(found[s]) for s in _in_exponents(self._given, sp.Symbol) if s in found}
-        order, kernel = substitute(self.order, values), substitute(self._given.xreplace(powers), values)
-        return type(self)(order, with_values(self._given_laws[self.order], values), kernel, n)
+        kernel = substitute(self._given.xreplace(powers), {s.name: value for s, value in found.items()})
+        return type(self)(substitute(self.order, values), with_values(self._given_laws[self.order], values), kernel, n)
 
     def draw(self, seed: Seed = None) -> Self:
         law = self._drawn_laws(fix_seed(seed))[self.order]
@@ -204,7 +235,7 @@ class HiddenVariables(HypergraphModel):
         self.integration_time(t)
         return self.of_order(order)
 
-    def firings(self, t: Parameter = None, *, order: Parameter = None) -> Counts:
+    def firings(self, t: Parameter = None, value: Parameter = None, *, order: Parameter = None) -> Counts:
         """No member starts a static hyperlink, so this count is 0."""
         self.hidden_variables(t, order=order)
         return Poisson(sp.S.Zero)
@@ -219,6 +250,29 @@ class HiddenVariables(HypergraphModel):
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={value}" for name, value in self.parameters.items() if value is not None)
         return f"HiddenVariables({given})"
+
+
+def _without_members(name: str, value: Any) -> Parameter:
+    value = parameter(name, value)
+    if members := sorted(s.name for s in sp.sympify(value).free_symbols if is_member(s)):
+        raise HypertempoError(f"{name} holds a symbol {members[0]}, which is the name of a hidden variable. Rename it.")
+    return value
+
+
+def _stays_bounded(expression: sp.Expr, variables: tuple[sp.Symbol, ...]) -> bool:
+    """Whether `expression` is no larger at N = 1e40 than at 1e20. Numbers decide, as taking a limit may never end."""
+    # Every case counts, however rarely it applies. An unknown function or a step is taken at some value in (0, 1).
+    cases = expression.replace(sp.Piecewise, lambda *pieces: sp.Add(*(abs(piece.expr) for piece in pieces)))
+    cases = cases.replace(sp.Max, lambda *parts: sp.Add(*map(abs, parts)))
+    cases = cases.xreplace(dict.fromkeys(cases.atoms(sp.Heaviside, AppliedUndef), sp.Rational(1, 3)))
+    rng, digits = np.random.default_rng(0), 40 * len(variables)  # enough for 1 - exp(-h / N**m)
+    for distinct in (1, len(variables)):  # a short-range kernel shows only where the members are equal
+        point = dict(zip(variables, cycle(rng.random(distinct)), strict=False))
+        point = {s: sp.Float(point.get(s, rng.random()), digits) for s in sorted(cases.free_symbols, key=str)}
+        near, far = (abs(cases.xreplace(point | {symbols.N: sp.Float(n, digits)}).evalf()) for n in (10**20, 10**40))
+        if not (near.is_Number and far.is_Number and far.is_finite and near.is_finite and far <= 1.001 * near):
+            return False
+    return True
 
 
 def _differ(one: sp.Number, other: sp.Number) -> bool:
@@ -242,7 +296,7 @@ def _exact_kernel(kernel: Parameter) -> sp.Expr:
 def _written_out(repeated: sp.Sum | sp.Product) -> sp.Expr:
     """A sum or product over the members, term by term. SymPy's `doit` would look for a closed form."""
     *inner, (index, first, last) = repeated.limits
-    if not (first.is_Integer and last.is_Integer and last - first <= MAX_ORDER):
+    if not (first.is_Integer and last.is_Integer and last - first <= HIGHEST_ORDER):
         return repeated
     body = repeated.func(repeated.function, *inner) if inner else repeated.function
     terms = (body.subs(index, i) for i in range(first, last + 1))

@@ -56,6 +56,7 @@ class Hoad(HypergraphModel):
     """
 
     dynamics = "firing"
+    is_large_and_sparse = True
 
     def __init__(
         self,
@@ -74,7 +75,7 @@ class Hoad(HypergraphModel):
             require_constant("An activity", law)
             _check_activities(order, law, self.clock)
         self._given_covariances = {pair: parameter("A covariance", x) for pair, x in (covariances or {}).items()}
-        size = {"N": self.n or symbols.N}
+        size = {"N": self.size}
         self._covariances = {pair: substitute(value, size) for pair, value in self._given_covariances.items()}
         for pair, value in self._covariances.items():
             require_constant("A covariance", value)
@@ -139,9 +140,9 @@ class Hoad(HypergraphModel):
             raise HypertempoError(f"On the discrete clock t counts steps, so it must be a whole number, not {t}.")
         return span
 
-    def firings(self, t: Parameter = None, *, order: Parameter = None) -> Counts:
+    def firings(self, t: Parameter = None, value: Parameter = None, *, order: Parameter = None) -> Counts:
         self.only_order(order)
-        return self.clock.firings(self.variable, self.integration_time(t))
+        return self.clock.firings(self.variable if value is None else exact(value), self.integration_time(t))
 
     def activities(self, order: int | None = None) -> FloatArray:
         """The read-only activity of each node of a drawn model."""

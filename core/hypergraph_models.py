@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import sympy as sp
 
-from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
 from hypertempo.core.counts import Counts
 from hypertempo.core.errors import HypertempoError
@@ -19,6 +18,7 @@ from hypertempo.core.limits import check_memory
 from hypertempo.core.models import Model
 from hypertempo.core.parameters import Parameter, require_numbers, symbol_names
 from hypertempo.core.seeds import Seed, random_stream
+from hypertempo.core.symbols import N
 
 if TYPE_CHECKING:
     from hypertempo.core.hidden_variables import HiddenVariables
@@ -38,8 +38,7 @@ class HypergraphModel(Model):
         self._given_laws = {order: found[order] for order in sorted(found, key=sp.default_sort_key)}
         self._n = _node_count(n, self._given_laws)
         _check_size_symbols(self._given_laws)
-        size = {"N": self._n or symbols.N}
-        self._laws = {order: with_values(law, size) for order, law in self._given_laws.items()}
+        self._laws = {order: with_values(law, {"N": self.size}) for order, law in self._given_laws.items()}
 
     @property
     def laws(self) -> dict[Parameter, Law]:
@@ -56,6 +55,11 @@ class HypergraphModel(Model):
         return self._n
 
     @property
+    def size(self) -> sp.Expr:
+        """The number of nodes in a formula: `n`, or the symbol N."""
+        return N if self.n is None else sp.Integer(self.n)
+
+    @property
     def symbol_values(self) -> dict[str, Parameter]:
         return {} if self.n is None else {"N": self.n}
 
@@ -68,6 +72,16 @@ class HypergraphModel(Model):
     @abstractmethod
     def parameters(self) -> dict[str, Any]:
         """The keyword arguments that build this model again."""
+
+    @property
+    @abstractmethod
+    def is_large_and_sparse(self) -> bool:
+        """Whether the model's formulas are those of a large hypergraph whose degrees stay finite."""
+
+    @property
+    def symbols(self) -> set[sp.Symbol]:
+        """The symbols in the model's parameters."""
+        return _free_symbols({name: value for name, value in self.parameters.items() if name != "kernel"})
 
     def only_order(self, order: Parameter = None) -> Parameter:
         """`order` if the model has it, or else the model's single order."""
@@ -94,8 +108,11 @@ class HypergraphModel(Model):
         """The hypergraph of one order, integrated up to time `t`, as a static model with a kernel."""
 
     @abstractmethod
-    def firings(self, t: Parameter = None, *, order: Parameter = None) -> Counts:
-        """The law of the number of hyperlinks that a node has itself started by time `t`, given its `variable`."""
+    def firings(self, t: Parameter = None, value: Parameter = None, *, order: Parameter = None) -> Counts:
+        """The law of the number of hyperlinks that a node has itself started by time `t`.
+
+        The node's own `value` is by default the symbol `variable`.
+        """
 
     @abstractmethod
     def draw(self, seed: Seed = None) -> Self:
@@ -123,6 +140,16 @@ def with_values(law: Law, values: Mapping[str, Parameter]) -> Law:
     """`law` with those of `values` that concern it."""
     known = {name: value for name, value in values.items() if name in law.unset}
     return law.at(**known) if known else law
+
+
+def _free_symbols(value: Any) -> set[sp.Symbol]:
+    if isinstance(value, Law):
+        return _free_symbols(value.parameters)
+    if isinstance(value, Mapping):
+        return _free_symbols(tuple(value.items()))
+    if isinstance(value, tuple):
+        return set().union(*map(_free_symbols, value))
+    return value.free_symbols if isinstance(value, sp.Expr) else set()
 
 
 def _node_count(n: Any, laws: Mapping[Parameter, Law]) -> int | None:

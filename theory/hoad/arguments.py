@@ -5,13 +5,15 @@ from typing import Any
 import sympy as sp
 
 from hypertempo.core.checks import whole_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
+from hypertempo.core.hypergraph_models import HypergraphModel
+from hypertempo.core.limits import check_size
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, symbol_names
 
-MAX_EXACT_DEGREE = 10**4
+LARGEST_DEGREE = 10**4  # its factorial is written out
 
 Model = Hoad | HiddenVariables
 
@@ -31,12 +33,11 @@ def degree(k: Parameter, minimum: int = 0) -> sp.Expr:
     """A degree: a whole number or a symbolic expression."""
     if symbol_names(k):
         return k
-    if whole_number("k", k, minimum) > MAX_EXACT_DEGREE:
-        raise LimitError(f"Formulas take a numeric k up to {MAX_EXACT_DEGREE:,}. Leave k symbolic, or use numerics.")
+    check_size(whole_number("k", k, minimum), LARGEST_DEGREE, "A numeric k", "Leave k symbolic, or use numerics.")
     return sp.Integer(int(k))
 
 
-def require_finite_means(model: Hoad) -> None:
+def require_finite_means(model: HypergraphModel) -> None:
     for order, law in model.laws.items():
         if law.moment(1) == sp.oo:
             raise HypertempoError(

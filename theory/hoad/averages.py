@@ -1,54 +1,20 @@
-"""Averages over a law: in closed form where one is found soon, and otherwise as an integral."""
+"""Averages over a law: in closed form where a rule applies and the result is short, and otherwise as an integral."""
 
-import inspect
-import sys
-import time
-from collections.abc import Callable, Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
-from types import FrameType
-from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from hypertempo.core.law import AtomicLaw, ContinuousLaw, Law
-from hypertempo.core.laws import MAX_EXACT_ATOMS, Discrete
-
-# About two seconds. Counting calls, not time, gives the same formula on a slow machine as on a fast one.
-MAX_CALLS = 1_500_000
-MAX_SECONDS = 6  # of processor time, for work that makes few but long calls
-
-
-class _OutOfCalls(BaseException):
-    """Not an Exception, which SymPy would catch in places."""
-
-
-def within_budget(job: Callable[[], Any]) -> Any:
-    """The result of `job`, or None if SymPy gives up or is not done within `MAX_CALLS` and `MAX_SECONDS`.
-
-    A trace function can stop it in any thread and on any system, which a signal cannot.
-    """
-    calls, deadline = 0, time.thread_time() + MAX_SECONDS
-
-    def count(frame: FrameType, event: str, argument: Any) -> None:
-        nonlocal calls
-        calls += MAX_CALLS if calls % 1000 == 0 and time.thread_time() > deadline else 1
-        # Python ignores an error raised while it closes a generator or runs a finaliser.
-        if (
-            calls > MAX_CALLS
-            and "sympy" in frame.f_code.co_filename
-            and not frame.f_code.co_flags & inspect.CO_GENERATOR
-        ):
-            raise _OutOfCalls
-
-    previous = sys.gettrace()
-    sys.settrace(count)
-    try:
-        return job()
-    except (_OutOfCalls, RecursionError, NotImplementedError, sp.PolynomialError):
-        return None
-    finally:
-        sys.settrace(previous)
+from hypertempo.core.laws import MAX_EXACT_ATOMS, Discrete, Exponential, LogNormal
+from hypertempo.core.parameters import exact
+from hypertempo.core.vectorise import vectorised
+from hypertempo.theory.hoad.integrals import NoRuleError, integral
+from hypertempo.theory.hoad.sizes import Allowance, TooLongError, expanded
 
 
 def average(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
@@ -59,66 +25,120 @@ def average(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
 
 
 def _average(expression: sp.Expr, law: Law, variables: tuple[sp.Symbol, ...]) -> sp.Expr:
-    def in_turn(integrate: bool) -> sp.Expr:
-        result = expression
+    allowance, result = Allowance(), expression
+    try:
         for variable in reversed(variables):
-            result = _termwise(result, law, variable, integrate)
-        return result
-
-    for integrate in (True, False):
-        if (found := within_budget(lambda: in_turn(integrate))) is not None:  # noqa: B023
-            return found
-    return _integral(expression, law, *variables)
+            result = _termwise(result, law, variable, allowance)
+    except TooLongError:
+        if len(variables) == 1:
+            return mixture(expression, law, *variables)
+        constant, rest = expression.as_independent(*variables, as_Add=False)
+        return constant * _integral(rest, law, *variables)
+    return result
 
 
 _remembered_average = lru_cache(maxsize=256)(_average)
 
 
-def _termwise(expression: sp.Expr, law: Law, x: sp.Symbol, integrate: bool, expanded: bool = False) -> sp.Expr:
+def _termwise(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance, is_split: bool = False) -> sp.Expr:
     if x not in expression.free_symbols:
         return expression
     if expression.is_Add:
-        return sp.Add(*(_termwise(term, law, x, integrate, expanded) for term in expression.args))
+        return sp.Add(*(_termwise(term, law, x, allowance, is_split) for term in expression.args))
     constant, rest = expression.as_independent(x, as_Add=False)
     if constant != 1:
-        return constant * _termwise(rest, law, x, integrate, expanded)
+        return constant * _termwise(rest, law, x, allowance, is_split)
+    allowance.spend(expression)
+    base, power = expression.as_base_exp()
+    if base == x and power.is_Integer and power > 0:
+        allowance.spend(x, int(power))
+        return law.moment(int(power))
+    if base == x and not power.has(x) and isinstance(law, LogNormal):
+        return sp.exp(power * exact(law.mu) + (power * exact(law.sigma)) ** 2 / 2)
     if expression.is_polynomial(x):
-        return sp.Add(*(term * law.moment(power) for power, term in _taylor_terms(expression, x)))
-    if not expanded and not expression.has(sp.Integral):
-        split = sp.expand(expression)
-        if all(term.as_independent(x, as_Add=False)[1].free_symbols <= {x} for term in sp.Add.make_args(split)):
-            return _termwise(split, law, x, integrate, expanded=True)
-    result = mixture(expression, law, x)
-    many_values = isinstance(law, AtomicLaw) and isinstance(result, sp.Integral)
-    if many_values and expression.free_symbols == {x} and not expression.has(sp.Integral, AppliedUndef):
-        return sp.Float(sp.lambdify(x, expression, ["scipy", "numpy"])(law.atoms[0]) @ law.atoms[1])
-    if integrate and isinstance(law, ContinuousLaw) and not result.function.has(sp.Integral, AppliedUndef):
-        closed = sp.integrate(
-            result.function.rewrite(sp.Abs, sp.Min, sp.Max, sp.Heaviside, sp.Piecewise), *result.limits
-        )
-        if not closed.has(sp.Integral, sp.nan, sp.zoo, sp.I, sp.meijerg, sp.exp_polar):
-            return closed
-    if expression.free_symbols == {x} and "x" not in law.unset:  # under one name, equal integrals cancel
+        moments = ((law.moment(power), factor) for power, factor in _coefficients(expression, x, allowance).items())
+        return sp.Add(*(moment * term for moment, factor in moments for term in sp.Add.make_args(factor) if term != 0))
+    if not is_split and not expression.has(sp.Integral) and (split := expanded(expression)) is not None:
+        factors = [term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(split)]
+        if all(factor.free_symbols <= {x} for factor in factors):
+            return _termwise(split, law, x, allowance, is_split=True)
+    return _whole(expression, law, x, allowance)
+
+
+def _whole(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance) -> sp.Expr:
+    """The mean of a term that neither splits nor is a polynomial."""
+    if terms := _few_values(law):
+        allowance.spend(expression, len(terms))
+        return mixture(expression, law, x)
+    explicit, alone = not expression.has(sp.Integral, AppliedUndef), expression.free_symbols == {x}
+    if explicit and alone and isinstance(law, AtomicLaw):
+        return sp.Float(vectorised(expression, x)(law.atoms[0]) @ law.atoms[1])
+    if explicit and not density(law, x).has(AppliedUndef):
+        with suppress(NoRuleError):
+            return _closed_form(expression, law, x, allowance)
+    result = _integral(expression, law, x)
+    if alone and "x" not in law.unset:  # under one name, equal integrals cancel
         return result.xreplace({x: sp.Symbol("x", **x.assumptions0)})
     return result
 
 
-def _taylor_terms(polynomial: sp.Expr, x: sp.Symbol) -> Iterator[tuple[int, sp.Expr]]:
-    """The coefficient of each power, in terms. Unlike `Poly`, this leaves a power of a long sum unexpanded."""
-    power = 0
-    while polynomial != 0:
-        yield from ((power, term) for term in sp.Add.make_args(polynomial.xreplace({x: sp.S.Zero})) if term != 0)
-        power += 1
-        polynomial = polynomial.diff(x) / power
+def _closed_form(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance) -> sp.Expr:
+    if isinstance(law, Exponential) and not exact(law.mean).is_positive:  # it is, though its symbol does not say so
+        mean = sp.Dummy(positive=True)
+        return _closed_form(expression, Exponential(mean), x, allowance).xreplace({mean: exact(law.mean)})
+    return integral(expression * density(law, x), x, law.support, allowance)
+
+
+def _coefficients(polynomial: sp.Expr, x: sp.Symbol, allowance: Allowance) -> dict[int, sp.Expr]:
+    """The coefficient of each power of x. Unlike `Poly`, this leaves a power of a long sum unexpanded."""
+    if polynomial == x:
+        return {1: sp.S.One}
+    if not polynomial.has(x):
+        return {0: polynomial}
+    if polynomial.is_Add:
+        return _gathered(
+            (term for part in polynomial.args for term in _coefficients(part, x, allowance).items()), allowance
+        )
+    if polynomial.is_Mul:
+        factors = [_coefficients(part, x, allowance) for part in polynomial.args]
+    else:
+        base, n = _coefficients(polynomial.base, x, allowance), int(polynomial.exp)
+        allowance.spend(x, n * n)  # for the moments, which take about as many terms as their power
+        if len(base) == 2:  # the binomial theorem
+            (p, one), (q, other) = base.items()
+            terms = ((p * i + q * (n - i), sp.Mul(math.comb(n, i), one**i, other ** (n - i))) for i in range(n + 1))
+            return _gathered(terms, allowance)
+        factors = [base] * n
+    found = {0: sp.S.One}
+    for factor in factors:
+        found = _gathered(((p + q, a * b) for p, a in found.items() for q, b in factor.items()), allowance)
+    return found
+
+
+def _gathered(terms: Iterable[tuple[int, sp.Expr]], allowance: Allowance) -> dict[int, sp.Expr]:
+    by_power = defaultdict(list)
+    for power, term in terms:
+        allowance.spend(term)
+        by_power[power].append(term)
+    return {power: sp.Add(*same) for power, same in by_power.items()}
 
 
 def mixture(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
     """The mean over `x` as it stands: a sum over a few values, or else an integral."""
-    if isinstance(law, Discrete) and len(law.values) <= MAX_EXACT_ATOMS:
-        return sp.Add(*(weight * expression.subs(x, value) for value, weight in law.terms))
-    if isinstance(law, AtomicLaw) and len(law.atoms[0]) <= MAX_EXACT_ATOMS:
-        return mixture(expression, Discrete(*law.atoms), x)
+    if x not in expression.free_symbols:
+        return expression
+    if terms := _few_values(law):
+        return sp.Add(*(weight * expression.subs(x, value) for value, weight in terms))
     return _integral(expression, law, x)
+
+
+def _few_values(law: Law) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Each value with its probability, or nothing if the law has too many to write out."""
+    if isinstance(law, Discrete) and len(law.values) <= MAX_EXACT_ATOMS:
+        return law.terms
+    if isinstance(law, AtomicLaw) and len(law.atoms[0]) <= MAX_EXACT_ATOMS:
+        return Discrete(*law.atoms).terms
+    return []
 
 
 def diverges(expression: sp.Expr) -> bool:

@@ -1,14 +1,16 @@
 """What a kernel says about one node and about two: every sparse formula follows from these."""
 
+from typing import Any
+
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
-from hypertempo.core.law import ContinuousLaw
 from hypertempo.core.parameters import symbol_names
-from hypertempo.theory.hoad.averages import average, within_budget
+from hypertempo.theory.hoad.averages import average
+from hypertempo.theory.hoad.sizes import expanded
 
-MAX_FACTORED, MAX_FACTORED_SYMBOLS = 40, 6
+FACTORED_OPERATIONS, FACTORED_SYMBOLS = 40, 6  # a larger formula is not factored
 
 
 def member(model: HiddenVariables, i: int) -> sp.Symbol:
@@ -18,9 +20,13 @@ def member(model: HiddenVariables, i: int) -> sp.Symbol:
 
 def pair_kernel(model: HiddenVariables) -> sp.Expr:
     """w(h, h1): the kernel averaged over the other m - 1 members, times the number of candidate sets."""
+    return model.candidates * _pair_mean(model, model.variable)
+
+
+def _pair_mean(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
     if not symbol_names(model.order):
-        return model.candidates * average(model.kernel, model.law, *model.variables[2:])
-    h, h1, other = (member(model, i) for i in range(3))
+        return average(model.kernel.xreplace({model.variable: own}), model.law, *model.variables[2:])
+    h1, other = member(model, 1), member(model, 2)
     repeated = {x: sp.Dummy() for x in model.kernel.atoms(sp.Sum, sp.Product)}
     linear = model.kernel.xreplace(repeated)
     averaged = {}
@@ -33,23 +39,23 @@ def pair_kernel(model: HiddenVariables) -> sp.Expr:
                 "With a symbolic order, the kernel must be linear in sums and products over i = 0..m "
                 "of terms in h[i]. Give the order a value with model.at(m=...)."
             )
-        first, second, mean = term.subs(other, h), term.subs(other, h1), average(term, model.law, other)
+        first, second, mean = term.subs(other, own), term.subs(other, h1), average(term, model.law, other)
         if isinstance(x, sp.Sum):
             averaged[dummy] = first + second + model.order * mean - mean
         else:
             averaged[dummy] = first * second * mean ** (model.order - 1)
-    return model.candidates * linear.xreplace(averaged)
+    return linear.xreplace(averaged)
 
 
-def over_partner(model: HiddenVariables, weight: sp.Expr = sp.S.One) -> sp.Expr:
-    """The mean of w(h, h1) * weight(h1) over h1. `weight` is given in h."""
-    partner = member(model, 1)
-    mean = average(pair_kernel(model) * of_partner(model, weight), model.law, partner)
-    if isinstance(model.law, ContinuousLaw):  # h lies in the support, which SymPy's integrals do not know
-        h, (low, high) = model.variable, model.law.support
-        ends = {sp.Max(low, h), sp.Min(high, h)}
-        mean = mean.replace(lambda x: isinstance(x, sp.Min | sp.Max) and x in ends, lambda _: h)
-    return tidy(mean)
+def mean_kernel(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
+    """The probability that a given set is joined, if one member has the value `own`."""
+    return tidy(average(_pair_mean(model, own), model.law, member(model, 1)))
+
+
+def over_partner(model: HiddenVariables, weight: sp.Expr = sp.S.One, own: sp.Expr | None = None) -> sp.Expr:
+    """The mean of w(own, h1) * weight(h1) over h1. `weight` is given in h, which is also the default of `own`."""
+    pair = model.candidates * _pair_mean(model, model.variable if own is None else own)
+    return tidy(average(pair * of_partner(model, weight), model.law, member(model, 1)))
 
 
 def of_partner(model: HiddenVariables, expression: sp.Expr) -> sp.Expr:
@@ -62,11 +68,10 @@ def of_partner(model: HiddenVariables, expression: sp.Expr) -> sp.Expr:
 def operator_matrix(model: HiddenVariables) -> sp.Matrix | None:
     """A matrix with the non-zero eigenvalues of f -> m * mean(w(h, h1) f(h1)), if w is a finite sum of products."""
     h, partner = model.variable, member(model, 1)
-    kernel = pair_kernel(model)
-    if (expanded := within_budget(lambda: sp.expand(kernel))) is None:
+    if (kernel := expanded(pair_kernel(model))) is None:
         return None
     parts: dict[sp.Expr, sp.Expr] = {}
-    for term in sp.Add.make_args(expanded):
+    for term in sp.Add.make_args(kernel):
         right, left = sp.factor_terms(term).as_independent(h, as_Add=False)
         if partner in left.free_symbols:
             return None
@@ -79,6 +84,29 @@ def operator_matrix(model: HiddenVariables) -> sp.Matrix | None:
     return model.order * sp.Matrix(rows)
 
 
+def log_generating_function(chance: sp.Expr, z: sp.Expr) -> sp.Expr:
+    """Of the number of links, 0 or 1, on one set."""
+    return log1p(-(1 - z) * chance)
+
+
+class log1p(sp.Function):
+    """``log(1 + x)``. With `sympy.log`, a large N would turn ``exp(N * log(...))`` into an exact power."""
+
+    @classmethod
+    def eval(cls, x: sp.Expr) -> sp.Expr | None:
+        return {sp.S.Zero: sp.S.Zero, sp.S.NegativeOne: -sp.oo}.get(x)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return 1 / (1 + self.args[0])
+
+    def _eval_rewrite_as_log(self, x: sp.Expr, **hints: bool) -> sp.Expr:
+        return sp.log(1 + x)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        logarithm = rf"\log{{\left({printer.doprint(1 + self.args[0])} \right)}}"
+        return logarithm if exp is None else f"{logarithm}^{{{exp}}}"
+
+
 def tidy(expression: sp.Expr) -> sp.Expr:
     """The shortest of a few forms that are cheap to find. Only a small rational function is factored."""
     if expression.has(sp.Integral, sp.Piecewise, sp.oo):
@@ -86,7 +114,11 @@ def tidy(expression: sp.Expr) -> sp.Expr:
     forms = [sp.powsimp(sp.factor_terms(expression), combine="exp"), expression]
     powers = (power.exp for power in expression.atoms(sp.Pow))
     plain = not expression.has(sp.Float, sp.Function) and all(x.is_Integer and abs(x) <= 4 for x in powers)
-    if plain and 0 < len(expression.free_symbols) <= MAX_FACTORED_SYMBOLS and sp.count_ops(expression) <= MAX_FACTORED:
+    if (
+        plain
+        and 0 < len(expression.free_symbols) <= FACTORED_SYMBOLS
+        and sp.count_ops(expression) <= FACTORED_OPERATIONS
+    ):
         forms.append(sp.factor(expression))
     return min(forms, key=sp.count_ops)
 

@@ -1,25 +1,28 @@
 """When a HOAD network percolates, and its components before and after."""
 
+import re
 import warnings
 from typing import NamedTuple
 
 import sympy as sp
 
-from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.laws import PerNode
 from hypertempo.core.parameters import Parameter, exact
-from hypertempo.theory.hoad.arguments import require_finite_means, time
-from hypertempo.theory.hoad.averages import average, mixture
+from hypertempo.theory.hoad.arguments import require_finite_means
+from hypertempo.theory.hoad.averages import average
+from hypertempo.theory.hoad.firings import excess_pairs, mean_firings
 from hypertempo.theory.hoad.kernels import root, tidy
+from hypertempo.theory.hoad.names import distinct_symbols
 
 INFINITE_MOMENT = "the second moment of the activity is infinite, so hubs join a giant component at once"
 
 
 class Coefficients(NamedTuple):
-    """The branching matrix has trace ``scale * drift * T`` and, on its two effective types, determinant
-    ``scale * spent * T - scale**2 * variance * T**2``. `scale` is m for one order, which keeps formulas short."""
+    """The branching matrix has rank 2, the trace ``sum(m * (m + 1) * <r>) = scale * drift * T`` and, on that range,
+    the determinant ``-sum(m * m' * X) = scale * spent * T - scale**2 * variance * T**2``, with the X of
+    `excess_pairs`. `scale` is m for one order, which keeps formulas short."""
 
     scale: sp.Expr
     drift: sp.Expr
@@ -28,13 +31,12 @@ class Coefficients(NamedTuple):
 
 
 def coefficients(model: Hoad) -> Coefficients:
-    laws = model.laws
-    scale = exact(model.orders[0]) if len(laws) == 1 else sp.S.One
-    mean = {m: law.moment(1) for m, law in laws.items()}
-    drift = sum(m / scale * (m + 1) * mean[m] for m in laws)
-    spent = sum(m / scale * m * laws[m].moment(2) for m in laws) if model.clock == "discrete" else sp.S.Zero
-    variance = sum(i / scale * j / scale * (model.joint_moment(i, j) - mean[i] * mean[j]) for i in laws for j in laws)
-    return Coefficients(scale, drift, spent, variance)
+    orders, t = model.orders, sp.Dummy(positive=True)
+    scale = exact(orders[0]) if len(orders) == 1 else sp.S.One
+    trace = sp.Add(*(m / scale * (m + 1) * mean_firings(model, t, m) for m in orders))
+    excess = sp.Add(*(i / scale * j / scale * excess_pairs(model, t, i, j) for i in orders for j in orders))
+    growth = excess.diff(t)
+    return Coefficients(scale, trace.diff(t), -scale * growth.xreplace({t: sp.S.Zero}), growth.diff(t) / 2)
 
 
 def has_infinite_moment(model: Hoad) -> bool:
@@ -53,13 +55,13 @@ def _root_sum(slope: sp.Expr, variance: sp.Expr) -> sp.Expr:
     return slope + root(slope**2 + spread)
 
 
+@distinct_symbols
 def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool = True) -> sp.Expr:
     """T_c, the integration time at which a giant component appears.
 
-    Exact for large N: ``2 / (b + sqrt(b**2 + 4 * V))``. Summing over the orders, V is the variance of
-    ``sum(m * a)`` and b is ``sum(m * (m + 1) * <a>)``, less ``sum(m**2 * <a**2>)`` on the discrete clock,
-    where T_c interpolates between steps. An infinite second moment gives 0, with a warning that says so.
-    Nodes that never fire give infinity.
+    Exact for large N: the root of ``1 - m * (m + 1) * <r> - m**2 * (<r * (r - 1)> - <r>**2)``, where r is the number
+    of times that a node has fired. Summed over the orders that is ``1 - b * T - V * T**2``, so T_c is
+    ``2 / (b + sqrt(b**2 + 4 * V))``. On the discrete clock it interpolates between steps.
 
     Parameters
     ----------
@@ -70,6 +72,11 @@ def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool =
         False gives the threshold of an uncorrelated hypergraph with the same degrees (Approximate).
         Over several orders, only `numerics.percolation_time` has that.
 
+    Returns
+    -------
+    SymPy expression
+        0, with a warning that says so, for an infinite second moment. Infinity if no node ever fires.
+
     Examples
     --------
     >>> theory.percolation_time(ht.Hoad({ht.symbols.m: ht.symbols.a}))
@@ -79,7 +86,7 @@ def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool =
     """
     model = checked_hoad(model, order)
     if has_infinite_moment(model):
-        warnings.warn(f"The percolation time is 0: {INFINITE_MOMENT}.", stacklevel=2)
+        warnings.warn(f"The percolation time is 0: {INFINITE_MOMENT}.", stacklevel=3)
         return sp.S.Zero
     scale, drift, spent, variance = coefficients(model)
     if drift == 0:
@@ -93,12 +100,22 @@ def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool =
     return _unless_infinite(tidy((drift + spent) / (m * square)), sp.S.Zero)
 
 
+@distinct_symbols
 def first_order_ratio(model: Hoad, *, order: Parameter = None) -> sp.Expr:
     """T(1) / T(m): the percolation time of `Hoad.first_order` over that of the model itself.
 
     Exact for large N. On the continuous clock it falls from 1, for equal activities, toward 2 / (m + 1),
     which is what an infinite second moment gives. It compares two models: flattening a given hypergraph
     leaves its components as they are.
+
+    Parameters
+    ----------
+    model, order
+        As for `percolation_time`.
+
+    Returns
+    -------
+    SymPy expression
 
     Examples
     --------
@@ -121,11 +138,23 @@ def first_order_ratio(model: Hoad, *, order: Parameter = None) -> sp.Expr:
     return _unless_infinite(tidy(tidy(ratio) / (m + 1)), limit)
 
 
+@distinct_symbols
 def mean_component_size(model: Hoad, *, t: Parameter = None, order: Parameter = None) -> sp.Expr:
     """The mean size of the component of a random node, before the percolation time.
 
     Exact for large N: ``1 / (1 - b * T - V * T**2)``, with the b and V of `percolation_time`. From T_c on
     there is no closed form: a numeric time there is refused, and `numerics.mean_component_size` has the value.
+
+    Parameters
+    ----------
+    model, order
+        As for `percolation_time`.
+    t : number or SymPy expression, optional
+        The integration time, by default the symbol ``T``.
+
+    Returns
+    -------
+    SymPy expression
 
     Examples
     --------
@@ -133,7 +162,7 @@ def mean_component_size(model: Hoad, *, t: Parameter = None, order: Parameter = 
     1/(-6*T*a + 1)
     """
     model = checked_hoad(model, order)
-    if (span := time(model, t)) == 0:
+    if (span := model.integration_time(t)) == 0:
         return sp.S.One
     scale, drift, spent, variance = coefficients(model)
     margin = 1 - scale * (drift - spent) * span - scale**2 * variance * span**2
@@ -142,15 +171,27 @@ def mean_component_size(model: Hoad, *, t: Parameter = None, order: Parameter = 
     return 1 / margin
 
 
+@distinct_symbols
 def giant_component_equations(model: Hoad, *, t: Parameter = None, order: Parameter = None) -> list[sp.Eq]:
     """The equations whose least solution gives the giant component, S = 1 - u.
 
     Exact for large N. A node reached as a plain member of a link leads to finitely many others with
     probability u, and one reached as its initiator with probability v (``v_m`` where there are several
-    orders). Then ``u = H * <G>`` and ``v = H * <a * G'> / <a>``, with
-    ``H = exp(-m * <a> * T * (1 - v * u**(m - 1)))``. On the discrete clock G is ``(1 - a + a * u**m)**T`` and
-    G' has the power T - 1; on the continuous one both are ``exp(-a * T * (1 - u**m))``.
+    orders). With G the generating function of the number r of a node's firings, taken at ``u**m``, they are
+    ``u = H * <G>`` and ``v = H * <G'> / <r>``, where ``H = exp(-m * <r> * (1 - v * u**(m - 1)))``.
     `numerics.giant_component` solves them.
+
+    Parameters
+    ----------
+    model, order
+        As for `percolation_time`.
+    t : number or SymPy expression, optional
+        The integration time, by default the symbol ``T``.
+
+    Returns
+    -------
+    list of sympy.Eq
+        That of u, then one for each order that ever fires.
 
     Examples
     --------
@@ -159,20 +200,26 @@ def giant_component_equations(model: Hoad, *, t: Parameter = None, order: Parame
     """
     model = checked_hoad(model, order)
     require_finite_means(model)
-    span, u = time(model, t), sp.Symbol("u", positive=True)
+    span, u = model.integration_time(t), sp.Symbol("u", positive=True)
     laws = {m: law for m, law in model.laws.items() if law.moment(1) != 0}
-    names = {m: f"_{m}" if len(laws) > 1 else "" for m in laws}
-    v = {m: sp.Symbol(f"v{names[m]}", positive=True) for m in laws}
-    a = {m: sp.Symbol(f"a{names[m]}", nonnegative=True) if names[m] else symbols.a for m in laws}
-    exposure = {m: sp.Dummy(positive=True) for m in laws}  # SymPy integrates at once when it knows this sign
+    subscripts = {m: "_" + re.sub(r"[ _]", "", str(m)) if len(laws) > 1 else "" for m in laws}
+    v = {m: sp.Symbol(f"v{subscripts[m]}", positive=True) for m in laws}
+    a = {m: sp.Symbol(f"a{subscripts[m]}", nonnegative=True) for m in laws}
+    if span == 0:
+        return [sp.Eq(x, 1) for x in (u, *v.values())]
+    # The averages are taken for a positive time and a positive 1 - u**m, whose signs decide if they converge.
+    time, reaching = sp.Dummy(positive=True), {m: sp.Dummy(positive=True) for m in laws}
+    meanings = {time: span} | {reaching[m]: 1 - u**m for m in laws}
+    fired = {m: mean_firings(model, time, m) for m in laws}
+    received = sp.Add(*(m * fired[m] * (1 - v[m] * u ** (m - 1)) for m in laws))
     arrays = sum(isinstance(law, PerNode) for law in laws.values())
     dependent = arrays > 1 or "covariances" in model.parameters
 
     def own_links(m: Parameter, initiator: bool) -> sp.Expr:
-        bias = a[m] / laws[m].moment(1) if initiator else 1
-        if model.clock == "discrete":
-            return bias * (1 - a[m] + a[m] * u**m) ** (span - int(initiator))
-        return bias * sp.exp(-a[m] * exposure[m])
+        counts = model.firings(time, a[m], order=m)
+        if initiator:
+            return counts.biased_generating_function(1 - reaching[m]) / fired[m]
+        return counts.generating_function(1 - reaching[m])
 
     def finite(initiated: Parameter) -> sp.Expr:
         factors = {m: own_links(m, m == initiated) for m in laws}
@@ -180,9 +227,7 @@ def giant_component_equations(model: Hoad, *, t: Parameter = None, order: Parame
             joint = sp.Function("rho")(*a.values()) * sp.Mul(*factors.values())
             mean = sp.Integral(joint, *((a[m], *laws[m].support) for m in laws))
         else:
-            over = mixture if model.clock == "discrete" else average
-            mean = sp.Mul(*(over(factors[m], laws[m], a[m]) for m in laws))
-        received = sum(m * laws[m].moment(1) * span * (1 - v[m] * u ** (m - 1)) for m in laws)
-        return sp.exp(-received) * mean.xreplace({exposure[m]: span * (1 - u**m) for m in laws})
+            mean = sp.Mul(*(average(factors[m], laws[m], a[m]) for m in laws))
+        return (sp.exp(-received) * mean).xreplace(meanings)
 
     return [sp.Eq(u, finite(None), evaluate=False), *(sp.Eq(v[m], finite(m), evaluate=False) for m in laws)]

@@ -11,27 +11,43 @@ from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad, checked_hoad
-from hypertempo.core.hypergraph_models import checked_order
+from hypertempo.core.hypergraph_models import HypergraphModel, checked_order
 from hypertempo.core.law import AtomicLaw, checked
 from hypertempo.core.laws import Discrete, as_law
+from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, exact, symbol_names
-from hypertempo.theory.hoad.arguments import Model, require_finite_means, static, time
-from hypertempo.theory.hoad.averages import average, diverges, within_budget
-from hypertempo.theory.hoad.degrees import expected_degree
-from hypertempo.theory.hoad.kernels import operator_matrix, root, tidy
+from hypertempo.theory.hoad.arguments import require_finite_means
+from hypertempo.theory.hoad.averages import average, diverges
+from hypertempo.theory.hoad.firings import firing_pairs, mean_firings
+from hypertempo.theory.hoad.kernels import operator_matrix, over_partner, root, tidy
+from hypertempo.theory.hoad.names import distinct_symbols
 from hypertempo.theory.hoad.percolation import coefficients, has_infinite_moment
+from hypertempo.theory.hoad.series import factorial_sums
 
 Conditional = Mapping[int, Mapping[int, Parameter]]
 
 
+@distinct_symbols
 def branching_matrix(
     model: Hoad, *, t: Parameter = None, order: Parameter = None, correlated: bool = True
 ) -> sp.Matrix:
     """How many new nodes of each type (columns) a node of each type (rows) leads to, on average.
 
     Exact for large N. The first type is a plain member of a link, and the others are the initiators of
-    each order that ever fires. With ``correlated=False`` the types are the orders by which a node was
-    reached, in an uncorrelated hypergraph with the same degrees (Approximate).
+    each order that ever fires.
+
+    Parameters
+    ----------
+    model : Hoad
+    t, order
+        As for `branching_ratio`.
+    correlated : bool
+        With False the types are the orders by which a node was reached, in an uncorrelated hypergraph with the
+        same degrees (Approximate).
+
+    Returns
+    -------
+    sympy.Matrix
 
     Examples
     --------
@@ -42,34 +58,44 @@ def branching_matrix(
     """
     model = checked_hoad(model, order)
     require_finite_means(model)
-    span, joint = time(model, t), model.joint_moment
-    mean = {m: value for m, law in model.laws.items() if (value := law.moment(1)) != 0}
-    if span == 0:
-        return sp.zeros(len(mean) + correlated)
-
-    def fired_together(i: Parameter, j: Parameter) -> sp.Expr:
-        """Further j-links that the initiator of an i-link starts, times <a> of order i."""
-        return (span - int(model.clock == "discrete" and i == j)) * joint(i, j)
-
+    orders = [m for m, law in model.laws.items() if law.moment(1) != 0]
+    if model.integration_time(t) == 0:
+        return sp.zeros(len(orders) + correlated)
+    fired = {m: mean_firings(model, t, m) for m in orders}
+    # The further j-links that the initiator of an i-link starts.
+    further = {(i, j): firing_pairs(model, t, i, j) / fired[i] for i in orders for j in orders}
     if not correlated:
-        rows = [
-            [j * (fired_together(i, j) / mean[i] + (i + j + i * j) * mean[j] * span) / (i + 1) for j in mean]
-            for i in mean
-        ]
+        rows = [[j * (further[i, j] + (i + j + i * j) * fired[j]) / (i + 1) for j in orders] for i in orders]
         return sp.Matrix(rows).applyfunc(tidy)
-    initiators = [m * mean[m] * span for m in mean]
-    beside = sum(m * (m - 1) * mean[m] * span for m in mean)
-    picked = [sum(initiators), *(sum(j * fired_together(i, j) for j in mean) / mean[i] for i in mean)]
+    initiators = [m * fired[m] for m in orders]
+    beside = sum(m * (m - 1) * fired[m] for m in orders)
+    picked = [sum(initiators), *(sum(j * further[i, j] for j in orders) for i in orders)]
     return sp.Matrix([[own + beside, *initiators] for own in picked]).applyfunc(tidy)
 
 
-def branching_ratio(model: Model, *, t: Parameter = None, order: Parameter = None, correlated: bool = True) -> sp.Expr:
+@distinct_symbols
+def branching_ratio(
+    model: HypergraphModel, *, t: Parameter = None, order: Parameter = None, correlated: bool = True
+) -> sp.Expr:
     """The factor by which the number of nodes grows with each step away from a node. Above 1, they percolate.
 
     Exact for large N if the hypergraph stays sparse: the leading eigenvalue of ``m * k(h) * p(h' | h)``, or
     of `branching_matrix`. It has a formula when the kernel, averaged over all but two members, is a sum of
-    one or two products; `numerics.branching_ratio` takes any kernel. With ``correlated=False`` it is
-    ``m * (<k**2> - <k>) / <k>``, which ignores degree correlations (Approximate).
+    one or two products; `numerics.branching_ratio` takes any kernel.
+
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    t : number or SymPy expression, optional
+        The integration time of a HOAD model, by default the symbol ``T``.
+    order : int or symbol, optional
+        Count only the links of this order. By default all orders count.
+    correlated : bool
+        False gives ``m * (<k**2> - <k>) / <k>``, which ignores degree correlations (Approximate).
+
+    Returns
+    -------
+    SymPy expression
 
     Examples
     --------
@@ -77,24 +103,28 @@ def branching_ratio(model: Model, *, t: Parameter = None, order: Parameter = Non
     >>> theory.branching_ratio(ht.HiddenVariables.product(2, ht.laws.Moments(), 2 * c / N**2))
     2*c*mean_a*mean_a2
     """
-    if isinstance(model, Hoad):
-        model = checked_hoad(model, order)
-        span = time(model, t)
-        if has_infinite_moment(model):
-            return sp.oo if span != 0 else sp.S.Zero
-        if not correlated:
-            return _required(leading_eigenvalue(branching_matrix(model, t=t, correlated=False)))
-        scale, drift, spent, variance = coefficients(model)
-        square = tidy(drift**2 + 4 * variance) * span**2 - 4 * spent * span / scale
-        return tidy(scale * (drift * span + sp.sqrt(square)) / 2)
-    model = static(model, t, order)
-    mean = expected_degree(model)
+    require_model(model, "firing", "static")
+    if model.dynamics == "firing":
+        return _firing_ratio(checked_hoad(model, order), t, correlated)
+    static = model.hidden_variables(t, order=order)
+    mean = over_partner(static)
     if mean == 0 or diverges(mean):
         return sp.S.Zero if mean == 0 else sp.oo
     if correlated:
-        return _required(leading_eigenvalue(operator_matrix(model)))
-    first, second = (average(mean**power, model.law, model.variable) for power in (1, 2))
-    return sp.oo if diverges(second) else tidy(model.order * second / first)
+        return _required(leading_eigenvalue(operator_matrix(static)))
+    first, second = (average(mean**power, static.law, static.variable) for power in (1, 2))
+    return sp.oo if diverges(second) else tidy(static.order * second / first)
+
+
+def _firing_ratio(model: Hoad, t: Parameter, correlated: bool) -> sp.Expr:
+    span = model.integration_time(t)
+    if has_infinite_moment(model):
+        return sp.oo if span != 0 else sp.S.Zero
+    if not correlated:
+        return _required(leading_eigenvalue(branching_matrix(model, t=t, correlated=False)))
+    scale, drift, spent, variance = coefficients(model)
+    square = tidy(drift**2 + 4 * variance) * span**2 - 4 * spent * span / scale
+    return tidy(scale * (drift * span + sp.sqrt(square)) / 2)
 
 
 def leading_eigenvalue(matrix: sp.Matrix | None) -> sp.Expr | None:
@@ -115,6 +145,7 @@ def _required(eigenvalue: sp.Expr | None) -> sp.Expr:
     return eigenvalue
 
 
+@distinct_symbols
 def degree_branching_ratio(degrees: Any, order: Parameter) -> sp.Expr:
     """``m * (<k**2> - <k>) / <k>``: an uncorrelated hypergraph of order m percolates when this is above 1.
 
@@ -127,6 +158,10 @@ def degree_branching_ratio(degrees: Any, order: Parameter) -> sp.Expr:
         symbol k, summed from 0. Or else each node's degree, or their law.
     order : int or symbol
 
+    Returns
+    -------
+    SymPy expression
+
     Examples
     --------
     >>> theory.degree_branching_ratio({1: 0.5, 2: 0.5}, order=2)
@@ -135,8 +170,7 @@ def degree_branching_ratio(degrees: Any, order: Parameter) -> sp.Expr:
     order = checked_order(order)
     if "k" in symbol_names(degrees):
         weight = exact(degrees).xreplace({s: symbols.k for s in degrees.free_symbols if s.name == "k"})
-        sums = [sp.Sum(weight * symbols.k**power, (symbols.k, 0, sp.oo)) for power in (1, 2)]
-        first, second = within_budget(lambda: [x.doit() for x in sums]) or sums
+        first, pairs = factorial_sums(weight)
     else:
         if isinstance(degrees, Estimate):
             degrees = dict(enumerate(np.atleast_1d(degrees.value)))
@@ -144,10 +178,10 @@ def degree_branching_ratio(degrees: Any, order: Parameter) -> sp.Expr:
         fractional = isinstance(law, AtomicLaw) and not law.unset and (law.atoms[0] % 1).any()
         if fractional or law.support[0].is_extended_negative:
             raise HypertempoError("Degrees are whole numbers from 0 on. For a list p of P(k), pass dict(enumerate(p)).")
-        first, second = law.moment(1), law.moment(2)
-    if first == 0 or second == sp.oo:
-        return sp.S.Zero if first == 0 else sp.oo
-    return tidy(order * (second - first) / first)
+        first, pairs = law.moment(1), law.moment(2) - law.moment(1)
+    if first == 0:
+        return sp.S.Zero
+    return sp.oo if pairs in (sp.oo, sp.nan) else tidy(order * pairs / first)
 
 
 def conditional_entries(conditional: Conditional) -> tuple[list[int], list[tuple[int, int, Parameter]]]:
@@ -173,6 +207,15 @@ def conditional_branching_ratio(conditional: Conditional, order: Parameter) -> s
     Exact for large N in a hypergraph that is correlated through degrees alone. HOAD is not: its
     activities say more than its degrees do. There is a formula for up to two degrees above 1, and
     `numerics.conditional_branching_ratio` takes any number.
+
+    Parameters
+    ----------
+    conditional : mapping
+    order : int or symbol
+
+    Returns
+    -------
+    SymPy expression
 
     Examples
     --------

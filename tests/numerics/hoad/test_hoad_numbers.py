@@ -191,7 +191,8 @@ def test_any_kernel_matches_a_sum_over_all_members(order):
     ]:
         assert found.value == pytest.approx(expected, rel=1e-10)
     if order < 3:
-        assert float(theory.neighbour_degree(model, k=3)) == pytest.approx(1 + chance @ neighbours / chance.sum())
+        limit = theory.neighbour_degree(model, k=3, sparse=True)
+        assert float(limit) == pytest.approx(1 + chance @ neighbours / chance.sum())
 
 
 @pytest.mark.parametrize(
@@ -209,9 +210,9 @@ def test_the_error_covers_the_truth_for_steps_kinks_and_high_orders(order, law, 
     assert abs(found.value - mean) <= found.error < 0.02 * mean
 
 
-@pytest.mark.parametrize(("order", "calls", "method"), [(6, 10**7, "closed form"), (20, 10**4, "quadrature")])
+@pytest.mark.parametrize(("order", "calls", "method"), [(6, 10**7, "closed form"), (20, 100, "quadrature")])
 def test_a_polynomial_too_long_for_moments_is_summed(monkeypatch, order, calls, method):
-    monkeypatch.setattr("hypertempo.theory.hoad.averages.MAX_CALLS", calls)
+    monkeypatch.setattr("hypertempo.theory.hoad.sizes.ALLOWED_NODES", calls)
     scale = 10**6 * math.comb(99, order)
     found = numerics.degree_moment(HiddenVariables(order, laws.Discrete([0, 1]), lambda *x: sum(x) ** 4 / scale, 100))
     assert found.value == pytest.approx(stats.binom(order + 1, 0.5).expect(lambda s: s**4) / 1e6)

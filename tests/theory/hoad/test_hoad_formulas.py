@@ -96,7 +96,7 @@ def test_the_uniform_hypergraph_is_binomial_and_in_the_limit_poisson():
     general = theory.propagator_generating_function(large, z=0.5).evalf(subs={N: 10**4, c: 3})
     assert math.log(general) == pytest.approx(-1.5)
     two_classes = HiddenVariables.product(2, laws.Discrete([0, 2]), 2 / N**2, 10**6)
-    general = theory.propagator_generating_function(two_classes, 1).subs(z, sp.Rational(1, 2))
+    general = theory.propagator_generating_function(two_classes, 1, asymptotic=True).subs(z, sp.Rational(1, 2))
     assert math.log(general) == pytest.approx(-0.5, rel=1e-5)
     huge = HiddenVariables.uniform(5, 1 / sp.binomial(10**5 - 1, 5), 10**5)
     assert float(theory.degree_distribution(huge, k=2)) == pytest.approx(math.exp(-1) / 2)
@@ -115,8 +115,7 @@ def test_an_unbounded_integral_is_not_taken_for_an_infinite_one():
         assert theory.branching_ratio(model, correlated=correlated) == MEAN
 
 
-def test_a_hard_integral_is_left_as_it_is(monkeypatch):
-    monkeypatch.setattr(averages, "MAX_CALLS", 50_000)
+def test_a_hard_integral_is_left_as_it_is():
     model = HiddenVariables(1, laws.LogNormal(0, 1), lambda x, y: 1 / (1 + sp.exp(-x * y) * sp.sqrt(1 + x + y)) / N)
     degree = theory.expected_degree(model)
     assert degree.has(sp.Integral)
@@ -158,8 +157,7 @@ def test_formulas_have_the_form_that_one_would_print():
     assert not theory.neighbour_degree(Hoad({m: laws.Exponential(c)})).has(sp.factorial)
     least = HiddenVariables(1, laws.Uniform(), lambda x, y: sp.Min(x, y) / N)
     assert same(theory.expected_degree(least), h - h**2 / 2)
-    with pytest.raises(HypertempoError, match="from 0 to 1"):
-        theory.expected_degree(least, 2)
+    assert theory.expected_degree(least, 2) == sp.S.Half
 
 
 @pytest.mark.parametrize("clock", CLOCKS)

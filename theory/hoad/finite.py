@@ -1,0 +1,177 @@
+"""Exact degrees of a static model on its own N nodes, however dense it is.
+
+Under a law the other nodes' variables are independent, and two sets depend on each other through the members
+that they share. With per-node values the population is fixed, and all sets are independent.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import NoReturn
+
+import sympy as sp
+from sympy.utilities.iterables import partitions
+
+from hypertempo.core.counts import Binomial
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.laws import PerNode
+from hypertempo.core.limits import check_time
+from hypertempo.core.parameters import symbol_names
+from hypertempo.theory.hoad.averages import average, mixture
+from hypertempo.theory.hoad.kernels import log_generating_function, mean_kernel, member, over_partner, tidy
+
+Sets = tuple[frozenset[int], ...]  # the numbers of the other members of some sets that hold one node
+
+SECONDS_PER_AVERAGE = 0.01  # over one variable
+REMEDY = "Pass sparse=True for the limit of a large, sparse hypergraph."
+
+
+def has_equal_sets(model: HiddenVariables) -> bool:
+    """Whether all sets of a node have the same probability, because the kernel or the law is constant."""
+    low, high = model.law.support
+    return low == high or not model.kernel.has(model.variable, sp.Indexed)
+
+
+def is_fixed(model: HiddenVariables) -> bool:
+    """Whether the model has one given value for each node, and these matter."""
+    return isinstance(model.law, PerNode) and not has_equal_sets(model)
+
+
+def expected_degree(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
+    return tidy(_over_sets(model, own, model.kernel)) if is_fixed(model) else over_partner(model, own=own)
+
+
+def degree_law(model: HiddenVariables, own: sp.Expr) -> Binomial:
+    """The degree of a node with the value `own`, where its sets are independent trials with one probability."""
+    if not has_equal_sets(model) and (model.order != 1 or is_fixed(model)):
+        _refuse(model, "The law of a degree")
+    return Binomial(model.candidates, mean_kernel(model, own))
+
+
+def generating_function(model: HiddenVariables, own: sp.Expr, z: sp.Expr) -> sp.Expr:
+    if is_fixed(model):
+        return sp.exp(_over_sets(model, own, log_generating_function(model.kernel, z)))
+    return degree_law(model, own).generating_function(z)
+
+
+def degree_distribution(model: HiddenVariables, k: sp.Expr) -> sp.Expr:
+    degree = degree_law(model, model.variable)
+    return mixture(Binomial(degree.trials, _capped(model, degree.chance)).probability(k), model.law, model.variable)
+
+
+def factorial_moments(model: HiddenVariables, power: int) -> list[sp.Expr]:
+    """The factorial moments of a node's degree up to `power`, given its variable."""
+    h, order = model.variable, model.order
+    if is_fixed(model):  # by Newton's identities, from the power sums of the sets' probabilities
+        sums = [_over_sets(model, h, model.kernel ** (i + 1), calls=power) for i in range(power)]
+        moments = [sp.S.One]
+        for r in range(power):
+            moments.append(sp.Add(*((-1) ** i * sp.ff(r, i) * sums[i] * moments[r - i] for i in range(r + 1))))
+        return moments
+    if has_equal_sets(model) or order == 1 or power < 2:
+        return [Binomial(model.candidates, mean_kernel(model, h)).factorial_moment(r) for r in range(power + 1)]
+    if symbol_names(order):
+        _refuse(model, "This moment")
+    # A further set takes its members from the regions of the earlier sets' Venn diagram, or from outside.
+    overlaps = math.prod(math.comb(min(2**i - 1, i * order) + order, order) for i in range(power))
+    check_time(overlaps * order * power * SECONDS_PER_AVERAGE, "The exact moment", REMEDY)
+    moments, tuples = [sp.S.One], [(sp.S.One, Sets())]
+    for _ in range(power):
+        tuples = [(ways * more, longer) for ways, sets in tuples for more, longer in _with_another(model, sets)]
+        moments.append(sp.Add(*(ways * _all_joined(model, h, [{0, *x} for x in sets]) for ways, sets in tuples)))
+    return moments
+
+
+def hidden_neighbour_degree(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
+    """Given the link of the nodes 0 to m, the mean number of other links of node 1."""
+    order, chance = model.order, mean_kernel(model, own)
+    if has_equal_sets(model):
+        with_node = model.candidates * order / (model.size - 1)
+        return (with_node - 1) * chance + (model.candidates - with_node) * mean_kernel(model, model.law.support[0])
+    if is_fixed(model) or symbol_names(order):
+        _refuse(model, "The neighbours' degree")
+    check_time(4 * order**2 * SECONDS_PER_AVERAGE, "The exact degree of neighbours", REMEDY)
+    link, total = set(range(order + 1)), sp.S.Zero
+    for node, shared in product(({0}, set[int]()), range(order)):
+        if fresh := order - len(node) - shared:
+            other = {*node, *range(1, shared + 2), *range(order + 1, order + 1 + fresh)}
+            ways = math.comb(order - 1, shared) * sp.binomial(model.size - order - 1, fresh)
+            total += ways * _all_joined(model, own, [link, other])
+    return tidy(total / chance)
+
+
+def neighbour_degree(model: HiddenVariables, k: sp.Expr) -> sp.Expr:
+    h, sets = model.variable, model.candidates
+    chance = degree_law(model, h).chance
+    if (k - sets).is_positive:
+        raise HypertempoError(f"A node is in only {sets} sets, so none has the degree {k}.")
+    if has_equal_sets(model):  # the other k - 1 links fall evenly on the sets, and some hold the neighbour
+        shared = sets * model.order / (model.size - 1)
+        return 1 + (sets - shared) * chance.subs(h, model.law.support[0]) + (k - 1) * (shared - 1) / sp.Max(sets - 1, 1)
+    if sets == 1:
+        return sp.S.One
+    # A neighbour's further link closes a triangle with the node or does not. The other N - 3 nodes are binomial.
+    path, triangle = _all_joined(model, h, [{0, 1}, {1, 2}]), _all_joined(model, h, [{0, 1}, {1, 2}, {0, 2}])
+    others = Binomial(sets - 2, _capped(model, chance))
+    weighted = triangle * others.probability(k - 2) + (path - triangle) * others.probability(k - 1)
+    return 1 + sets * (sets - 1) * mixture(weighted, model.law, h) / (k * degree_distribution(model, k))
+
+
+def _refuse(model: HiddenVariables, quantity: str) -> NoReturn:
+    case = "with one value for each node" if is_fixed(model) else f"at order {model.order}"
+    reason = "has a given number of nodes" if model.n else "is not known to stay sparse as N grows"
+    raise HypertempoError(f"{quantity} has no exact formula {case}, and this model {reason}. {REMEDY}")
+
+
+def _capped(model: HiddenVariables, chance: sp.Expr) -> sp.Expr:
+    """An unbounded law may pass 1 in a tail of negligible weight, where a high power of 1 - chance would not be."""
+    unbounded = any(end.is_infinite for end in model.law.support)
+    return sp.Min(1, chance, evaluate=False) if unbounded and chance.has(model.variable) else chance
+
+
+def _all_joined(model: HiddenVariables, own: sp.Expr, sets: list[set[int]]) -> sp.Expr:
+    """The probability that all of these sets are joined, if node 0 has the value `own`."""
+    others = {i: member(model, i) for i in sorted(set[int]().union(*sets)) if i}
+    values = others | {0: own}
+    kernels = (model.kernel.xreplace(dict(zip(model.variables, map(values.get, sorted(x)), strict=True))) for x in sets)
+    return average(sp.Mul(*kernels), model.law, *others.values())
+
+
+def _with_another(model: HiddenVariables, sets: Sets) -> Iterator[tuple[sp.Expr, Sets]]:
+    """Each way for one more set to overlap with `sets`, and how many sets overlap in that way."""
+    used = sorted(frozenset[int]().union(*sets))
+    regions: dict[tuple[bool, ...], list[int]] = {}
+    for node in used:
+        regions.setdefault(tuple(node in x for x in sets), []).append(node)
+    for counts in product(*(range(len(region) + 1) for region in regions.values())):
+        fresh = model.order - sum(counts)
+        picks = list(zip(regions.values(), counts, strict=True))
+        shared = [node for region, count in picks for node in region[:count]]
+        another = frozenset([*shared, *range(len(used) + 1, len(used) + 1 + fresh)])
+        if fresh >= 0 and another not in sets and (outside := sp.binomial(model.size - 1 - len(used), fresh)) != 0:
+            yield outside * math.prod(math.comb(len(region), count) for region, count in picks), (*sets, another)
+
+
+def _over_sets(model: HiddenVariables, own: sp.Expr, term: sp.Expr, calls: int = 1) -> sp.Expr:
+    """The sum of `term` over the sets of a node in a fixed population.
+
+    Sums over members that may repeat give it by inclusion and exclusion, with the weights that turn power sums
+    into an elementary symmetric polynomial.
+    """
+    if symbol_names(model.order):
+        _refuse(model, "A degree at a symbolic order")
+    if own.is_number and float(own) not in model.values:
+        raise HypertempoError(f"No node has the value {float(own)}, so it has no exact degree. {REMEDY}")
+    check_time(calls * 4.0**model.order * SECONDS_PER_AVERAGE, "The exact sum over all sets", REMEDY)
+    total = sp.S.Zero
+    for cycles in partitions(model.order):
+        lengths = [length for length, count in cycles.items() for _ in range(count)]
+        others = model.variables[1 : len(lengths) + 1]
+        members = [x for x, length in zip(others, lengths, strict=True) for _ in range(length)]
+        summed = term.xreplace(dict(zip(model.variables, [own, *members], strict=True)))
+        for x in others:
+            summed = model.size * average(summed, model.law, x) - summed.subs(x, own)
+        symmetries = math.prod(length**count * math.factorial(count) for length, count in cycles.items())
+        total += (-1) ** (model.order - len(lengths)) * summed / symmetries
+    return total
