@@ -6,23 +6,27 @@ its rounding error, and the points where that is too large are done again in FLI
 
 import math
 from collections.abc import Callable, Mapping
-from functools import cache, reduce
-from operator import add, mul
+from functools import reduce
+from operator import add, and_, eq, ge, gt, le, lt, mul, ne, or_
 from typing import Any
 
 import flint
 import numpy as np
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.parameters import check_substitutions, symbol_names
+from hypertempo.core.vectorise import vectorised
+from hypertempo.export.quadrature import integral_value
 from hypertempo.export.substitution import allowed_names
 from hypertempo.theory.pithon.exponentials import complex_roots
 
 TOLERANCE = 1e-11
 PRECISIONS = (128, 512, 2048, 8192)
 EPSILON = np.finfo(float).eps / 2
+COMPARISONS = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 
 Points = Mapping[Any, Any]  # by name; the variable of a RootSum by its symbol
 
@@ -41,6 +45,10 @@ def to_numpy(formula: Any, *arguments: str | sp.Symbol) -> Callable[..., FloatAr
         The order of the positional arguments; by default the formula's symbols, alphabetically.
         All can be passed by name too.
 
+    Returns
+    -------
+    function
+
     Examples
     --------
     >>> activity = ht.to_numpy(theory.activity(ht.Pithon(nx.complete_graph(3)), order=2))
@@ -53,6 +61,8 @@ def to_numpy(formula: Any, *arguments: str | sp.Symbol) -> Callable[..., FloatAr
     if not all(isinstance(part, sp.Expr | int | float) for part in parts.flat):
         raise HypertempoError(f"Expected a formula, or a tuple, matrix or law of them, not {type(formula).__name__}.")
     formulas = [sp.sympify(part, strict=True) for part in parts.flat]
+    if undefined := sp.Tuple(*formulas).atoms(AppliedUndef):
+        raise HypertempoError(f"The formula holds the undefined function {undefined.pop().func}. Use numerics instead.")
     held = symbol_names(*formulas)
     order = [str(name) for name in sp.flatten(arguments)] or sorted(held)
 
@@ -113,17 +123,37 @@ def _in_floats(formula: sp.Expr, points: Points) -> tuple[Any, Any]:
         value = base**power if formula.is_Pow else np.exp(power)
         relative = np.where(below, abs(power * below / base), 0) + np.where(above, abs(above * np.log(abs(base))), 0)
         return value, abs(value) * (relative + 2 * EPSILON)
-    if formula.has(sp.RootSum, sp.Integral, sp.Sum, sp.hyper, sp.meijerg, sp.expint):  # SciPy has no ufunc
+    if isinstance(formula, sp.Piecewise):
+        cases = [_holds(piece.cond, points) for piece in formula.args]
+        values, errors = zip(*(_in_floats(piece.expr, points) for piece in formula.args), strict=True)
+        return np.select(cases, values, math.nan), np.select(cases, errors)
+    if formula.has(sp.RootSum, sp.Integral, sp.Sum, sp.hyper, sp.meijerg, sp.expint, sp.ff):  # SciPy has no ufunc
         return math.nan, math.nan
-    variables = tuple(formula.free_symbols)
-    value = _special(variables, formula)(*(points[x.name] for x in variables))
+    if any(part.args[0].is_number for part in formula.atoms(sp.binomial)):  # SymPy would print n! in full
+        return math.nan, math.nan
+    # Neutral names, as a parameter named gamma would hide the function of that name.
+    variables = {x: sp.Symbol(f"x{i}", **x.assumptions0) for i, x in enumerate(sorted(formula.free_symbols, key=str))}
+    try:
+        value = vectorised(formula.xreplace(variables), *variables.values())(*(points[x.name] for x in variables))
+    except HypertempoError:  # nor for this function, so it too is left to the balls
+        return math.nan, math.nan
     value = np.where(np.imag(value) == 0, np.real(value), math.nan)
     return value, 8 * EPSILON * abs(value)
 
 
-@cache
-def _special(variables: tuple[sp.Symbol, ...], formula: sp.Expr) -> Callable[..., Any]:
-    return sp.lambdify(variables, formula, ["scipy", "numpy"], dummify=True)
+def _holds(condition: sp.Basic, points: Points) -> Any:
+    """Where the condition of a case is true. SymPy would also compare the sides of cases that do not apply."""
+    if condition.is_Relational:
+        left, right = (_evaluate(side, points, max(map(len, points.values()), default=1)) for side in condition.args)
+        return COMPARISONS[condition.rel_op](left, right)
+    parts = [_holds(part, points) for part in condition.args]
+    if isinstance(condition, sp.And | sp.Or):
+        return reduce(and_ if isinstance(condition, sp.And) else or_, parts)
+    if isinstance(condition, sp.ITE):
+        return np.where(*parts)
+    if isinstance(condition, sp.Not):
+        return ~parts[0]
+    return np.bool_(condition)
 
 
 def _balls(values: Any) -> Any:
@@ -141,6 +171,11 @@ def _in_balls(formula: sp.Expr, points: Points) -> Any:
         return _in_balls(formula.base, points) ** _in_balls(formula.exp, points)
     if isinstance(formula, sp.exp):
         return np.exp(_in_balls(formula.exp, points))
+    if isinstance(formula, sp.Piecewise):
+        floats = {x.name: np.array([float(ball.real) for ball in points[x.name]]) for x in formula.free_symbols}
+        cases = [_holds(piece.cond, floats) for piece in formula.args]
+        values = [np.array(_in_balls(piece.expr, points), object) for piece in formula.args]
+        return np.select(cases, values, flint.acb("nan"))
     if isinstance(formula, sp.RootSum):
         coefficients = sp.Tuple(*formula.poly.all_coeffs())
         roots = np.array(_at_each(coefficients, points, complex_roots), object).T
@@ -157,5 +192,6 @@ def _at_each(formula: sp.Basic, points: Points, function: Callable[[Any], Any]) 
 
 
 def _ball(number: sp.Expr) -> flint.acb:
-    parts = number.evalf(min(flint.ctx.dps, 50)).as_real_imag()
+    integrals = {x: integral_value(x) for x in number.atoms(sp.Integral) if not x.free_symbols}
+    parts = number.xreplace(integrals).evalf(min(flint.ctx.dps, 50)).as_real_imag()
     return flint.acb(*map(str, parts)) if all(part.is_Number and part.is_finite for part in parts) else flint.acb("nan")

@@ -1,9 +1,9 @@
 """Plots. Each takes Matplotlib axes as `ax`, or makes them, and returns them."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,10 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.groups import Groups
-from hypertempo.core.hoad import Hoad
+from hypertempo.core.hoad import checked_hoad
+from hypertempo.core.hypergraph_models import HypergraphModel
+from hypertempo.core.law import frozen_array
+from hypertempo.core.models import require_model
 from hypertempo.core.network import simplex_labels
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed
@@ -72,7 +75,8 @@ def sigma_sweep(
     The lines are exact, or from backward walks on a large network. Without `t_max` nothing is simulated.
     """
     one_of("quantity", quantity, QUANTITIES)
-    if not isinstance(model, Pithon):
+    require_model(model, "flips")
+    if model.linear_form is None:
         raise HypertempoError(f"A sweep over sigma needs a Pithon model, not {type(model).__name__}.")
     ax, sigma, orders = axes(ax), np.ravel(sigma), orders or usual_orders(model.network)
     fine = np.linspace(sigma.min(), sigma.max(), CURVE_POINTS)
@@ -130,7 +134,9 @@ def degree_distribution(
     ax, degrees = axes(ax), measure.degrees(record, order=order)
     edges = degree_bins(max(degrees.max(), 1))
     if model is not None:
-        k, t = np.unique(np.geomspace(1, edges[-1], 200).astype(int)), record.span if isinstance(model, Hoad) else None
+        require_model(model, "firing", "static")
+        k = np.unique(np.geomspace(1, edges[-1], 200).astype(int))
+        t = record.span if model.dynamics == "firing" else None
         chances = numerics.degree_distribution(model, k=k, t=t, order=order)
         seen = chances.value > 0.03 / len(degrees) / k  # no further than the record can reach
         compare(k[seen], theory=chances.entry(seen), label=label, ax=ax)
@@ -143,23 +149,61 @@ def degree_distribution(
 
 
 def giant_component(
-    model: Hoad,
-    t: ArrayLike,
+    model: HypergraphModel,
+    t: ArrayLike | None = None,
     *,
+    sweep: Mapping[str, ArrayLike] | None = None,
     runs: int = 10,
     seed: Seed = 0,
     label: str = "",
     executor: Executor | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The giant component S for large N as a line, and the largest component of `runs` runs at the times `t`."""
-    ax, t = axes(ax), np.ravel(t)
+    """The largest component of simulated runs, beside the theory for large N.
+
+    A HOAD model is drawn against time, with its giant component as a line. A static model is drawn against its
+    branching ratio, with the threshold at 1 dotted.
+
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    t : array
+        The times at which to measure a HOAD model.
+    sweep : mapping, optional
+        For a static model, values of its symbols, as in ``{"c": [0.5, 1, 2]}``. Each combination gives a point.
+    runs : int
+        For each point. With 0, only the theory is drawn.
+    seed, executor
+        As for `sim.ensemble`.
+    label, ax
+        As for `compare`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    require_model(model, "firing", "static")
+    simulated = partial(sim.ensemble, runs=runs, seed=seed, executor=executor)
+    if model.dynamics == "static":
+        if t is not None:
+            raise HypertempoError("A static model has no time. Leave t out, and vary a symbol with sweep={'c': [...]}.")
+        grid = {name: np.ravel(values).tolist() for name, values in (sweep or {}).items()}
+        static = model.hidden_variables()
+        models = [static.at(**dict(zip(grid, point, strict=True))) for point in product(*grid.values())]
+        ax, ratios = axes(ax), [numerics.branching_ratio(each).value for each in models]
+        if runs:
+            compare(ratios, simulation=simulated(models, measure.giant_component).mean(), label=label, ax=ax)
+        ax.axvline(1, color="black", linestyle=":", linewidth=0.8)
+        ax.set(xlabel="branching ratio", ylabel="largest component $S$")
+        return legend(ax)
+    if t is None or sweep is not None:
+        raise HypertempoError("A HOAD model is drawn against time. Give the times t, and no sweep.")
+    ax, firing, t = axes(ax), checked_hoad(model), frozen_array("t", np.ravel(t))
     fine = np.linspace(t.min(), t.max(), 5 * CURVE_POINTS)
-    fine = np.unique(np.floor(fine)) if model.clock == "discrete" else fine
-    compare(fine, theory=numerics.giant_component(model, t=fine), label=label, ax=ax)
+    fine = np.unique(np.floor(fine)) if firing.clock.resolution else fine
+    compare(fine, theory=numerics.giant_component(firing, t=fine), label=label, ax=ax)
     if runs:
-        largest = partial(measure.giant_component, t=t)
-        found = sim.ensemble(model, largest, runs=runs, t_max=t.max(), seed=seed, executor=executor)
+        found = simulated(model, partial(measure.giant_component, t=t), t_max=t.max())
         compare(t, simulation=found.mean(), label=label, ax=ax)
     ax.set(xlabel="time $T$", ylabel="largest component $S$")
     return legend(ax)

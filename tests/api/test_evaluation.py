@@ -1,13 +1,16 @@
 """Substitution by name, and formulas as NumPy functions."""
 
+from functools import partial
+
 import networkx as nx
 import numpy as np
 import pytest
 import sympy as sp
+from scipy import special, stats
 
 import hypertempo as ht
 from hypertempo import theory
-from hypertempo.core.symbols import N, alpha, sigma, t, tau0, tau1
+from hypertempo.core.symbols import N, alpha, k, sigma, t, tau0, tau1
 
 TRIANGLE = ht.Pithon(nx.complete_graph(3))
 PAPER = {"alpha": 0.3, "tau": 60, "sigma": 0.5}
@@ -99,3 +102,32 @@ def test_roots_and_special_functions():
 def test_bad_arguments(arguments, named, cause):
     with pytest.raises(ht.HypertempoError, match=cause):
         ht.to_numpy(alpha * sigma)(*arguments, **named)
+
+
+def test_functions_that_scipy_lacks_or_takes_one_at_a_time():
+    gamma = sp.Symbol("gamma")
+    assert ht.to_numpy(sp.polylog(2, alpha))([0.5, 1]) == pytest.approx(special.spence([0.5, 0]))
+    assert ht.to_numpy(sp.KroneckerDelta(k, 2))([1, 2]).tolist() == [0, 1]
+    assert ht.to_numpy(sp.gamma(gamma))([3, 4]) == pytest.approx([2, 6])
+    binomial = theory.degree_distribution(ht.HiddenVariables.uniform(1, 0.5, 2001))
+    assert ht.to_numpy(binomial)([990, 2001]) == pytest.approx(stats.binom.pmf([990, 2001], 2000, 0.5))
+    with pytest.raises(ht.HypertempoError, match="undefined function rho"):
+        ht.to_numpy(theory.degree_distribution(ht.Hoad({1: ht.laws.Moments()})))
+
+
+def test_cases_that_do_not_apply_may_be_singular():
+    model = ht.Hoad({2: ht.laws.PowerLaw(alpha, 1e-3, 1)})
+    exponents = [1, 2, 2 + 1e-9, 2.25]
+    for function in (theory.degree_moment, partial(theory.degree_distribution, k=500, asymptotic=True)):
+        expected = [float(function(model.at(alpha=x), t=1000)) for x in exponents]
+        assert ht.to_numpy(function(model, t=1000))(exponents) == pytest.approx(expected)
+
+
+def test_an_integral_with_a_narrow_peak():
+    mean = 1000 * (np.linspace(17, 23, 2001) - 2 * np.exp(0.5))
+    chances = stats.poisson.pmf(20_000, mean + 2000 * np.exp(0.5)) * stats.lognorm.pdf(mean / 1000, 1)
+    formula = theory.degree_distribution(ht.Hoad({2: ht.laws.LogNormal(0, 1)}), t=1000)
+    assert ht.to_numpy(formula)(20_000) == pytest.approx(chances.sum() * 0.003, rel=1e-8, abs=0)
+    assert ht.to_numpy(sp.Integral((1 - t) ** -alpha, (t, 0, 1)))(0.5) == pytest.approx(2, rel=1e-11)
+    with pytest.raises(ht.HypertempoError, match="does not converge"):
+        ht.to_numpy(sp.Integral(1 / t, (t, 1, sp.oo)))()

@@ -90,3 +90,14 @@ def test_every_figure_is_drawn_with_its_numbers(data, tmp_path):
     assert points_lie_on_lines(tables["pithon-3"], slack=0.05)  # the walks have errors of 1%
     mu = tables["pithon-4"].filter(panel="(a) order 1", x=1.0)["y"]
     assert mu.is_sorted(descending=True)
+
+
+def test_a_static_model_is_drawn_against_its_branching_ratio(ax):
+    model = ht.HiddenVariables.uniform(1, ht.symbols.a / 4999, 5000)
+    points = drawn(plot.giant_component(model, sweep={"a": [0.5, 2]}, runs=4, ax=ax), source="simulation")
+    assert points["x"].to_list() == pytest.approx([0.5, 2])
+    assert points["y"].to_list() == pytest.approx([0, 0.7968], abs=0.02)  # S = 1 - exp(-2 S)
+    assert len(plot.numbers(plot.giant_component(model.at(a=2), runs=2, ax=Figure().subplots()))) == 1
+    for wrong, times, cause in ((model, [1, 2], "sweep="), (ht.Hoad({1: 1}), None, "times t"), (3, [1], "ht.Hoad")):
+        with pytest.raises(ht.HypertempoError, match=cause):
+            plot.giant_component(wrong, times, ax=ax)
