@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.arrays import FloatArray
+from hypertempo.core.density_axis import LOST, density_axis
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import ContinuousLaw, as_exponent, checked
 from hypertempo.core.parameters import Parameter, exact, parameter
@@ -176,7 +176,11 @@ class PowerLaw(ContinuousLaw):
         return x ** -as_exponent(self.exponent) / self._integral(0)
 
     def log_density(self, x: FloatArray) -> FloatArray:
-        return -float(self.exponent) * np.log(x) - float(sp.log(self._integral(0).evalf(30)))
+        return -float(self.exponent) * np.log(x) - self._log_integral
+
+    @cached_property
+    def _log_integral(self) -> float:
+        return float(sp.log(self._integral(0).evalf(30)))
 
     def quantile(self, below: FloatArray) -> FloatArray:
         return self._invert(below, 1 - below)
@@ -229,6 +233,7 @@ class SciPy(ContinuousLaw):
         if np.isnan(distribution.support()).any():
             raise HypertempoError("The parameters of this SciPy distribution are out of their range.")
         self._frozen = distribution
+        self._moments: dict[int, sp.Expr] = {}
         family = getattr(distribution, "dist", None)
         if family is None:  # SciPy's newer kind of distribution has no name to rebuild it from
             super().__init__(distribution=distribution, arguments=())
@@ -244,21 +249,26 @@ class SciPy(ContinuousLaw):
         low, high = (exact(float(end)) if math.isfinite(end) else sp.Float(end) for end in self._frozen.support())
         return low, high
 
-    def _moment(self, k: int) -> sp.Expr:
-        if self._tail_exponent <= k + 1 + 1e-6:  # SciPy may integrate such a moment to a finite number
-            return sp.oo
-        moment = float(self._frozen.moment(k))
-        return sp.oo if math.isnan(moment) else sp.Float(moment)
-
     @cached_property
-    def _tail_exponent(self) -> float:
-        """The power of x by which the density falls far out, or infinity if it follows none."""
-        with warnings.catch_warnings(action="ignore"):
-            low, high = self.quantile(np.array([0.25, 0.75]))
-            near, far = -np.diff(self.log_density(high + (high - low) * np.logspace(10, 20, 3))) / math.log(1e5)
-            return float(far) if abs(near - far) < 1e-2 else math.inf
+    def moment_error(self) -> float:
+        errors = [density_axis(self).moment(k)[1] for k in (1, 2)]
+        return 1e-11 + 10 * max((error for error in errors if error < LOST), default=0)
+
+    def _moment(self, k: int) -> sp.Expr:
+        # SciPy's own moments come with no error, and are finite for some laws whose moments are not.
+        if k not in self._moments:
+            value, error = density_axis(self).moment(k)
+            if not error <= self.moment_error:
+                raise HypertempoError(f"Moment {k} of {self} cannot be integrated reliably. Give it an upper bound.")
+            self._moments[k] = sp.Float(float(f"{value:.14g}"))
+        return self._moments[k]
 
     def scaled(self, factor: Parameter) -> SciPy:
+        from scipy.stats import Mixture
+
+        if isinstance(self._frozen, Mixture):
+            components = [component * float(factor) for component in self._frozen.components]
+            return SciPy(Mixture(components, weights=self._frozen.weights))
         if not self.arguments:
             return SciPy(self._frozen * float(factor))
         *shapes, loc, scale = self.arguments

@@ -22,7 +22,7 @@ from hypertempo.core.parameters import (
     symbol_names,
 )
 
-MAX_EXACT_DENOMINATOR = 100
+SHORT_DENOMINATOR = 100
 
 
 class Law(ABC):
@@ -65,6 +65,11 @@ class Law(ABC):
         """The mean of the k-th power, as a SymPy expression that `float` accepts. It may be infinite."""
         k = whole_number("The order of a moment", k, minimum=0)
         return self._moment(k) if k else sp.S.One
+
+    @property
+    def moment_error(self) -> float:
+        """A bound on the relative error of the moments: 0 unless they come from quadrature."""
+        return 0.0
 
     def sample(self, n: int, rng: np.random.Generator | int | None = None) -> FloatArray:
         """`n` independent values, from a NumPy generator or a seed."""
@@ -151,7 +156,7 @@ def checked(name: str, value: Any, *, above: Parameter = None, least: Parameter 
 def as_exponent(value: Parameter, digits: int = 17) -> sp.Expr:
     """`value` exactly, unless it is a long fraction p/q: SymPy expands 12**(p/q) into integers of about q digits."""
     value = exact(value)
-    return sp.Float(value, digits) if value.is_Rational and value.q > MAX_EXACT_DENOMINATOR else value
+    return sp.Float(value, digits) if value.is_Rational and value.q > SHORT_DENOMINATOR else value
 
 
 def frozen_array(name: str, values: Any) -> FloatArray:

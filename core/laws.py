@@ -43,7 +43,7 @@ __all__ = [
 Column = Sequence[Parameter] | FloatArray
 
 MAX_EXACT_ATOMS = 100
-MAX_SCIPY_ATOMS = 10**6
+LISTED_ATOMS = 10**6  # of a discrete SciPy distribution, whose probabilities must have run out by then
 
 
 class Discrete(AtomicLaw):
@@ -247,8 +247,17 @@ def as_law(value: Any) -> Law:
             raise HypertempoError(
                 f"Expected a law from ht.laws, a SciPy distribution, a finite number or an array, not {value!r:.60}."
             ) from None
-    if not hasattr(value, "pmf") or (hasattr(value, "icdf") and not value.pmf(value.median())):
-        return SciPy(value)
+    return _from_discrete_scipy(value) if _is_discrete(value) else SciPy(value)
+
+
+def _is_discrete(distribution: Any) -> bool:
+    if not hasattr(distribution, "icdf"):
+        return hasattr(distribution, "pmf")
+    # SciPy's newer distributions all have a pmf, which fails for some. Their density is infinite at an atom.
+    return np.shape(distribution.support()) == (2,) and np.isinf(distribution.pdf(distribution.icdf([0.3, 0.6]))).all()
+
+
+def _from_discrete_scipy(value: Any) -> Discrete:
     try:
         low, high = value.support()
     except TypeError:
@@ -256,10 +265,10 @@ def as_law(value: Any) -> Law:
     if listed := hasattr(getattr(value, "dist", value), "xk"):
         values = getattr(value, "dist", value).xk
     elif np.isfinite(low):
-        values = np.arange(low, min(high, low + MAX_SCIPY_ATOMS) + 1)
+        values = np.arange(low, min(high, low + LISTED_ATOMS) + 1)
     else:
         raise HypertempoError("A discrete SciPy distribution needs valid parameters and a least value.")
     weights = value.pmf(values)
     if not listed and values[-1] < high and weights[-1] > 0:
-        raise LimitError(f"This distribution spreads over more than {MAX_SCIPY_ATOMS:,} values. Use a continuous law.")
+        raise LimitError(f"This distribution spreads over more than {LISTED_ATOMS:,} values. Use a continuous law.")
     return Discrete(values[weights > 0], weights[weights > 0])

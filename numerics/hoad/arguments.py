@@ -9,8 +9,8 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.law import frozen_array
+from hypertempo.core.models import require_model
 from hypertempo.core.parameters import require_numbers, symbol_names
-from hypertempo.theory.hoad.arguments import Model, static, time
 
 
 def numeric_hoad(model: Any, order: int | None) -> Hoad:
@@ -19,14 +19,14 @@ def numeric_hoad(model: Any, order: int | None) -> Hoad:
     return model
 
 
-def numeric_model(model: Any, t: Any, order: int | None, *, one_order: bool = True) -> Model:
-    """A static model, or the part of a HOAD model that `order` picks, once `t` is checked."""
-    if not isinstance(model, Hoad):
-        require_numbers(static(model, t, order).unset)
-        return model
-    if symbol_names(time(model, t)):
+def numeric_model(model: Any, t: Any, order: int | None, *, one_order: bool = True) -> Any:
+    """The part of a hypergraph model that `order` picks, once `t` is checked."""
+    require_model(model, "firing", "static")
+    if symbol_names(model.integration_time(t)):
         raise HypertempoError("A HOAD model needs an integration time. Give a number, as in t=100.")
-    return numeric_hoad(model, model.only_order(order) if one_order else order)
+    model = model.of_order(model.only_order(order) if one_order else order)
+    require_numbers(model.unset)
+    return model
 
 
 def numbers(name: str, values: Any) -> FloatArray:

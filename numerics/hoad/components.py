@@ -17,12 +17,14 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.laws import PerNode
+from hypertempo.core.panels import ROUNDING
 from hypertempo.core.vectorise import vectorised
 from hypertempo.numerics.hoad.arguments import numbers, numeric_hoad, shaped
+from hypertempo.numerics.hoad.closed_forms import relative_error
 from hypertempo.numerics.hoad.percolation import percolation_time
-from hypertempo.numerics.hoad.quadrature import LEVELS, ROUNDING, converged, rule
+from hypertempo.numerics.hoad.quadrature import LEVELS, axis_of, converged, rule
 from hypertempo.theory.hoad import percolation
-from hypertempo.theory.hoad.arguments import require_finite_means, time
+from hypertempo.theory.hoad.arguments import require_finite_means
 
 LEAST, MOST = 1e-30, 700.0  # the range of y; outside it, S is 0 or 1 to within rounding
 
@@ -42,7 +44,7 @@ def giant_component(model: Hoad, *, t: Any, order: int | None = None) -> Estimat
     model, times, above = _checked(model, t, order)
     value, error = np.zeros((2, len(times)))
     value[above], error[above] = _solved(model, times[above], lambda population, y, t: -math.expm1(-y))
-    return shaped(t, value, error + 4 * ROUNDING * above, "fixed point")
+    return shaped(t, value, error + (4 * ROUNDING + relative_error(model)) * above, "fixed point")
 
 
 def mean_component_size(model: Hoad, *, t: Any, order: int | None = None) -> Estimate:
@@ -59,17 +61,19 @@ def mean_component_size(model: Hoad, *, t: Any, order: int | None = None) -> Est
     margin, error = np.ones(len(times)), np.zeros(len(times))
     margin[above], error[above] = _solved(model, times[above], lambda population, y, t: population.margin(y, t))
     if (below := ~above & (times > 0)).any():
-        span = time(model, None)
+        span = model.integration_time()
         margin[below] = vectorised(1 / percolation.mean_component_size(model), span)(times[below])
     size = np.divide(1, margin, out=np.full(len(times), np.inf), where=margin > 4 * ROUNDING)
-    return shaped(t, size, np.where(np.isfinite(size), (error + 4 * ROUNDING) * size**2, 0), "fixed point")
+    return shaped(
+        t, size, np.where(np.isfinite(size), (error + 4 * ROUNDING + relative_error(model)) * size**2, 0), "fixed point"
+    )
 
 
 def _checked(model: Hoad, t: Any, order: int | None) -> tuple[Hoad, FloatArray, Any]:
     model, times = numeric_hoad(model, order), numbers("t", t)
     require_finite_means(model)
     for suspect in (times.min(), times[(times % 1).argmax()]):
-        time(model, float(suspect))
+        model.integration_time(float(suspect))
     return model, times, times > percolation_time(model).value
 
 
@@ -92,7 +96,7 @@ class Population:
     """A model's activities as independent blocks: one for each law, and one for all per-node arrays."""
 
     def __init__(self, model: Hoad, level: int) -> None:
-        self.discrete = model.clock == "discrete"
+        self.discrete = model.clock.resolution is not None
         laws = {m: law for m, law in model.laws.items() if law.moment(1) != 0}
         joint = [m for m, law in laws.items() if isinstance(law, PerNode)]
         joint = joint if len(joint) > 1 else []
@@ -103,7 +107,7 @@ class Population:
                 activities = np.array([model.activities(m) for m in joint])
                 weights = np.full(activities.shape[1], 1 / activities.shape[1])
             else:
-                nodes, weights = rule(laws[orders[0]], level)
+                nodes, weights = rule(axis_of(laws[orders[0]]), level)
                 activities = np.minimum(nodes, 1 if self.discrete else np.inf)[None]
             means = np.array([float(laws[m].moment(1)) for m in orders])
             biased = activities * weights / means[:, None]

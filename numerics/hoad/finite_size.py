@@ -4,49 +4,29 @@ In that limit a node's degree is Poisson. Its sets are not rare and share member
 over the mean by up to ``m**2 * <w**2> / (N * <w>)``: the node's *dispersion*.
 """
 
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray
-from hypertempo.core.laws import Moments, PerNode
-from hypertempo.numerics.hoad.kernel_sums import KernelSums
-from hypertempo.numerics.hoad.mixtures import log_poisson_mixture
+from hypertempo.core.laws import PerNode
+from hypertempo.numerics.hoad.kernel_sums import KernelSums, Transform
+from hypertempo.numerics.hoad.mixtures import Mixture, log_poisson_mixture
 
-LEVEL = 1  # an error needs few digits
+TOLERANCE = 1e-2  # an error needs few digits
+PROBED_CUTS = 64
 
 
-class FiniteSize:
-    """The errors of that limit for nodes with the given `values`."""
+class Distances(NamedTuple):
+    """What sets the errors of that limit, for each of some nodes."""
 
-    def __init__(self, sums: KernelSums, values: FloatArray) -> None:
-        self.sums, self.is_array = sums, isinstance(sums.model.law, PerNode)
-        self.means, self.dispersion, self.neighbours, self.hidden_neighbour_error = np.zeros((4, len(values)))
-        if isinstance(sums.model.law, Moments):  # which do not fix these averages
-            return
-        partners, (weights, between) = sums.partners(LEVEL)[0], sums.operator(LEVEL)
-        table = sums.pairs(values, LEVEL)
-        self.means, self.dispersion = table @ weights, self._dispersion(values, table)
-        self.neighbours = self._per_link(table @ (weights * (between @ weights)))
-        theirs = table @ (weights * self._dispersion(partners, between))
-        self.hidden_neighbour_error = self.dispersion + self._per_link(self.dispersion * self.neighbours + theirs)
-
-    def _per_link(self, totals: FloatArray) -> FloatArray:
-        return totals / np.where(self.means > 0, self.means, np.inf)
-
-    def _dispersion(self, values: FloatArray, table: FloatArray) -> FloatArray:
-        model, (partners, weights) = self.sums.model, self.sums.partners(LEVEL)
-        table = np.minimum(table, self.sums.candidates)
-        found = model.order * (table**2 @ weights) / np.maximum(table @ weights, 1e-300)
-        if self.is_array:  # a node is not among its own partners, which moves its mean too
-            found += table[np.arange(len(values)), np.searchsorted(partners, values).clip(max=len(partners) - 1)]
-        return model.order * found / self.sums.other_nodes
-
-    @property
-    def variance_gap(self) -> FloatArray:
-        """The logarithm of the factor between the variance of a node's degree and its mean, in size."""
-        if self.sums.model.order > 1:
-            return self.dispersion
-        share = self.dispersion if self.is_array else self.means / self.sums.candidates  # a law gives a binomial
-        return -np.log1p(-np.minimum(share, 1 - 1e-3))
+    means: FloatArray
+    dispersion: FloatArray
+    variance_gap: FloatArray  # the logarithm of the factor between the variance of the degree and its mean, in size
+    neighbours: FloatArray
+    hidden_neighbour_error: FloatArray
 
     def log_chance_error(self, k: FloatArray, log_weights: FloatArray) -> FloatArray:
         """Of log P(k), for sorted `k`. A Poisson term changes by ``gap * ((k - mean)**2 - k) / (2 * mean)``."""
@@ -62,7 +42,7 @@ class FiniteSize:
 
     def _squares(self, x: FloatArray, k: FloatArray, log_weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """``x * (k - mean)**2 / mean`` and ``x / mean``, among the nodes of degree k."""
-        inverse, plain, times_mean = self._given(k, log_weights, self._per_link(x), x, x * self.means)
+        inverse, plain, times_mean = self._given(k, log_weights, _per_link(x, self.means), x, x * self.means)
         return np.abs(k**2 * inverse - 2 * k * plain + times_mean), inverse
 
     def _given(self, k: FloatArray, log_weights: FloatArray, *quantities: FloatArray) -> FloatArray:
@@ -70,3 +50,63 @@ class FiniteSize:
         with np.errstate(divide="ignore", invalid="ignore"):
             logs = np.array([log_poisson_mixture(k, self.means, log_weights + np.log(x)) for x in quantities])
             return np.nan_to_num(np.exp(logs - log_poisson_mixture(k, self.means, log_weights)))
+
+
+class FiniteSize:
+    """The `Distances` of a model's nodes."""
+
+    def __init__(self, sums: KernelSums) -> None:
+        self.exact_sums, self.sums = sums, sums.loosened(TOLERANCE)
+        self.order, self.is_array = sums.model.order, isinstance(sums.model.law, PerNode)
+
+    def means_over_partner(
+        self,
+        values: FloatArray,
+        terms: Callable[[FloatArray, FloatArray], list[FloatArray]],
+        transform: Transform | None = None,
+    ) -> FloatArray:
+        """The mean over h1 of each of ``terms(w, h1)``, for each h in `values`."""
+        totals = []
+        for panels, final, _, _ in self.sums.partner_panels(values, transform=transform):
+            found = terms(np.minimum(panels.values, self.sums.candidates), panels.rule.x)
+            sums = [np.einsum("ij,ij->i", term, panels.rule.weights) * final for term in found]
+            totals.append([np.bincount(panels.row, x, len(values)) for x in sums])
+        return np.abs(np.sum(totals, axis=0))
+
+    def _dispersion(self, values: FloatArray, means: FloatArray, squares: FloatArray) -> FloatArray:
+        found = self.order * _per_link(squares, means)
+        if self.is_array:  # a node is not among its own partners, which moves its mean too
+            found += np.minimum(self.sums.pairs(values, values[:, None])[0][:, 0], self.sums.candidates)
+        return self.order * found / self.sums.other_nodes
+
+    @cached_property
+    def _probes(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Values across the law, with their expected degrees and dispersions."""
+        axis, cuts = self.sums.axis, self.exact_sums.degree.cuts
+        values = np.union1d(axis.probes, axis.value(cuts[:: 1 + len(cuts) // PROBED_CUTS]))
+        means, squares = self.means_over_partner(values, lambda w, x: [w, w**2])
+        return values, means, self._dispersion(values, means, squares)
+
+    def of(self, values: FloatArray) -> Distances:
+        probes, *probed = self._probes
+
+        def terms(w: FloatArray, x: FloatArray) -> list[FloatArray]:
+            return [w, w**2, *(w * np.interp(x, probes, partner) for partner in probed)]
+
+        means, squares, neighbour_totals, theirs = self.means_over_partner(values, terms)
+        dispersion, neighbours = self._dispersion(values, means, squares), _per_link(neighbour_totals, means)
+        gap = dispersion if self.order > 1 else -np.log1p(-np.minimum(dispersion, 1 - 1e-3))
+        hidden_error = dispersion + _per_link(dispersion * neighbours + theirs, means)
+        return Distances(means, dispersion, gap, neighbours, hidden_error)
+
+    def of_mixture(self, mixture: Mixture, value: float | None = None) -> tuple[Distances, FloatArray]:
+        """For the nodes of a mixture over the law or over one `value`, with the logarithms of their weights."""
+        s, log_weights, means, _ = mixture.nodes(0)
+        probes = self._probes[0] if value is None else np.array([value])
+        x = mixture.axis.value(s)
+        interpolated = (np.interp(x, probes, quantity) for quantity in self.of(probes)[1:])
+        return Distances(means, *interpolated), log_weights
+
+
+def _per_link(totals: FloatArray, means: FloatArray) -> FloatArray:
+    return totals / np.where(means > 1e-290, means, np.inf)

@@ -1,155 +1,321 @@
 """Averages of a kernel over the other members of a hyperlink."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.special import gammaln
 
-from hypertempo.core.arrays import FloatArray
-from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.estimate import Estimate
+from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.law import AtomicLaw
 from hypertempo.core.laws import Moments
+from hypertempo.core.limits import check_time
+from hypertempo.core.panels import Axis, Panels, Rule, exactly, integrate, refine
 from hypertempo.core.vectorise import vectorised
-from hypertempo.numerics.hoad.arguments import shaped
-from hypertempo.numerics.hoad.quadrature import LEVELS, Rule, coarse_rule, converged
+from hypertempo.numerics.hoad.break_points import Switch, break_points, switches
+from hypertempo.numerics.hoad.closed_forms import closed_form_at
+from hypertempo.numerics.hoad.curves import Bounded, Curve, Direct, Interpolated, tabulate
+from hypertempo.numerics.hoad.member_rules import block_rule, gauss_rule, multiset_count, multisets
+from hypertempo.numerics.hoad.quadrature import Nodes, axis_of, rule
 from hypertempo.theory.hoad.averages import diverges
-from hypertempo.theory.hoad.kernels import pair_kernel
+from hypertempo.theory.hoad.kernels import over_partner, pair_kernel
 
-MAX_EVALUATIONS = 5 * 10**7  # of the kernel, for one table of pairs
-NARROW = 0.1  # of a ridge's height, which must remain at the next node
-CHUNK = 2**18
-MAX_EXCESS = 0.01  # the share of the links that may be owed to probabilities above 1
+TOLERANCES = {1: 1e-10, 2: 1e-6, 3: 1e-4}  # by order, as the work grows as a power of it
+SECONDS_PER_EVALUATION = 2e-8
+CHUNK = 2**17  # evaluations at a time
+RULE_SIZES = (3, 4, 5, 6, 8, 11, 16, 23, 32, 45)
+MULTISETS = 1100  # past which no larger rule is tried
+EXACT_SUM = 5 * 10**7  # evaluations, up to which the atoms themselves are the rule
+UNRESOLVED = 0.5  # a relative error that is no longer a bound
+EXCESS = 0.01  # the share of the links that may be owed to probabilities above 1
+
+Transform = Callable[[FloatArray], FloatArray]
 
 
 class KernelSums:
-    """The pair kernel w(h, h1) of a model, on rules that grow finer with a level.
+    """The pair kernel w(h, h1) of a model, and its means over the partner h1.
 
-    A polynomial kernel is averaged over the other m - 1 members by moments. Any other is summed over the
-    multisets of a small rule, which its symmetry allows.
+    The partner and a third member are integrated adaptively between the kernel's break points. From order 3 on,
+    all but the partner are summed over Gauss rules. A polynomial is averaged by moments.
     """
 
-    def __init__(self, model: HiddenVariables) -> None:
+    def __init__(self, model: HiddenVariables, tolerance: float = 0.0) -> None:
         self.model, self.candidates = model, float(model.candidates)
         self.other_nodes = (model.n or 0) - 1
-        self._kernel = vectorised(model.kernel, *model.variables)
-        # A polynomial too long to average in time is summed like any other kernel.
-        self.polynomial = bool(model.kernel.is_polynomial(*model.variables)) and not pair_kernel(model).has(sp.Integral)
-        self._partners: dict[int, Rule] = {}
-        self._operators: dict[int, tuple[FloatArray, FloatArray]] = {}
-        if not isinstance(model.law, Moments):
-            self._check_probabilities()
+        self.tolerance = max(tolerance, TOLERANCES[min(model.order, 3)])
+        self.polynomial = _has_moment_formula(model)
+        self._evaluations = 0
 
-    def _check_probabilities(self) -> None:
-        nodes, weights = coarse_rule(self.model.law, 0, 32)
-        rest = self._multisets(coarse_rule(self.model.law, 0, 16 if self.model.order < 4 else 2), self.model.order - 1)
+    def loosened(self, tolerance: float) -> "KernelSums":
+        """The same sums to fewer digits."""
+        loose = copy(self)
+        loose.tolerance = tolerance
+        return loose
+
+    @cached_property
+    def axis(self) -> Axis:
+        return axis_of(self.model.law, summed=self.model.kernel.has(sp.KroneckerDelta, sp.Eq, sp.Ne))
+
+    def _kernel(self, *members: FloatArray) -> FloatArray:
+        self._evaluations += math.prod(np.broadcast_shapes(*(x.shape for x in members[:3])))
+        check_time(self._evaluations * SECONDS_PER_EVALUATION, "Averaging this kernel", "Use a smoother kernel.")
+        p = vectorised(self.model.kernel, *self.model.variables)(*members)
+        if np.iscomplexobj(p) or not p.min() >= 0:
+            raise HypertempoError(f"The kernel is a probability, but on this law it takes the value {p.min()}.")
+        return p
+
+    def check_probabilities(self) -> None:
+        if isinstance(self.model.law, Moments):
+            return
+        nodes, weights = gauss_rule(self._fine_rule, 24)
+        rest = multisets(gauss_rule(self._fine_rule, 12 if self.model.order < 4 else 2), self.model.order - 1)
+        table = np.tile(nodes, (len(nodes), 1))
         total, excess = (
-            weights @ self._table(nodes, nodes, rest, part) @ weights
-            for part in (lambda p: p, lambda p: np.maximum(p - 1, 0))
+            weights @ self._summed(nodes, table, rest, part) @ weights for part in (None, lambda p: (p - 1).clip(min=0))
         )
-        if excess > MAX_EXCESS * total:
+        if excess > EXCESS * total:
             raise HypertempoError("The kernel is a probability, but often exceeds 1. Scale it, or use sp.Min(1, ...).")
 
     @cached_property
-    def _pair_formula(self) -> Callable[..., FloatArray] | None:
-        if not self.polynomial:
-            return None
-        if diverges(formula := pair_kernel(self.model)):
-            raise HypertempoError("Degrees are infinite under this law. Give it an upper bound.")
-        return vectorised(formula, *self.model.variables[:2])
+    def _switches(self) -> list[list[Switch]]:
+        """Those of the node, its partner and, at order 2, the third member."""
+        model = self.model
+        bounded = [end.is_finite for end in model.law.support]
+        ends = tuple(self.axis.probes[[0, -1]][bounded].tolist())
+        return [switches(model.kernel, model.variables, i, ends) for i in range(3 if model.order == 2 else 2)]
 
-    def size(self, level: int) -> int:
-        """The nodes for each member of a pair."""
-        return (64 if self.model.order == 1 or self.polynomial else 16) * 2**level
+    @property
+    def has_break_points(self) -> bool:
+        return bool(self._switches[1])
 
-    def _inner_size(self, level: int) -> int:
-        order = self.model.order
-        return self.size(level) if order <= 2 else (level + 1) * (6 if order == 3 else 2)
+    def edges(self, given: list[FloatArray], shared: FloatArray | None = None) -> FloatArray:
+        """For each row of the first members' values, the panels of the next member."""
+        shared = self.axis.edges if shared is None else shared
+        breaks = break_points(self._switches[len(given)], self.model.variables, given, self.axis.probes)
+        own = self.axis.edges_at(breaks).clip(shared[0], shared[-1])
+        return np.sort(np.hstack((np.broadcast_to(shared, (len(own), len(shared))), own)))
 
-    def levels(self, by_moments: bool = True) -> list[int]:
-        """The levels that are within the limit. An error needs two."""
-        rest = 0 if by_moments and self._pair_formula else self.model.order - 1
-        costs = [self.size(i) ** 2 * math.comb(self._inner_size(i) + rest - 1, rest) for i in LEVELS]
-        if costs[1] > MAX_EVALUATIONS:
-            raise LimitError(
-                f"Averaging this kernel of order {self.model.order} takes {costs[1]:,} evaluations, and the limit "
-                f"is {MAX_EVALUATIONS:,}. A polynomial kernel has no such limit."
-            )
-        levels = [level for level in LEVELS if costs[level] <= MAX_EVALUATIONS]
-        if not self.polynomial:
-            self._check_width(levels[-1])
-        return levels
+    def pairs(self, own: FloatArray, partners: FloatArray, transform: Transform | None = None) -> Bounded:
+        """w(h, h1) for each h in `own` and its line of `partners`. `transform` is applied to the kernel first."""
+        if self.polynomial and transform is None:
+            formula = _finite(pair_kernel(self.model))
+            return exactly(vectorised(formula, *self.model.variables[:2])(own[:, None], partners))
+        if self.model.order == 2:
+            value, error = self._over_third(np.repeat(own, partners.shape[1]), partners.ravel(), transform)
+        else:
+            value, *coarser = (self._summed(own, partners, rest, transform) for rest in self._rest)
+            error = np.max([np.abs(value - other) for other in (value, *coarser)], axis=0)
+        return self.candidates * value.reshape(partners.shape), self.candidates * error.reshape(partners.shape)
 
-    def _check_width(self, level: int) -> None:
-        """A ridge of equal values that falls between the nodes of every rule would pass for a kernel of 0."""
-        nodes, weights = self.partners(level)
-        if isinstance(self.model.law, AtomicLaw) and len(self.model.law.atoms[0]) <= max(len(nodes), self.size(level)):
-            return
-        others = [nodes[1:]] * self.model.order
-        on, beside = (self._kernel(first, *others) @ weights[1:] for first in (nodes[1:], nodes[:-1]))
-        if beside < NARROW * on:
-            raise LimitError(
-                f"This kernel joins only values that lie closer than the {len(nodes):,} points of the finest rule. "
-                "Widen it, or measure sim.simulate(model), which takes any width."
-            )
+    def _over_third(self, own: FloatArray, partner: FloatArray, transform: Transform | None) -> Bounded:
+        value, error = np.empty((2, len(own)))
+        for chunk in _chunks(len(own), 8 * len(self.axis.edges)):
+            given = [own[chunk], partner[chunk]]
 
-    def estimate(self, at_level: Callable[[int], Any], like: Any = 0, by_moments: bool = True) -> Estimate:
-        """The value that `at_level` converges to."""
-        values = (np.asarray(at_level(level)) for level in self.levels(by_moments))
-        return shaped(like, *converged(values), "quadrature")
+            def integrand(row: IntArray, rule: Rule, given: list[FloatArray] = given) -> Bounded:
+                p = self._kernel(given[0][row, None], given[1][row, None], rule.x)
+                return exactly(transform(p) if transform else p)
 
-    def partners(self, level: int) -> Rule:
-        if level not in self._partners:
-            self._partners[level] = coarse_rule(self.model.law, level, self.size(level))
-        return self._partners[level]
+            value[chunk], error[chunk] = integrate(integrand, self.axis, self.edges(given), self.tolerance)
+        return value, error
 
-    def pairs(self, values: FloatArray, level: int, transform: Callable[..., FloatArray] | None = None) -> FloatArray:
-        """w(h, h1) for h in `values` and h1 in `partners`. `transform` is applied to the kernel first."""
-        partners = self.partners(level)[0]
-        if transform is None and self._pair_formula:
-            return self._pair_formula(values[:, None], partners)
-        rest = self._multisets(coarse_rule(self.model.law, level, self._inner_size(level)), self.model.order - 1)
-        return self.candidates * self._table(values, partners, rest, transform or (lambda p: p))
-
-    def operator(self, level: int) -> tuple[FloatArray, FloatArray]:
-        """The partners' weights, and w between the partners themselves."""
-        if level not in self._operators:
-            nodes, weights = self.partners(level)
-            self._operators[level] = weights, self.pairs(nodes, level)
-        return self._operators[level]
-
-    def degrees(self, values: FloatArray, level: int) -> FloatArray:
-        """The expected degree at each of `values`."""
-        return self.pairs(values, level) @ self.partners(level)[1]
-
-    def degrees_and_neighbours(self, values: FloatArray, level: int) -> tuple[FloatArray, FloatArray]:
-        """The expected degree at each of `values`, and that times the neighbours' degree."""
-        weights, between = self.operator(level)
-        table = self.pairs(values, level)
-        return table @ weights, table @ (weights * (between @ weights))
-
-    @staticmethod
-    def _multisets(rule: Rule, count: int) -> Rule:
-        """Every multiset of `count` nodes, one to a column, with its probability."""
-        nodes, weights = rule
-        picks = np.array(list(combinations_with_replacement(range(len(nodes)), count)), int)
-        repeats = (picks[:, :, None] == np.arange(len(nodes))).sum(axis=1)
-        logs = gammaln(count + 1) - gammaln(repeats + 1).sum(axis=1) + repeats @ np.log(weights)
-        return nodes[picks.T], np.exp(logs)
-
-    def _table(self, rows: FloatArray, columns: FloatArray, rest: Rule, transform: Callable[..., Any]) -> FloatArray:
+    def _summed(self, own: FloatArray, partners: FloatArray, rest: Nodes, transform: Transform | None) -> FloatArray:
         others, weights = rest
-        table = np.empty((len(rows), len(columns)))
-        step = max(1, CHUNK // (len(columns) * len(weights)))
-        for start in range(0, len(rows), step):
-            p = self._kernel(rows[start : start + step, None, None], columns[:, None], *others)
-            if np.iscomplexobj(p) or not p.min() >= 0:
-                raise HypertempoError(f"The kernel is a probability, but on this law it takes the value {p.min()}.")
-            table[start : start + step] = transform(p) @ weights
+        table = np.empty(partners.shape)
+        for chunk in _chunks(len(own), partners.shape[1] * len(weights)):
+            p = self._kernel(own[chunk, None, None], partners[chunk, :, None], *others)
+            table[chunk] = np.einsum("ijk,k->ij", transform(p) if transform else p, weights)
         return table
+
+    @cached_property
+    def _fine_rule(self) -> Nodes:
+        return rule(self.axis, 0)
+
+    @cached_property
+    def _member_rules(self) -> list[Nodes]:
+        """The rule for each member beyond the pair and, unless it is exact, two coarser ones for its error."""
+        members, fine, law = self.model.order - 1, self._fine_rule, self.model.law
+        atoms = len(law.atoms[0]) if isinstance(law, AtomicLaw) else 0
+        if not members or (atoms and atoms**2 * multiset_count(atoms, members) <= EXACT_SUM):
+            return [fine]
+        blocks = self._blocks()
+        least = 10**4 * members**2 * multiset_count(len(blocks) * RULE_SIZES[0], members) * SECONDS_PER_EVALUATION
+        check_time(least, f"Averaging a kernel of order {members + 1}", "A polynomial has no such limit.")
+        nodes, weights = gauss_rule(fine, 6)
+        table = np.tile(nodes, (len(nodes), 1))
+        sizes = [size for size in RULE_SIZES if multiset_count(len(blocks) * size, members) <= MULTISETS]
+        for size in sizes or RULE_SIZES[:1]:
+            rules = [block_rule(blocks, n) for n in (size, size - 1, min(size - 2, 3 * size // 4))]
+            best, *others = (self._summed(nodes, table, multisets(x, members), None) for x in rules)
+            if weights @ np.abs(best - others).sum(axis=0) @ weights < self.tolerance * (weights @ best @ weights):
+                break
+        return rules
+
+    def _blocks(self) -> list[Nodes]:
+        """The law, cut at the breaks that depend on one member alone."""
+        own = switches(self.model.kernel, self.model.variables, 0, None)
+        breaks = np.unique(break_points(own, self.model.variables, [], self.axis.probes))
+        nodes, weights = rule(self.axis, 0, self.axis.coordinate(breaks))
+        starts = np.setdiff1d(np.searchsorted(nodes, breaks), [0, len(nodes)])
+        return list(zip(np.split(nodes, starts), np.split(weights, starts), strict=True))
+
+    @cached_property
+    def _rest(self) -> list[Nodes]:
+        return [multisets(each, self.model.order - 1) for each in self._member_rules]
+
+    def partner_panels(
+        self,
+        values: FloatArray,
+        factor: Interpolated | None = None,
+        transform: Transform | None = None,
+        exact: bool = False,
+    ) -> Iterator[tuple[Panels, BoolArray, FloatArray, FloatArray]]:
+        """The rounds of `refine` for the mean of ``w(h, h1) * factor(h1)``. The panels hold w alone."""
+        shared = factor.edges if factor else self.axis.edges
+
+        def assess(panels: Panels) -> tuple[FloatArray, FloatArray, FloatArray]:
+            return (factor.multiply(panels, exact) if factor else panels).integrals()
+
+        for chunk in _chunks(len(values), 8 * len(shared)):
+
+            def integrand(row: IntArray, rule: Rule, own: FloatArray = values[chunk]) -> Bounded:
+                return self.pairs(own[row], rule.x, transform)
+
+            edges = self.edges([values[chunk]], shared)
+            for panels, final, integrals, errors in refine(integrand, self.axis, edges, self.tolerance, assess):
+                yield panels._replace(row=panels.row + chunk.start), final, integrals, errors
+
+    def over_partner(
+        self,
+        values: FloatArray,
+        factor: Interpolated | None = None,
+        transform: Transform | None = None,
+        exact: bool = False,
+    ) -> Bounded:
+        """The mean of ``w(h, h1) * factor(h1)`` over h1, for each h in `values`."""
+        value, error = np.zeros((2, len(values)))
+        for panels, final, integrals, errors in self.partner_panels(values, factor, transform, exact):
+            value += np.bincount(panels.row, integrals * final, len(values))
+            error += np.bincount(panels.row, errors * final, len(values))
+        return value, error + self.rule_error(values, value, factor, transform)
+
+    def rule_error(
+        self, values: FloatArray, means: FloatArray, factor: Interpolated | None, transform: Transform | None = None
+    ) -> FloatArray:
+        """The error of the law's weights and of the Gauss rule, given the `means` that `over_partner` finds.
+
+        By symmetry the rule misses as much of each other member as it would of the partner, for whom it is known.
+        """
+        error = self.axis.error * np.abs(means)
+        if not self._is_approximate(transform):
+            return error
+        nodes, weights = self._member_rules[0]
+        table = self._summed(values, np.tile(nodes, (len(values), 1)), self._rest[0], transform)
+        if factor:
+            weights = weights * factor.at(self.axis.coordinate(nodes))[0]
+        return error + 2 * (self.model.order - 1) * np.abs(self.candidates * table @ weights - means)
+
+    def degrees(self, values: FloatArray) -> Bounded:
+        """The expected degree at each of `values`."""
+        if self.polynomial:
+            return self._evaluated(self.degree_formula, values)
+        return self.over_partner(values)
+
+    def finite_degrees(self, values: FloatArray) -> Bounded:
+        if self.polynomial:
+            _finite(self.degree_formula)
+        return self.degrees(values)
+
+    def _evaluated(self, formula: sp.Expr, values: FloatArray) -> Bounded:
+        found = closed_form_at(formula, self.model, values)
+        return found.value.clip(0, 1e100), found.error.clip(0, 1e100)
+
+    def checked(self, value: Any, error: Any) -> tuple[Any, Any]:
+        """A result, unless its error is too large to be trusted, or the Gauss rules may have missed everything."""
+        size = np.max(np.abs(value))
+        if not np.max(error) <= UNRESOLVED * size or (not size and self._is_approximate()):
+            raise HypertempoError(
+                f"The mean of this kernel cannot be bounded: it is {size:.3g} with an error of {np.max(error):.2g}. "
+                "The kernel may be too narrow or too steep for its order, or the mean infinite. "
+                "Measure sim.simulate(model), which takes any kernel."
+            )
+        return value, error
+
+    def _is_approximate(self, transform: Transform | None = None) -> bool:
+        by_moments = self.polynomial and not transform
+        return self.model.order > 2 and not by_moments and len(self._member_rules) > 1
+
+    def mean_of(self, polynomial: sp.Expr, x: sp.Symbol) -> tuple[float, float]:
+        """The mean over the law of a rising `polynomial` in the expected degree `x`."""
+        function, curve = vectorised(polynomial, x), self.tabulated_degree
+
+        def integrand(row: IntArray, rule: Rule) -> Bounded:
+            degrees, errors = curve.at(rule.s)
+            values = function(degrees).astype(float)
+            return values, function(degrees + np.minimum(errors, self.candidates)) - values
+
+        value, error = self.checked(*integrate(integrand, self.axis, curve.edges[None], 1e-12))
+        return value.item(), error.item()
+
+    def neighbour_totals(self, values: FloatArray) -> Bounded:
+        """The expected degree at each of `values`, times the neighbours' expected degree."""
+        if self.polynomial:
+            return self._evaluated(self.total_formula, values)
+        return self.over_partner(values, self.tabulated_degree)
+
+    @cached_property
+    def degree_formula(self) -> sp.Expr:
+        return over_partner(self.model)
+
+    @cached_property
+    def total_formula(self) -> sp.Expr:
+        return over_partner(self.model, _finite(self.degree_formula))
+
+    @cached_property
+    def tabulated_degree(self) -> Interpolated:
+        return self.tabulate_degree(10 * self.tolerance)
+
+    def tabulate_degree(self, tolerance: float) -> Interpolated:
+        curve = tabulate(self.finite_degrees, self.axis, np.unique(self.edges([])), tolerance)
+        self.checked(*(np.sum(x * curve.panels.rule.weights) for x in (curve.panels.values, curve.panels.errors)))
+        return curve
+
+    @cached_property
+    def degree(self) -> Curve:
+        """`degrees` as a function on the law."""
+        if self.polynomial:
+            _finite(self.degree_formula)
+            return Direct(self.axis, self.degrees)
+        return self.tabulated_degree
+
+    @cached_property
+    def neighbour_total(self) -> Curve:
+        """`neighbour_totals` as a function on the law."""
+        if self.polynomial:
+            return Direct(self.axis, self.neighbour_totals)
+        return tabulate(self.neighbour_totals, self.axis, self.tabulated_degree.edges, 10 * self.tolerance)
+
+
+def _has_moment_formula(model: HiddenVariables) -> bool:
+    if not model.kernel.is_polynomial(*model.variables):
+        return False
+    cancels = model.law.support[0].is_extended_negative or any(x < 0 for x in model.kernel.atoms(sp.Number))
+    if cancels and model.law.moment_error:  # that would magnify the moments' errors
+        return False
+    return not pair_kernel(model).has(sp.Integral)  # as one that is too long to average is left
+
+
+def _finite(formula: sp.Expr) -> sp.Expr:
+    if diverges(formula):
+        raise HypertempoError("Degrees are infinite under this law. Give it an upper bound.")
+    return formula
+
+
+def _chunks(rows: int, evaluations_per_row: int) -> Iterator[slice]:
+    step = max(1, CHUNK // evaluations_per_row)
+    return (slice(start, start + step) for start in range(0, rows, step))

@@ -7,18 +7,21 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.checks import whole_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
+from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
+from hypertempo.core.hypergraph_models import HypergraphModel
+from hypertempo.core.limits import check_memory, check_time
 from hypertempo.core.parameters import require_numbers, symbol_names
 from hypertempo.numerics.hoad.arguments import numeric_hoad, numeric_model
+from hypertempo.numerics.hoad.closed_forms import closed_form, relative_error
 from hypertempo.numerics.hoad.kernel_sums import KernelSums
-from hypertempo.numerics.hoad.quadrature import closed_form
+from hypertempo.numerics.hoad.pair_operator import leading_eigenvalue
 from hypertempo.theory.hoad import percolation, thresholds
-from hypertempo.theory.hoad.arguments import Model
 from hypertempo.theory.hoad.kernels import operator_matrix
 
-MAX_DEGREE_CLASSES = 3000
+SECONDS_PER_CUBE = 1e-9  # for the eigenvalues of a matrix, by its number of rows
 
 
 def percolation_time(model: Hoad, *, order: int | None = None, correlated: bool = True) -> Estimate:
@@ -37,11 +40,13 @@ def percolation_time(model: Hoad, *, order: int | None = None, correlated: bool 
     if percolation.has_infinite_moment(model):
         return Estimate(0.0, 0.0, percolation.INFINITE_MOMENT)
     if correlated or len(model.orders) == 1:
-        return closed_form(percolation.percolation_time(model, correlated=correlated))
+        return closed_form(percolation.percolation_time(model, correlated=correlated), model)
     one, two = (np.array(thresholds.branching_matrix(model, t=t, correlated=False), float) for t in (1, 2))
     slope = two - one  # the matrix is linear in t
     ratio = _spectral_radius(np.linalg.solve(np.eye(len(one)) + slope - one, slope)).value
-    return Estimate(1 / ratio, 1e-13 / ratio, "eigenvalue") if ratio else Estimate(math.inf, 0.0, "eigenvalue")
+    if not ratio:
+        return Estimate(math.inf, 0.0, "eigenvalue")
+    return Estimate(1 / ratio, (1e-13 + relative_error(model)) / ratio, "eigenvalue")
 
 
 def first_order_ratio(model: Hoad, *, order: int | None = None) -> Estimate:
@@ -52,11 +57,12 @@ def first_order_ratio(model: Hoad, *, order: int | None = None) -> Estimate:
     >>> f"{numerics.first_order_ratio(ht.Hoad({5: ht.laws.PowerLaw(2.25, 1e-3, 1)})):.3f}"
     '0.518'
     """
-    return closed_form(percolation.first_order_ratio(numeric_hoad(model, order)))
+    model = numeric_hoad(model, order)
+    return closed_form(percolation.first_order_ratio(model), model)
 
 
 def branching_ratio(
-    model: Model, *, t: float | None = None, order: int | None = None, correlated: bool = True
+    model: HypergraphModel, *, t: float | None = None, order: int | None = None, correlated: bool = True
 ) -> Estimate:
     """`theory.branching_ratio` for any kernel and any number of orders. Above 1 there is a giant component.
 
@@ -68,36 +74,33 @@ def branching_ratio(
     >>> f"{numerics.branching_ratio(model):.4f}"  # 40 / pi**2
     '4.0528'
     """
-    model = numeric_model(model, t, order, one_order=False)
-    if isinstance(model, Hoad):
-        if correlated or percolation.has_infinite_moment(model):
-            return closed_form(thresholds.branching_ratio(model, t=t))
-        return _spectral_radius(np.array(thresholds.branching_matrix(model, t=t, correlated=False), float))
+    part = numeric_model(model, t, order, one_order=False)
+    if part.dynamics == "static":
+        return _static_ratio(part, correlated)
+    if correlated or percolation.has_infinite_moment(part):
+        return closed_form(thresholds.branching_ratio(part, t=t), part)
+    matrix = np.array(thresholds.branching_matrix(part, t=t, correlated=False), float)
+    return _spectral_radius(matrix, relative_error(part))
+
+
+def _static_ratio(model: HiddenVariables, correlated: bool) -> Estimate:
     sums = KernelSums(model)
+    sums.check_probabilities()
     if sums.polynomial and (not correlated or operator_matrix(model) is not None):
-        return closed_form(thresholds.branching_ratio(model, correlated=correlated))
-
-    def ratio(level: int) -> float:
-        weights, kernel = sums.operator(level)
-        if correlated:
-            return model.order * _perron_root(np.sqrt(weights)[:, None] * kernel * np.sqrt(weights))
-        means = kernel @ weights
-        return model.order * (weights @ means**2) / (weights @ means or 1)
-
-    return sums.estimate(ratio)
-
-
-def _perron_root(symmetric: np.ndarray) -> float:
-    from scipy.sparse.linalg import eigsh
-
-    if len(symmetric) < 100 or not symmetric.any():
-        return np.linalg.eigvalsh(symmetric)[-1] if symmetric.any() else 0.0
-    return eigsh(symmetric, k=1, which="LA", v0=np.ones(len(symmetric)), return_eigenvectors=False)[0]
+        return closed_form(thresholds.branching_ratio(model, correlated=correlated), model)
+    if correlated:
+        value, error = sums.checked(*leading_eigenvalue(sums))
+    else:
+        mean = sp.Symbol("mean")
+        (first, first_error), (second, second_error) = (sums.mean_of(mean**power, mean) for power in (1, 2))
+        value = second / (first or 1)
+        error = (second_error + value * first_error) / (first - first_error or 1)
+    return Estimate(model.order * value, model.order * (error + relative_error(model) * value), "quadrature")
 
 
-def _spectral_radius(matrix: np.ndarray) -> Estimate:
+def _spectral_radius(matrix: np.ndarray, entry_error: float = 0.0) -> Estimate:
     value = float(np.abs(np.linalg.eigvals(matrix)).max(initial=0))
-    return Estimate(value, 1e-13 * float(np.linalg.norm(matrix)), "eigenvalue")
+    return Estimate(value, 1e-13 * float(np.linalg.norm(matrix)) + entry_error * value, "eigenvalue")
 
 
 def degree_branching_ratio(degrees: Any, order: int) -> Estimate:
@@ -128,8 +131,9 @@ def conditional_branching_ratio(conditional: thresholds.Conditional, order: int)
     """
     order = whole_number("order", order)
     degrees, entries = thresholds.conditional_entries(conditional)
-    if len(degrees) > MAX_DEGREE_CLASSES:
-        raise LimitError(f"P(k'|k) has {len(degrees):,} degrees, and the limit is {MAX_DEGREE_CLASSES:,}.")
+    what, remedy = f"The eigenvalue of P(k'|k) with {len(degrees):,} degrees", "Group the degrees."
+    check_time(SECONDS_PER_CUBE * len(degrees) ** 3, what, remedy)
+    check_memory(32 * len(degrees) ** 2, what, remedy)
     rows, columns, chances = zip(*entries, strict=True)
     require_numbers(symbol_names(*chances))
     matrix = np.zeros((len(degrees), len(degrees)))

@@ -1,37 +1,37 @@
-"""Averages over a law as weighted sums, refined until two levels agree."""
+"""Means of smooth functions over a law as weighted sums, refined until two levels agree."""
 
-import warnings
 from collections.abc import Callable, Iterable
 
 import numpy as np
-import sympy as sp
 from scipy.special import logsumexp
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.estimate import Estimate
+from hypertempo.core.density_axis import DensityAxis, density_axis
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import AtomicLaw, ContinuousLaw, Law
-from hypertempo.core.parameters import require_numbers, symbol_names
+from hypertempo.core.panels import ROUNDING, Axis, subdivided
+from hypertempo.core.parameters import require_numbers
+from hypertempo.numerics.hoad.atom_axis import AtomAxis
 
 TOLERANCE = 1e-9
-ROUNDING = 1e-15
-LEVELS = range(6)
+UNSETTLED = 1e-4  # levels that end further apart say nothing of the error
+LEVELS = range(8)
 FEW_ATOMS = 2000
 
-Rule = tuple[FloatArray, FloatArray]
+Nodes = tuple[FloatArray, FloatArray]
 Stretch = Callable[[FloatArray], FloatArray]
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 
-def closed_form(formula: sp.Expr) -> Estimate:
-    """The value of a formula from `theory`."""
-    if names := symbol_names(formula):
-        raise HypertempoError(f"This needs the values of {', '.join(sorted(names))}. Give the law more moments.")
-    if formula.has(sp.Integral):  # SymPy's own quadrature may never end
-        raise LimitError("This polynomial is too long to average in time. Lower its degree, or the power asked for.")
-    value = float(formula)
-    return Estimate(value, ROUNDING * abs(value) if np.isfinite(value) else 0.0, "closed form")
+def axis_of(law: Law, summed: bool = False) -> Axis:
+    """The panels of a law. With `summed`, its atoms are never interpolated."""
+    require_numbers(law.unset)
+    if isinstance(law, AtomicLaw):
+        return AtomAxis(law, summed)
+    if not isinstance(law, ContinuousLaw):
+        raise HypertempoError("Moments alone do not fix this quantity. Choose a law, such as laws.LogNormal.")
+    return density_axis(law)
 
 
 def converged(values: Iterable[FloatArray], log_rounding: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
@@ -39,81 +39,77 @@ def converged(values: Iterable[FloatArray], log_rounding: FloatArray | None = No
 
     Values that are logarithms come with the size of their rounding errors.
     """
-    previous, changes, logs = None, [], log_rounding is not None
+    previous, changes = None, []
     for value in values:
         if previous is not None:
             with np.errstate(invalid="ignore"):
                 same = (value == previous) | (np.isnan(value) & np.isnan(previous))
                 changes.append(np.where(same, 0.0, np.abs(value - previous)))
             size = np.abs(np.where(np.isfinite(value), value, 0))
-            rounding = 16 * ROUNDING * size + (0 if log_rounding is None else log_rounding)
-            # A value of 0 on a coarse rule may only mean that the rule missed everything.
-            if (changes[-1] <= TOLERANCE * (1 if logs else size) + rounding).all() and (logs or value.any()):
+            rounding, allowed = 16 * ROUNDING * size, TOLERANCE * size
+            if log_rounding is not None:
+                rounding, allowed = rounding + log_rounding, np.full(size.shape, TOLERANCE)
+            if (changes[-1] <= allowed + rounding).all():
                 return value, changes[-1] + rounding
         previous = value
-    return value, np.max(changes[-2:], axis=0) + rounding  # a kink or a step can make one change small by chance
+    change = np.max(changes[-2:], axis=0)  # one can be small by chance
+    if not (change <= UNSETTLED + rounding).all():
+        raise HypertempoError("The mean over this law does not settle, so it has no error. Ask for less far a tail.")
+    return value, change + rounding
 
 
-def log_rule(law: Law, level: int, stretch: Stretch | None = None) -> Rule:
-    """Nodes and the logarithms of their weights. No panel spans more than 1 in `stretch`, halved at each level."""
-    require_numbers(law.unset)
-    if isinstance(law, AtomicLaw):
-        nodes, weights = law.atoms
-        if len(nodes) > FEW_ATOMS:
-            distance = np.maximum(np.abs(nodes), 1e-300)
-            coordinates = [np.sign(nodes), np.log(distance), *([stretch(nodes)] if stretch else [])]
-            nodes, weights = compressed((nodes, weights), *(x * 32 * 4**level for x in coordinates))
-        return nodes, np.log(weights)
-    if not isinstance(law, ContinuousLaw):
-        raise HypertempoError("Moments alone do not fix this quantity. Choose a law, such as laws.LogNormal.")
-    breaks = _breaks(law, level)
-    if stretch:
-        for _ in range(2):  # the second pass corrects for a stretch that is far from linear in a panel
-            breaks = _subdivided(breaks, np.ceil(np.abs(np.diff(stretch(breaks)))).astype(int).clip(min=1))
-    breaks = _subdivided(breaks, np.full(len(breaks) - 1, 2**level))
-    half = np.diff(breaks)[:, None] / 2
-    nodes = (breaks[:-1, None] + half * (1 + _POINTS)).ravel()
-    with np.errstate(all="ignore"):
-        logs = np.log(half * _WEIGHTS).ravel() + law.log_density(nodes)
+def bounded(log_errors: FloatArray) -> FloatArray:
+    """From the logarithm of ``1 + relative error``, how far the logarithm of a value may be off either way."""
+    with np.errstate(divide="ignore"):
+        return -np.log1p(-np.expm1(np.minimum(log_errors, 1)).clip(max=1))
+
+
+def log_rule(axis: Axis, level: int, stretch: Stretch | None = None, cuts: FloatArray | None = None) -> Nodes:
+    """Coordinates and the logarithms of their weights.
+
+    No panel holds one of the `cuts` or spans more than 2 in `stretch`, and each level halves the panels.
+    """
+    cuts = np.empty(0) if cuts is None else cuts
+    if isinstance(axis, AtomAxis):
+        return _atom_rule(axis, level, stretch, cuts)
+    assert isinstance(axis, DensityAxis)
+    edges = axis.all_edges
+    edges = subdivided(edges, np.ceil(np.diff(edges) / 1.5).astype(int).clip(3, 24))
+    inward = 4.0 ** -np.arange(1, 14)  # a far tail of the degrees comes from a thin layer at an end
+    edges = np.unique(np.concatenate((edges, cuts, edges[0] * (1 - inward), edges[-1] * (1 - inward))))
+    for _ in range(30 if stretch else 0):
+        assert stretch
+        pieces = np.ceil(np.abs(np.diff(stretch(edges))) / 2).astype(int).clip(1, 8)
+        if pieces.max() == 1:
+            break
+        edges = np.unique(subdivided(edges, pieces))
+    edges = subdivided(edges, 2**level)
+    half = np.diff(edges)[:, None] / 2
+    s = (edges[:-1, None] + half * (1 + _POINTS)).ravel()
+    with np.errstate(divide="ignore"):
+        logs = np.log(half * _WEIGHTS).ravel() + axis.log_weight(s)
     kept = np.isfinite(logs)
-    return nodes[kept], logs[kept] - logsumexp(logs[kept])
+    return s[kept], logs[kept] - logsumexp(logs[kept])
 
 
-def rule(law: Law, level: int, stretch: Stretch | None = None) -> Rule:
-    """Nodes and their weights."""
-    nodes, logs = log_rule(law, level, stretch)
+def _atom_rule(axis: AtomAxis, level: int, stretch: Stretch | None, cuts: FloatArray) -> Nodes:
+    nodes, weights = axis.atoms, axis.masses
+    if len(nodes) > FEW_ATOMS:
+        distance = np.maximum(np.abs(nodes), 1e-300)
+        coordinates = [np.sign(nodes), np.log(distance), *([stretch(nodes)] if stretch else [])]
+        between_cuts = [np.searchsorted(cuts, nodes, side="right")] if len(cuts) else []
+        nodes, weights = compressed((nodes, weights), *(x * 32 * 4**level for x in coordinates), *between_cuts)
+    return nodes, np.log(weights)
+
+
+def rule(axis: Axis, level: int, cuts: FloatArray | None = None) -> Nodes:
+    """The law's values and their weights."""
+    s, logs = log_rule(axis, level, cuts=cuts)
     kept = logs > -690
-    return nodes[kept], np.exp(logs[kept])
+    return axis.value(s[kept]), np.exp(logs[kept])
 
 
-def _breaks(law: ContinuousLaw, level: int) -> FloatArray:
-    """Panel ends: quantiles for the bulk, and powers of 4 toward each end and through a heavy tail."""
-    low, high = map(float, law.support)
-    tails: FloatArray = np.concatenate((np.arange(8, 0, -1) / 16, 10.0 ** -np.arange(2, 16)))
-    with warnings.catch_warnings(action="ignore"):  # an inexact quantile is as good a panel end as any
-        quantiles = np.concatenate((law.quantile(tails), law.upper_quantile(tails)))
-    middle, width = quantiles[0], quantiles[len(tails) + 4] - quantiles[4]
-    # An unbounded law is cut further out at each level, so that a diverging average shows in the error.
-    outward, inward = 4.0 ** np.arange(36 + 12 * level), 4.0 ** -np.arange(27)
-    graded = [
-        end + (middle - end) * inward if np.isfinite(end) else middle + np.sign(end) * width * outward
-        for end in (low, high)
-    ]
-    first, last = (end if np.isfinite(end) else far[-1] for end, far in zip((low, high), graded, strict=True))
-    breaks = np.concatenate((quantiles, *graded, [first, last]))
-    breaks = np.unique(breaks[(breaks >= first) & (breaks <= last)])
-    if first < 0:
-        return breaks
-    least = breaks[breaks > 0][0]
-    return np.union1d(breaks, np.geomspace(least, last, 2 + int(np.log(last) - np.log(least)))[1:-1])
-
-
-def _subdivided(breaks: FloatArray, pieces: IntArray) -> FloatArray:
-    ends = np.concatenate(([0], np.cumsum(pieces)))
-    return np.interp(np.arange(ends[-1] + 1), ends, breaks)
-
-
-def compressed(fine: Rule, *coordinates: FloatArray) -> Rule:
+def compressed(fine: Nodes, *coordinates: FloatArray | IntArray) -> Nodes:
     """Each run of nodes within one unit of every coordinate, as its two-point Gauss rule: three moments stay exact."""
     nodes, weights = fine
     starts = np.flatnonzero(np.r_[True, np.any([np.diff(np.floor(x)) != 0 for x in coordinates], axis=0)])
@@ -133,12 +129,11 @@ def compressed(fine: Rule, *coordinates: FloatArray) -> Rule:
     return points[masses > 0], masses[masses > 0]
 
 
-def coarse_rule(law: Law, level: int, size: int, stretch: Stretch | None = None) -> Rule:
-    """About `size` nodes, and more where `stretch` changes, for an average in several dimensions."""
-    nodes, weights = rule(law, level, stretch)
+def coarse_rule(law: Law, level: int, size: int) -> Nodes:
+    """About `size` values that stand for the law, with their weights."""
+    nodes, weights = rule(axis_of(law), level)
     if len(nodes) <= size:
         return nodes, weights
     below, above = np.cumsum(weights) - weights / 2, np.cumsum(weights[::-1])[::-1] - weights / 2
     rank = (1 + below**0.25 - above**0.25) / 2  # from 0 to 1, with room for the tails
-    coordinates = [rank.clip(0, 1 - 1e-12) * size / 2, *([stretch(nodes) * 2**level] if stretch else [])]
-    return compressed((nodes, weights), *coordinates)
+    return compressed((nodes, weights), rank.clip(0, 1 - 1e-12) * size / 2)

@@ -142,3 +142,50 @@ def test_bad_laws_are_refused(build, message):
 def test_a_scipy_tail_decides_which_moments_are_infinite(name, arguments, first_infinite):
     law = laws.SciPy(name, arguments)
     assert [law.moment(k) == sp.oo for k in (1, 2, 3)] == [k >= first_infinite for k in (1, 2, 3)]
+
+
+class FastExponential(stats.rv_continuous):
+    def _pdf(self, x):
+        return 1e4 * np.exp(-1e4 * x)
+
+
+GAP = stats.Mixture([stats.Uniform(a=0, b=1), stats.Uniform(a=2, b=3)], weights=[0.3, 0.7])
+FAR_PEAK = stats.Mixture([stats.Normal(mu=1, sigma=0.1), stats.Normal(mu=500, sigma=0.5)], weights=[0.999, 0.001])
+
+
+@pytest.mark.parametrize(
+    ("distribution", "first", "second"),
+    [
+        (stats.exp(stats.Normal(mu=-7, sigma=1)), math.exp(-6.5), math.exp(-12)),
+        (stats.truncate(stats.Normal(), lb=0), math.sqrt(2 / math.pi), 1),
+        (stats.abs(stats.Normal()), math.sqrt(2 / math.pi), 1),
+        (stats.Normal() ** 2, 1, 3),
+        (stats.order_statistic(stats.Uniform(a=0, b=1), r=2, n=5), 1 / 3, 1 / 7),
+        (1 / stats.make_distribution(stats.gamma)(a=1.5), 2, math.inf),
+        (GAP, 1.9, 0.1 + 0.7 * 19 / 3),
+        (FAR_PEAK, 1.499, 0.999 * 1.01 + 250.00025),
+        (FastExponential(a=0)(), 1e-4, 2e-8),
+        (stats.beta(0.05, 0.05), 0.5, 0.5 * 1.05 / 1.1),
+        (stats.beta(2, 0.01), 2 / 2.01, 6 / 2.01 / 3.01),
+        (stats.gamma(0.01), 0.01, 0.0101),
+        (stats.pareto(2.05), 2.05 / 1.05, 41),
+        (stats.t(2.5), 0, 5),
+        (stats.rv_histogram(([1, 0, 3], [0, 1, 2, 3]), density=False)(), 2, 1 / 12 + 19 / 4),
+    ],
+    ids=range(15),
+)
+def test_any_scipy_distribution_has_its_moments_within_their_error(distribution, first, second):
+    law = as_law(distribution)
+    assert law.moment_error < 1e-7
+    for scale, scaled in ((1, law), (2, law.scaled(2))):
+        found = [float(scaled.moment(k)) for k in (1, 2)]
+        assert found == pytest.approx([scale * first, scale**2 * second], rel=scaled.moment_error, abs=0)
+
+
+def test_a_density_that_does_not_sum_to_one_is_refused():
+    class Short(stats.rv_continuous):
+        def _pdf(self, x):
+            return 0.9 * np.exp(-x)
+
+    with pytest.raises(HypertempoError, match=r"gives 0\.9 in place of 1"):
+        as_law(Short(a=0)()).moment(1)

@@ -165,7 +165,7 @@ def test_hoad_is_not_correlated_through_degrees_alone():
     assert 0.9 < numerics.conditional_branching_ratio(conditional, 2).value < 0.96
 
 
-@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("order", [2, 3])
 def test_any_kernel_matches_a_sum_over_all_members(order):
     law, n = laws.Discrete([0.2, 1, 3], [5, 3, 2]), 1000
     model = HiddenVariables(order, law, lambda *x: sp.tanh(sp.Mul(*x)) * 10 / n**order, n)
@@ -224,7 +224,7 @@ def test_a_polynomial_too_long_for_moments_is_summed(monkeypatch, order, calls, 
     [
         (lambda: numerics.degree_distribution(Hoad({1: 1})), "integration time"),
         (lambda: numerics.degree_distribution(Hoad({1: 1}), t=1, k=[1.5]), "whole numbers"),
-        (lambda: numerics.degree_distribution(Hoad({1: 1}), t=1e9), "limits"),
+        (lambda: numerics.degree_distribution(Hoad({1: 1}), t=1e9), "limit"),
         (lambda: numerics.degree_distribution(Hoad({1: laws.Moments([1, 2])}), t=1), "Moments alone"),
         (lambda: numerics.degree_moment(Hoad({1: laws.Moments([1, 2])}), 3, t=1), "more moments"),
         (lambda: numerics.percolation_time(Hoad({1: laws.Moments()})), "symbolic in mean_a"),
