@@ -51,6 +51,10 @@ def budget(*, seconds: float | None = None, gigabytes: float | None = None) -> I
         _budget.reset(token)
 
 
+def current_budget() -> Budget:
+    return _budget.get()
+
+
 def allowed_seconds() -> float:
     """The time budget."""
     return _budget.get().seconds

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from html import escape
@@ -61,6 +62,11 @@ class Table(ABC):
 
     def __repr__(self) -> str:
         return text_table(self.cells(), self.caption(), self.footnotes())
+
+    def __str__(self) -> str:
+        """The same text, with what the console cannot show spelt out."""
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        return repr(self).encode(encoding, "backslashreplace").decode(encoding)
 
     def _repr_html_(self) -> str:
         header, *rows = self.cells()

@@ -61,7 +61,7 @@ def ensemble(
         Called as ``simulate(model, t_max, seed=...)``. `sim.stream` and `sim.statistics` store no record;
         `functools.partial` adds options. A process of your own draws all its randomness from that integer seed.
     workers : int, optional
-        The most local processes, this one included. By default, one for each core.
+        The most local processes at work. By default, one for each core.
     executor : concurrent.futures.Executor, optional
         Where to run instead, such as ``client.get_executor()`` of a Dask cluster.
 

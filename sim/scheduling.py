@@ -1,17 +1,16 @@
-"""Running numbered jobs on the local cores or on any executor."""
+"""Running numbered jobs in this process, in a pool of local ones, or on any executor."""
 
 import math
+import multiprocessing
 import pickle
 import signal
 import site
 import sys
 import threading
 import time
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import suppress
-from contextvars import ContextVar, copy_context
+from contextlib import closing, suppress
 from functools import lru_cache, partial
 from typing import Any
 from uuid import uuid4
@@ -23,140 +22,101 @@ from tqdm import tqdm
 
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.limits import DEFAULT_BUDGET, Budget, budget
+from hypertempo.core.limits import Budget, budget, current_budget
 from hypertempo.core.memory import usable_memory
 from hypertempo.core.progress import progress
 
-START_POOL_AFTER_SECONDS = 2  # about what a new process needs for its imports
+POOL_SECONDS = 2  # about what a new process needs for its imports
 ORPHAN_SECONDS = 60  # after which a worker whose parent was killed exits
 BATCHES_PER_WORKER, MIN_BATCHES = 16, 256
 BYTES_IN_FLIGHT = 2**29  # each batch on an executor holds a copy of the models
 
 Job = Callable[[int], Any]
-Finish = Callable[[range, list[Any]], None]
+RunBatch = Callable[[range], list[Any]]
+Finished = Generator[tuple[range, list[Any]], None, None]
 
-_inside_job = ContextVar("inside_job", default=False)
+
+class ExecutorError(HypertempoError):
+    """An executor could not take the job, or lost it."""
 
 
 def run_jobs(job: Job, count: int, *, workers: int | None, executor: Executor | None) -> list[Any]:
     """``[job(i) for i in range(count)]``, wherever the jobs run."""
     if executor is not None and not hasattr(executor, "submit"):
         raise HypertempoError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
-    if workers is None:
-        workers = 1 if _inside_job.get() else loky.cpu_count()
-    workers = whole_number("workers", workers)
+    workers = loky.cpu_count() if workers is None else whole_number("workers", workers)
     size = math.ceil(count / max(MIN_BATCHES, BATCHES_PER_WORKER * workers))
     batches = [range(first, min(first + size, count)) for first in range(0, count, size)]
-    limits = next((x for x in copy_context().values() if isinstance(x, Budget)), DEFAULT_BUDGET)
-    run_batch = partial(_run_batch, job, limits)
-    results: dict[range, list[Any]] = {}
-
-    def finish(batch: range, values: list[Any]) -> None:
-        if results.setdefault(batch, values) is values:
+    run_batch = partial(_run_batch, job, current_budget())
+    if executor is None:
+        finished = _locally(run_batch, batches, workers)
+    else:
+        finished = _on_executor(executor, run_batch, batches, workers)
+    results = {}
+    with progress("runs", count) as bar, closing(finished):
+        for batch, values in finished:
+            results[batch] = values
             bar.update(len(batch))
-
-    with progress("runs", count) as bar:
-        if executor is not None:
-            _run_on_executor(executor, run_batch, batches, workers, finish)
-        elif min(workers, len(batches)) > 1:
-            _run_with_pool(run_batch, batches, workers, finish)
-        else:
-            for batch in batches:
-                finish(batch, run_batch(batch))
     return [value for batch in batches for value in results[batch]]
 
 
-def _run_with_pool(run_batch: Callable[[range], Any], batches: list[range], workers: int, finish: Finish) -> None:
-    """Work through the batches here. If that takes long, a pool starts on them from the other end.
-
-    This process does whatever the pool has not delivered, so a worker that is slow, fails or dies costs only time.
-    """
-    futures: dict[range, Future] = {}
-    pools = []
-
-    def deliver(batch: range, future: Future) -> None:
-        if future.exception() is None:
-            finish(batch, future.result())
-
-    def start_pool() -> None:
-        with suppress(Exception):  # such as a job that cannot be pickled, or a process that may have no children
-            packed = _pack(run_batch)
-            fitting = usable_memory() // psutil.Process().memory_info().rss  # each grows as this one has
-            size = int(min(workers, len(batches), fitting)) - 1
-            pools.append(loky.ProcessPoolExecutor(size, timeout=ORPHAN_SECONDS, initializer=_start_worker))
-            for batch in reversed(batches[1:]):
-                futures[batch] = pools[0].submit(_run_packed, packed, batch)
-                futures[batch].add_done_callback(partial(deliver, batch))
-
-    timer = threading.Timer(START_POOL_AFTER_SECONDS, start_pool)
-    seconds_a_batch = 0.0
-    try:
-        timer.start()
-        for batch in batches:
-            future = futures.get(batch)
-            if future and future.running():
-                wait([future], timeout=seconds_a_batch)
-            if future and future.done() and future.exception() is None:
-                finish(batch, future.result())
-            else:
-                began = time.monotonic()
-                finish(batch, run_batch(batch))
-                seconds_a_batch = time.monotonic() - began
-    finally:
-        timer.cancel()
-        timer.join()
-        for pool in pools:
-            pool.shutdown(kill_workers=True)
+def _locally(run_batch: RunBatch, batches: list[range], workers: int) -> Finished:
+    """Start in this process, and hand the rest to a pool once that is seen to pay for starting one."""
+    left, started = list(batches), time.monotonic()
+    may_pool = workers > 1 and multiprocessing.parent_process() is None  # a worker starts no workers of its own
+    while left:
+        began, batch = time.monotonic(), left.pop(0)
+        yield batch, run_batch(batch)
+        now = time.monotonic()
+        if may_pool and len(left) > 1 and min(now - started, (now - began) * len(left) / 2) >= POOL_SECONDS:
+            may_pool = False
+            fitting = max(usable_memory() // psutil.Process().memory_info().rss - 1, 1)  # each grows as this one has
+            size = int(min(workers, len(left), fitting))
+            pool = loky.ProcessPoolExecutor(size, timeout=ORPHAN_SECONDS, initializer=_start_worker)
+            try:
+                with suppress(ExecutorError, loky.BrokenProcessPool):  # what the pool cannot do is done here
+                    for batch, values in _on_executor(pool, run_batch, list(left), size):
+                        left.remove(batch)
+                        yield batch, values
+            finally:
+                pool.shutdown(kill_workers=True)
 
 
-def _run_on_executor(
-    executor: Executor, run_batch: Callable[[range], Any], batches: list[range], workers: int, finish: Finish
-) -> None:
-    """Submit every batch, and a second time if it raises. Lost workers are the executor's own concern."""
-    try:
-        packed = _pack(run_batch)
-    except (TypeError, pickle.PicklingError) as error:
-        raise HypertempoError(f"The job cannot be sent to an executor ({error}). Leave executor= out.") from error
-    waiting, failed = deque(batches), set()
+def _on_executor(executor: Executor, run_batch: RunBatch, batches: list[range], workers: int) -> Finished:
+    """Submit every batch, and once more if it raises. Lost workers and further retries are the executor's concern."""
+    packed = _pack(run_batch)
+    waiting, failed = batches[::-1], set()
     running: dict[Future, range] = {}
     try:
         while waiting or running:
             while waiting and len(running) < max(workers, BYTES_IN_FLIGHT // len(packed)):
-                batch = waiting.popleft()
-                running[_submit(executor, _run_packed, packed, batch, uuid4().hex)] = batch
-            done = wait(running, return_when=FIRST_COMPLETED).done
-            for future in done:
+                batch = waiting.pop()
+                running[_submit(executor, packed, batch)] = batch
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
                 batch = running.pop(future)
                 if future.cancelled():
-                    raise _executor_lost("its runs were cancelled")
+                    raise ExecutorError("The executor stopped working and cancelled its runs. Restart it.")
                 if future.exception() is None or batch in failed:
-                    finish(batch, future.result())
+                    yield batch, future.result()
                 else:
                     failed.add(batch)
-                    waiting.appendleft(batch)
+                    waiting.append(batch)
     finally:
-        for future in running:
-            future.cancel()
+        if not isinstance(executor, loky.ProcessPoolExecutor):  # which fails on cancelled work when it is killed
+            for future in running:
+                future.cancel()
 
 
-def _submit(executor: Executor, *call: Any) -> Future:
+def _submit(executor: Executor, packed: bytes, batch: range) -> Future:
     try:
-        return executor.submit(*call)
+        return executor.submit(_run_packed, packed, batch, uuid4().hex)
     except Exception as error:  # each kind of executor has its own way to say that it is gone
-        raise _executor_lost(repr(error)) from error
-
-
-def _executor_lost(reason: str) -> HypertempoError:
-    return HypertempoError(f"The executor stopped working ({reason}). Restart it, or run on the local cores.")
+        raise ExecutorError(f"The executor stopped working ({error!r}). Restart it.") from error
 
 
 def _run_batch(job: Job, limits: Budget, batch: range) -> list[Any]:
-    token = _inside_job.set(True)
-    try:
-        with budget(seconds=limits.seconds, gigabytes=limits.gigabytes):
-            return [job(index) for index in batch]
-    finally:
-        _inside_job.reset(token)
+    with budget(seconds=limits.seconds, gigabytes=limits.gigabytes):
+        return [job(index) for index in batch]
 
 
 def _pack(function: Callable[..., Any]) -> bytes:
@@ -173,6 +133,8 @@ def _pack(function: Callable[..., Any]) -> bytes:
         cloudpickle.register_pickle_by_value(module)
     try:
         return cloudpickle.dumps(function)
+    except (TypeError, pickle.PicklingError) as error:
+        raise ExecutorError(f"The job cannot be sent to an executor ({error}). Leave executor= out.") from error
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
@@ -181,7 +143,7 @@ def _pack(function: Callable[..., Any]) -> bytes:
 _unpack = lru_cache(maxsize=1)(pickle.loads)
 
 
-def _run_packed(packed: bytes, batch: range, nonce: str = "") -> list[Any]:
+def _run_packed(packed: bytes, batch: range, nonce: str) -> list[Any]:
     """Jobs travel as bytes, so that a lambda passes through executors that use plain pickle.
 
     Dask answers a call that it has seen with its earlier outcome, even a failure. `nonce` makes each call new.

@@ -130,8 +130,8 @@ def chosen_orders(orders: Any, present: list[int]) -> list[int]:
 
 def _clock_and_span(groups: Groups, clock: str | None) -> tuple[str, float]:
     if clock is None:
-        model = groups.origin.model if groups.origin else None
-        made_in_steps = model is not None and model.dynamics == "firing" and model.clock == "discrete"
+        model: Any = groups.origin and groups.origin.model  # text, where a file could not store it
+        made_in_steps = getattr(model, "dynamics", None) == "firing" and model.clock == "discrete"
         clock = "discrete" if made_in_steps and groups.span > 1 else "continuous"
     if one_of("clock", clock, CLOCKS) == "continuous":
         return clock, groups.span

@@ -32,20 +32,17 @@ def lengths(statistic=len, sweep=SWEEP, **options):
 
 @pytest.fixture
 def eager_pool(monkeypatch):
-    monkeypatch.setattr(scheduling, "START_POOL_AFTER_SECONDS", 0)
+    monkeypatch.setattr(scheduling, "POOL_SECONDS", 0)
 
 
 def dying_once(marker):
-    """A statistic that takes down the first other process to run it, and waits here until that has happened."""
+    """A statistic that takes down the first other process to run it."""
     home = os.getpid()
 
     def statistic(record):
         if os.getpid() != home and not marker.exists():
             marker.touch()
             os._exit(1)
-        deadline = time.monotonic() + 60
-        while not marker.exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
         return len(record)
 
     return statistic
@@ -157,21 +154,12 @@ def test_a_short_ensemble_starts_no_process(monkeypatch):
     assert not started
 
 
-def test_local_workers_give_the_same_result_and_are_gone_afterwards(tmp_path, eager_pool):
-    home = os.getpid()
-
-    def statistic(record):
-        if os.getpid() != home:
-            with (tmp_path / "runs").open("a") as log:
-                log.write(".")
-        while not (tmp_path / "runs").exists() or (os.getpid() == home and len((tmp_path / "runs").read_text()) < 9):
-            time.sleep(0.05)
-        return {"length": len(record), "process": os.getpid()}
-
-    result = lengths(statistic, workers=2)
+def test_local_workers_give_the_same_result_and_are_gone_afterwards(eager_pool):
+    result = lengths(lambda record: {"length": len(record), "process": os.getpid()}, workers=2)
     assert np.array_equal(result.values("length"), lengths(workers=1).values())
-    (other,) = set(result.values("process").flat) - {home}
-    assert not psutil.pid_exists(int(other))
+    others = set(result.values("process").flat) - {os.getpid()}
+    assert others
+    assert not any(psutil.pid_exists(int(other)) for other in others)
 
 
 def test_the_budget_holds_wherever_a_run_is_made():
@@ -183,20 +171,6 @@ def test_a_lost_local_worker_costs_no_result(tmp_path, eager_pool):
     result = lengths(dying_once(tmp_path / "died"), workers=2)
     assert (tmp_path / "died").exists()
     assert np.array_equal(result.values(), lengths(workers=1).values())
-
-
-def test_a_stuck_local_worker_is_not_waited_for(tmp_path, eager_pool):
-    home, marker = os.getpid(), tmp_path / "stuck"
-
-    def statistic(record):
-        if os.getpid() != home:
-            marker.touch()
-            time.sleep(600)
-        while not marker.exists():
-            time.sleep(0.05)
-        return len(record)
-
-    assert np.array_equal(lengths(statistic, workers=2).values(), lengths(workers=1).values())
 
 
 def test_a_broken_executor_is_an_error():
@@ -281,10 +255,11 @@ import hypertempo as ht
 
 home, marker = os.getpid(), pathlib.Path("helped")
 def statistic(record):
-    if os.getpid() != home:
+    if os.getpid() == home:
+        time.sleep(1)
+    else:
         marker.touch()
-    while not marker.exists() or {forever}:
-        time.sleep(0.05)
+        time.sleep(600 * {forever})
     return len(record)
 
 print(ht.sim.ensemble(ht.Hoad({{2: 0.1}}, n=20), lambda r: statistic(r), runs=8, t_max=9, seed=0, workers=2).values())
@@ -297,6 +272,7 @@ def test_an_unguarded_script_uses_other_processes(tmp_path):
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=120)
     alone = sim.ensemble(ht.Hoad({2: 0.1}, n=20), len, runs=8, t_max=9, seed=0, workers=1)
     assert (done.stdout, done.stderr) == (f"{alone.values()}\n", "")
+    assert (tmp_path / "helped").exists()
 
 
 IN_A_POOL = """
@@ -304,7 +280,7 @@ import multiprocessing, time
 import hypertempo as ht
 
 def job():
-    slow = lambda run: time.sleep(0.01) or 1
+    slow = lambda run: time.sleep(0.03) or 1
     total = ht.sim.ensemble(ht.Hoad({2: 0.1}, n=20), slow, runs=250, t_max=9, workers=2).values().sum()
     return f"{total} {multiprocessing.active_children()}"
 
