@@ -78,7 +78,8 @@ def record(shape: str, intervals: int, links: int | None = None) -> Any:
 
 def one_triangle(intervals: int) -> Job:
     run = record("triangles", intervals, 12)
-    return lambda: (measure.stationary(run), measure.covariance(run, *run.network.links[:2], lag=40))
+    links = run.network.links[:2]
+    return lambda: (measure.stationary(run), measure.covariance(run, *links, lag=40), measure.moment(run, links))
 
 
 def meetings(groups: int) -> Job:
@@ -178,7 +179,7 @@ CASES = [
     each(names("measure", *RATES), "hub, n intervals", 1000, 10**5, partial(record, "hub"), order=2),
     each(TABLES, "scale-free, n intervals", 1000, 10**5, partial(record, "scale-free"), order=2),
     each(
-        names("measure", "active_links", "transitions"),
+        names("measure", "active_links", "transitions", "mean_gap"),
         "triangles, n intervals",
         *(1000, 10**5, partial(record, "triangles")),
         order=2,
@@ -190,6 +191,7 @@ CASES = [
         order=3,
         time=40,
     ),
+    each(("measure.wedge_activity",), "hub, n intervals", 1000, 30_000, partial(record, "hub")),
     each(("measure.groups",), "hub, n intervals", 1000, 30_000, partial(record, "hub")),
     each(("measure.shuffled",), "hub, n intervals", 1000, 30_000, partial(record, "hub"), seed=0),
     each(
@@ -198,7 +200,7 @@ CASES = [
         *(1000, 30_000, partial(record, "scale-free", links=2000)),
         exclude_shared_links=True,
     ),
-    Case(names("measure", "stationary", "covariance"), "12 links, n intervals", 1000, 10**5, one_triangle),
+    Case(names("measure", "stationary", "covariance", "moment"), "12 links, n intervals", 1000, 10**5, one_triangle),
     Case(("measure.contacts", "ht.Contacts"), "the groups of n intervals", 1000, 30_000, meetings),
     Case(("hypertempo derive",), "complete:n", 4, 10**5, lambda n: command("derive", f"complete:{n}", "--latex")),
     Case(

@@ -74,6 +74,15 @@ class Selection:
             raise no_simplices(self.order)
         return simplices
 
+    def links(self, network: Network) -> IntArray:
+        """The link numbers of each row of `members`."""
+        members, (first, second) = self.members(network), self.pattern.T
+        return network.find_links(members[:, first], members[:, second])
+
+    def number_in(self, network: Network) -> int:
+        """How many sets of this shape `network` has, which may be none."""
+        return network.count_simplices(self.order)
+
     def __str__(self) -> str:
         return f"order {self.order}" if self.labels is None else repr(self.labels)
 
@@ -107,6 +116,9 @@ class Wedges(Selection):
         )
         later = offsets[centre + 1] - position - 1
         return np.column_stack((centre.repeat(later), partners.repeat(later), partners[ranges(position + 1, later)]))
+
+    def number_in(self, network: Network) -> int:
+        return network.count_wedges()
 
     def __str__(self) -> str:
         return "wedges"

@@ -6,6 +6,8 @@ from .cross_order import transitions as transitions
 from .hyperdegrees import degree_distribution as degree_distribution
 from .hyperdegrees import degrees as degrees
 from .hyperdegrees import neighbour_degree as neighbour_degree
+from .link_sets import moment as moment
+from .link_sets import wedge_activity as wedge_activity
 from .listing import intervals as intervals
 from .nulls import shuffled as shuffled
 from .rates import activity as activity
@@ -13,6 +15,7 @@ from .rates import deactivation_rate as deactivation_rate
 from .rates import dissolution_rate as dissolution_rate
 from .rates import duration as duration
 from .rates import formation_rate as formation_rate
+from .rates import mean_gap as mean_gap
 from .scaling import Scaling as Scaling
 from .scaling import finite_size_scaling as finite_size_scaling
 from .scaling import variance_peak as variance_peak

@@ -86,8 +86,8 @@ class Bursts:
         """Whether the parts with too few bursts could move `estimate` by more than its error."""
         network, unsampled = self._network, ~self._sampled[self._part]
         if selection.labels is not None:
-            return bool(unsampled[network.links_of(selection.members(network))].any())
-        simplices = Network(network.nodes, network.ends[unsampled]).count_simplices(selection.order)
+            return bool(unsampled[selection.links(network)].any())
+        simplices = selection.number_in(Network(network.nodes, network.ends[unsampled]))
         if not simplices:
             return False
         share = max(simplices / selection.count(network), self._active[~self._sampled].sum() / self._active.sum())

@@ -86,6 +86,30 @@ def deactivation_rate(record: Record, simplex: Labels | None = None, *, order: i
     return Totals.of(record, simplex, order=order).deactivation_rate().estimate
 
 
+def mean_gap(record: Record, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
+    """The mean wait for the next interaction: total inactive time over the number of interactions that begin.
+
+    The gaps that the observation cuts off add their time, and so do simplices that are never active. The
+    ``mean_gap`` columns of `summary` and `per_simplex` hold only the gaps that were seen whole, which are shorter.
+
+    Parameters
+    ----------
+    record, simplex, order
+        As in `activity`.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> run = sim.simulate(ht.Pithon(nx.path_graph(2), alpha=0.2, tau=1, sigma=0), t_max=1e6, seed=0)
+    >>> print(f"{measure.mean_gap(run, (0, 1)):.1f}")
+    4.0
+    """
+    return Totals.of(record, simplex, order=order).mean_gap().estimate
+
+
 def formation_rate(record: Record, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
     """How many interactions of a simplex begin in a unit of time. For an order, the mean over its simplices.
 

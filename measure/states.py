@@ -51,7 +51,7 @@ def stationary(record: Record) -> Estimate:
     remedy = "Use measure.active_links for the links of a simplex."
     check_memory(BYTES_PER_STATE * 2.0 ** min(size, 64), f"The 2^{size} states of {size:,} links", remedy)
     links, bits = np.arange(size, dtype=np.int32)[None], 1 << np.arange(size)[::-1]
-    return _shares(record, Selection(order=1), links, bits)
+    return shares_of_states(record, Selection(order=1), links, bits)
 
 
 def active_links(record: Record, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
@@ -76,11 +76,12 @@ def active_links(record: Record, simplex: Labels | None = None, *, order: int | 
     record, selection = lasting(record), Selection.of(simplex, order)
     count = selection.count(record.network)
     check_memory(40 * count * selection.n_links, f"Following {count:,} simplices", "Ask for one simplex.")
-    links = record.network.links_of(selection.members(record.network))
-    return _shares(record, selection, links, np.ones(selection.n_links, np.int64))
+    links = selection.links(record.network)
+    return shares_of_states(record, selection, links, np.ones(selection.n_links, np.int64))
 
 
-def _shares(record: Contacts, selection: Selection, links: IntArray, weights: IntArray) -> Estimate:
+def shares_of_states(record: Contacts, selection: Selection, links: IntArray, weights: IntArray) -> Estimate:
+    """The share of time in each state of `occupancy`."""
     edges = record_edges(record)
     time, visits, turnover = occupancy(record, links, weights, edges)
     exposure = time.sum(axis=0)

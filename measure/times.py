@@ -1,4 +1,4 @@
-"""Measures that depend on a time: the covariance of two links at a lag, and the survival of interactions."""
+"""Measures that depend on a time: the covariance of two simplices at a lag, and the survival of interactions."""
 
 import numpy as np
 
@@ -22,9 +22,10 @@ def covariance(record: Record, link: Labels, other: Labels, *, lag: float = 0) -
     Parameters
     ----------
     record : Contacts or Groups
-    link, other : pairs of node labels
+    link, other : tuples of node labels
+        Links, or any simplices.
     lag : float
-        For a negative lag, swap the links.
+        For a negative lag, swap the two.
 
     Returns
     -------
@@ -120,9 +121,7 @@ def _on_clock(record: Contacts, name: str, length: float) -> float:
     return float(length if record.resolution is None else grid_position(length, 0, record.resolution))
 
 
-def _timeline(record: Contacts, link: Selection) -> np.ndarray:
-    """The starts and the ends of one link, as two rows."""
-    if link.order != 1:
-        raise HypertempoError(f"A link is two nodes, such as (0, 1), not {link}.")
-    part = select(record, link)
-    return elapsed(record, np.array([part.start, part.end]))
+def _timeline(record: Contacts, simplex: Selection) -> np.ndarray:
+    """The starts and the ends of one simplex's interactions, as two rows."""
+    pieces = [[found.start, found.end] for found in sweep(select(record, simplex), simplex.order)]
+    return elapsed(record, np.concatenate([np.empty((2, 0)), *pieces], axis=1))

@@ -133,6 +133,15 @@ class Totals:
         statistic = ratio(self.ended, self.active, count, quantum=1, turnover=self._turnover)
         return self._checked(self._with_last_step(statistic), self._bursts_of_durations())
 
+    def mean_gap(self) -> Statistic:
+        """Inactive time over the number of interactions that begin."""
+        if not (count := int(self.begun.sum())):
+            return self._undefined("no interaction begins inside the observation")
+        inactive = self._exposure() - self.active
+        statistic = ratio(inactive, self.begun, count, quantum=inactive.sum() / count, turnover=self._turnover)
+        totals = np.array([inactive, self.begun])
+        return self._checked(statistic, effective_bursts(totals, np.diff(self.edges), count).min())
+
     def formation_rate(self) -> Statistic:
         """The interactions that begin, for each simplex and unit of time."""
         return self._rate(self.begun, blind=0)

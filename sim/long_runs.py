@@ -54,6 +54,9 @@ class Statistics(Table):
     def deactivation_rate(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
         return self._of(simplex, order).deactivation_rate().estimate
 
+    def mean_gap(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
+        return self._of(simplex, order).mean_gap().estimate
+
     def formation_rate(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
         return self._of(simplex, order).formation_rate().estimate
 

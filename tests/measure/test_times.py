@@ -46,5 +46,5 @@ def test_what_cannot_be_measured(make_contacts):
     for lag in (-1, 10, math.nan, "1"):
         with pytest.raises(ht.HypertempoError, match="lag must be"):
             measure.covariance(record, (0, 1), (0, 2), lag=lag)
-    with pytest.raises(ht.HypertempoError, match="two nodes"):
-        measure.covariance(record, (0, 1, 2), (0, 2))
+    with pytest.raises(ht.HypertempoError, match="two or more different nodes"):
+        measure.covariance(record, (0,), (0, 2))
