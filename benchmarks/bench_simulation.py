@@ -16,6 +16,7 @@ from benchmarks.harness import Result, timed
 TAU = 60
 FLIPS = 2e7
 PEER_UPDATES = 2 * 10**7
+GENERAL = ("unequal links", 0, 0.5), ("unequal links and closure", 0.1, 0.2)  # with kappa times tau, and the target
 
 
 class Workload(NamedTuple):
@@ -41,22 +42,33 @@ def model_of(name: str) -> Any:
     return ht.Pithon(work.graph(), alpha=work.alpha, tau=TAU, sigma=work.sigma)
 
 
+def unequal(name: str, closure: float) -> Any:
+    """The workload with alpha and tau within 50% of their values on each link, and sigma within 0.05."""
+    work, graph = WORKLOADS[name], WORKLOADS[name].graph()
+    u = np.random.default_rng(0).uniform(-1, 1, (3, graph.number_of_edges()))
+    values = {"alpha": work.alpha * (1 + u[0] / 2), "tau": TAU * (1 + u[1] / 2), "sigma": work.sigma + u[2] / 20}
+    return ht.Pithon(graph, **values, closure=closure / TAU)
+
+
 def line_graph(model: Any) -> list[np.ndarray]:
     return [np.array(model.network.adjacent_links(link), np.int32) for link in range(model.network.n_links)]
 
 
-def ours(name: str) -> Callable[[], tuple[int, float]]:
-    """The job returns the flips made, and the voter updates that the same stretch of time holds."""
-    model = model_of(name)
+def ours(name: str, closure: float | None = None) -> Callable[[], tuple[int, float]]:
+    """The job returns the flips made, and the voter updates that the same stretch of time holds.
+
+    With `closure`, in units of 1/tau, the links are unequal. No run burns in, since those flips are not counted.
+    """
+    model = model_of(name) if closure is None else unequal(name, closure)
     size = model.network.n_links
-    t_max = min(FLIPS, 10**7 if size > 10**5 else FLIPS) * TAU / (2 * model.alpha * size)
-    run = ht.sim.simulate(model, t_max, seed=0)  # the timed runs repeat this one, so it is counted here
+    t_max = min(FLIPS, 10**7 if size > 10**5 else FLIPS) * TAU / (2 * WORKLOADS[name].alpha * size)
+    run = ht.sim.simulate(model, t_max, seed=0, burn_in=0)  # the timed runs repeat this one, so it is counted here
     flips = int(np.count_nonzero(run.start > 0) + np.count_nonzero(run.end < t_max))
     del run
 
     def job() -> tuple[int, float]:
-        ht.sim.simulate(model, t_max, seed=0)
-        return flips, model.voter_floats.rate * size * t_max
+        ht.sim.simulate(model, t_max, seed=0, burn_in=0)
+        return flips, model.voter_rule.floats.rate.sum() * t_max
 
     return job
 
@@ -103,6 +115,11 @@ def run() -> Iterator[Result]:
             f"{work.times_sponet:,}x" + (", less memory" if name == "W4" else ""),
             ratio >= work.times_sponet and lean,
         )
+        for label, closure, share in GENERAL if name != "W1" else ():
+            general = timed(ours, name, closure)
+            own = general.value[0] / general.cpu
+            versus = f"{own / speed:.2f} of equal links"
+            yield Result(f"{name}, {label}", f"{own:.2g} flips/s", versus, f"{share}", own >= share * speed)
         if python := os.environ.get("GRAPH_TOOL_PYTHON"):
             rival = peer_flips / graph_tool_seconds(name, python)
             yield Result(

@@ -57,8 +57,8 @@ def simulate(
         common, events driven from the active links where it is rare, and the PITHON paper's Algorithm 1
         for sigma near 1 on a small graph and for a `LinkModel`.
     start : {"stationary", "independent"} or bits, optional
-        `Pithon` starts from an exact draw of its stationary law. "independent" is the paper's start, with
-        each link on with probability alpha. A `LinkModel` starts from coin tosses and burns in.
+        A linear `Pithon` starts from an exact draw of its stationary or periodic law. "independent" is the paper's
+        start, with each link on with probability alpha. Any other model starts so and burns in.
     burn_in : float, optional
         Time to run, unrecorded, before time 0.
     resolution : float, optional
