@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.jit import kernel
+from hypertempo.core.limits import check_memory
 from hypertempo.core.network import Network
 from hypertempo.core.records import (
+    Attributes,
     Origin,
     Window,
     checked_window,
@@ -25,7 +27,7 @@ from hypertempo.core.records import (
 if TYPE_CHECKING:
     import networkx as nx
 
-MAX_CONTACT_STEPS = 50_000_000
+BYTES_A_STEP = 60  # at the peak of listing the active steps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +52,8 @@ class Contacts:
         The model and seed of a simulated record.
     notes : tuple of str
         What a reader chose, merged or dropped.
+    attributes : mapping
+        What a file says about the nodes: ``attributes["class"][label]``.
     """
 
     network: Network
@@ -60,6 +64,7 @@ class Contacts:
     resolution: float | None = None
     origin: Origin | None = None
     notes: tuple[str, ...] = ()
+    attributes: Attributes = field(default_factory=dict)
 
     @classmethod
     def from_intervals(
@@ -103,8 +108,8 @@ class Contacts:
         """The length of the observation window."""
         return self.window[1] - self.window[0]
 
-    def between(self, start: float | None = None, end: float | None = None) -> Contacts:
-        """The part observed from `start` up to `end`, on the same nodes and underlying network."""
+    def between(self, start: Any = None, end: Any = None) -> Contacts:
+        """The part observed from `start` up to `end`, as numbers or ISO dates, on the same underlying network."""
         window = narrowed(self.window, self.resolution, start, end)
         (low, high), begins, ends = (
             regridded(times, self.window[0], window[0], self.resolution) for times in (window, self.start, self.end)
@@ -126,7 +131,7 @@ class Contacts:
         start, end = origin + resolution * first[seen], origin + resolution * last[seen]
         window = origin, float(origin + resolution * steps)
         record = Contacts.from_intervals(self.network, self.link[seen], start, end, window, resolution)
-        return replace(record, origin=self.origin, notes=self.notes)
+        return replace(record, origin=self.origin, notes=self.notes, attributes=self.attributes)
 
     def __len__(self) -> int:
         return len(self.link)
@@ -135,15 +140,13 @@ class Contacts:
         """Whether two records hold the same observations, however they were made."""
         if not isinstance(other, Contacts) or len(self) != len(other):
             return False
-        mine, theirs = (np.lexsort((record.link, record.start)) for record in (self, other))
-        return (self.network, self.window, self.resolution) == (
-            other.network,
-            other.window,
-            other.resolution,
-        ) and all(
-            np.array_equal(getattr(self, column)[mine], getattr(other, column)[theirs])
-            for column in ("link", "start", "end")
-        )
+        if (self.network, self.window, self.resolution) != (other.network, other.window, other.resolution):
+            return False
+        return all(map(np.array_equal, self._columns(), other._columns()))
+
+    def _columns(self) -> tuple[np.ndarray, ...]:
+        order = np.lexsort((self.link, self.start))
+        return self.link[order], self.start[order], self.end[order]
 
     def __repr__(self) -> str:
         return (
@@ -165,11 +168,11 @@ def contact_steps(record: Contacts) -> tuple[IntArray, IntArray]:
     assert record.resolution is not None
     first = np.floor(grid_position(record.start, record.window[0], record.resolution))
     length = np.ceil(grid_position(record.end, record.window[0], record.resolution)) - first
-    if length.sum() > MAX_CONTACT_STEPS:
-        raise LimitError(
-            f"The record holds {length.sum():,.0f} contacts of one step, and the limit is {MAX_CONTACT_STEPS:,}. "
-            "Use longer steps with record.windowed(resolution), or a part with record.between(start, end)."
-        )
+    check_memory(
+        BYTES_A_STEP * length.sum(),
+        f"Listing the record's {length.sum():,.0f} contacts of one step",
+        "Use longer steps with record.windowed(resolution), or a part with record.between(start, end).",
+    )
     first, length = first.astype(np.int64), length.astype(np.int64)
     step = ranges(first, length)
     by_step = np.argsort(step, kind="stable")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
 from hypertempo.core.checks import whole_number
 from hypertempo.core.contacts import regridded
 from hypertempo.core.network import Simplex
-from hypertempo.core.records import Origin, Window, describe_window, narrowed
+from hypertempo.core.records import Attributes, Origin, Window, describe_window, narrowed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,8 @@ class Groups:
         The model and seed of a simulated record.
     notes : tuple of str
         What a reader chose, merged or dropped.
+    attributes : mapping
+        What a file says about the nodes: ``attributes["class"][label]``.
     """
 
     nodes: Sequence[Hashable]
@@ -50,6 +53,7 @@ class Groups:
     initiator: IntArray | None = None
     origin: Origin | None = None
     notes: tuple[str, ...] = ()
+    attributes: Attributes = field(default_factory=dict)
 
     @property
     def sizes(self) -> IntArray:
@@ -80,8 +84,8 @@ class Groups:
         chosen = self.sizes == whole_number("order", order, minimum=0) + 1
         return self if chosen.all() else self.take(chosen)
 
-    def between(self, start: float | None = None, end: float | None = None) -> Groups:
-        """The groups from `start` up to, but not at, `end`, on the same nodes."""
+    def between(self, start: Any = None, end: Any = None) -> Groups:
+        """The groups from `start` up to, but not at, `end`, which are numbers or ISO dates, on the same nodes."""
         window = narrowed(self.window, self.resolution, start, end)
         (low, high), time = (regridded(x, self.window[0], window[0], self.resolution) for x in (window, self.time))
         # In continuous time the window of a file closes on its last group.

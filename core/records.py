@@ -1,6 +1,9 @@
 """What both kinds of record share: an observation window, its grid, and where the record came from."""
 
+import re
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from hypertempo.core.checks import is_finite, positive_number
 from hypertempo.core.errors import HypertempoError
 
 Window = tuple[float, float]
+Attributes = Mapping[str, Mapping[Hashable, Any]]  # for each name, such as "class", the value of each node
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,22 @@ def checked_window(start: Any, end: Any) -> Window:
     if not (is_finite(start) and is_finite(end) and start < end):
         raise HypertempoError(f"A time window needs finite numbers with start < end, not ({start!r}, {end!r}).")
     return float(start), float(end)
+
+
+def as_time(value: Any) -> Any:
+    """A number as it is, and an ISO date or time of day as seconds since 1970, in UTC unless it has an offset."""
+    if is_finite(value):
+        return value
+    text = str(value).strip()
+    try:
+        if re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", text):
+            return float(text)
+        if re.match(r"\d\d?:", text):
+            text = "1970-01-01 " + "0" * (text[1] == ":") + text
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise HypertempoError(f"A time must be a finite number or an ISO date, not {value!r}.") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def grid_position(times: Any, origin: float, resolution: float) -> FloatArray:
@@ -45,9 +65,11 @@ def whole_steps(window: Window, resolution: float) -> float:
     return steps
 
 
-def narrowed(window: Window, resolution: float | None, start: float | None, end: float | None) -> Window:
+def narrowed(window: Window, resolution: float | None, start: Any, end: Any) -> Window:
     """The part of `window` from `start` to `end`: on a grid, the steps that begin in that range."""
-    low, high = checked_window(window[0] if start is None else start, window[1] if end is None else end)
+    low = window[0] if start is None else as_time(start)
+    high = window[1] if end is None else as_time(end)
+    low, high = checked_window(low, high)
     if resolution is not None:
         low, high = window[0] + resolution * np.ceil(grid_position((low, high), window[0], resolution))
     low, high = max(low, window[0]), min(high, window[1])

@@ -1,60 +1,146 @@
-"""From rows of node numbers and times to a record, with a note of all that was merged or dropped."""
+"""Stage 5: from rows of node numbers and times to a record, with a note of all that was merged or dropped."""
 
+import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
-from hypertempo.core.records import Window
-from hypertempo.readwrite.columns import Columns
-from hypertempo.readwrite.grids import Grid, grid_of, natural_step
-from hypertempo.readwrite.times import Spelling
+from hypertempo.core.records import Window, grid_position
+from hypertempo.readwrite.request import Request
+from hypertempo.readwrite.times import DAY
 
-MAX_STEPS = 2**50
+ON_GRID = 0.9  # the share of rows that must lie on a grid
+NEIGHBOURS = 0.1  # the share of gaps between times that must be one step, unless the step speaks for itself
+ENOUGH_TIMES = 10  # fewer may fall on a grid by chance
+JITTER = 0.05  # of a step: a clock's noise, or the hour that summer time takes from a day
+PHASES = 1000
+MAX_STEPS = 2**50  # floats tell this many steps apart
 
 
-@dataclass
-class Request:
-    """The options of one read, and the notes that it gathers."""
+class Grid(NamedTuple):
+    """Steps of width `step`, of which one begins at `origin`. A time within `slack` steps of a grid point is on it."""
 
-    columns: Columns = None
-    resolution: float | None = None
-    window: Window | None = None
-    encoding: str = "utf-8"
-    spelling: Spelling = field(default_factory=Spelling)
-    continuous: bool = False  # the file says that it has no resolution
-    notes: list[str] = field(default_factory=list)
+    origin: float
+    step: float
+    slack: float = 0
 
-    def count(self, what: str, number: int | np.integer) -> None:
-        if number:
-            self.notes.append(f"{what}: {number:,}.")
+    def position(self, times: FloatArray) -> FloatArray:
+        steps = grid_position(times, self.origin, self.step)
+        if self.slack:
+            return np.where(np.abs(steps - np.rint(steps)) <= self.slack, np.rint(steps), steps)
+        return steps
+
+    def time(self, steps: FloatArray) -> FloatArray:
+        return self.origin + self.step * steps
+
+
+def natural_step(times: FloatArray, rows: IntArray) -> float | None:
+    """The resolution that the sorted, distinct `times` of so many `rows` show, or None for continuous time.
+
+    Examples
+    --------
+    >>> natural_step(np.array([100.0, 102, 103]), [2, 1, 1]), natural_step(np.array([3.0, 1000, 1777]), [1, 1, 1])
+    (1.0, None)
+    """
+    if len(times) < 2 or not (scale := _decimal_scale(times)):
+        return None
+    ticks = np.rint((times - times[0]) * scale).astype(np.int64)
+    gaps = np.diff(ticks)
+    if not len(gaps := gaps[gaps > 0]):
+        return None
+    step = _commonest(gaps)
+    # Rows off the grid are strays, or whole days whose clock was started anew or put forward.
+    while np.mean(gaps % step == 0) < ON_GRID and _largest_share(ticks % step, rows) < ON_GRID:
+        if (
+            step == DAY * scale
+            and not np.any(gaps % (3600 * scale))
+            and np.all((gaps + 3600 * scale) % step <= step / 12)
+        ):
+            break  # local midnights, which summer time moves by an hour
+        step = math.gcd(step, _commonest(gaps[gaps % step != 0]))
+    only_rounding = str(step).rstrip("0") == "1"  # whole seconds, say, which any clock gives
+    if np.mean(gaps == step) >= NEIGHBOURS or (not only_rounding and len(times) >= ENOUGH_TIMES):
+        return step / scale if scale >= 1 else step * 1000.0
+    return None
+
+
+def grid_of(times: FloatArray, rows: IntArray, step: float, start: float | None = None) -> Grid:
+    """The grid of `step` that most rows lie on or near. If there is none, it begins at `start` or the first time."""
+    position = grid_position(times, times[0], step)
+    phases = np.rint(position % 1 * PHASES).astype(np.int64) % PHASES
+    share = np.bincount(phases, rows, PHASES) / np.sum(rows)
+    commonest = np.argmax(share)
+    is_near = np.abs((phases - commonest + PHASES / 2) % PHASES - PHASES / 2) <= JITTER * PHASES
+    grid = Grid(float(times[np.argmax(phases == commonest)]), step)
+    is_evident = step == DAY or len(np.unique(np.rint(position[:100_000]))) >= ENOUGH_TIMES
+    if is_evident and np.ptp(position) > 1 and np.average(is_near, weights=rows) >= ON_GRID:
+        if np.any(grid.position(times[is_near]) % 1):
+            grid = grid._replace(slack=JITTER)
+    elif share[commonest] < ON_GRID:
+        return Grid(float(times[0]) if start is None else start, step)
+    if start is not None and grid.position(np.array(start)) % 1 == 0:
+        return grid._replace(origin=start)
+    return grid
+
+
+def _decimal_scale(distinct: FloatArray) -> float | None:
+    """The least power of ten that makes every time whole, up to the rounding of floats."""
+    largest = np.abs(distinct[[0, -1]]).max()
+    if largest < 2**62 and not np.any(distinct % 1):
+        return 1 if largest < 2**53 else 1e-3  # floats round Unix nanoseconds to multiples of 256
+    for scale in (10**digits for digits in range(10) if largest * 10**digits < 1e14):
+        rounding = min(1e-13 * largest * scale, 0.05)
+        if all(np.abs(x * scale - np.rint(x * scale)).max() <= rounding for x in (distinct[:100], distinct)):
+            return scale
+    return None
+
+
+def _commonest(values: IntArray) -> int:
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[np.argmax(counts)])
+
+
+def _largest_share(phases: IntArray, rows: IntArray) -> float:
+    totals = np.bincount(np.unique(phases, return_inverse=True)[1], rows)
+    return float(totals.max() / totals.sum())
 
 
 def build_network(
-    nodes: Sequence[Hashable], u: IntArray, v: IntArray, request: Request
-) -> tuple[Network, IntArray, BoolArray]:
-    """The network of the pairs, the link of each row that is kept, and which rows those are."""
-    kept = u != v
-    request.count("Self-contacts dropped", len(kept) - np.count_nonzero(kept))
+    nodes: Sequence[Hashable], u: IntArray, v: IntArray, kept: BoolArray, request: Request
+) -> tuple[Network, IntArray]:
+    """The network of the pairs that are `kept`, among which is no self-contact, and the link of each."""
+    request.count("Self-contacts dropped", np.count_nonzero(u == v))
     if len(kept) and not kept.any():
         raise HypertempoError("No row joins two different nodes. If the wrong columns were read, give columns=.")
-    u, v = u[kept], v[kept]
+    if not kept.all():
+        u, v = u[kept], v[kept]
     network, link = Network.from_pairs(nodes, u, v)
-    forward, backward = (np.bincount(link[side], minlength=network.n_links) for side in (u < v, u > v))
+    forward, backward = np.bincount(2 * link + (u > v), minlength=2 * network.n_links).reshape(-1, 2).T
     request.count("Reversed pairs joined to their link", np.minimum(forward, backward).sum())
-    return network, link, kept
+    return network, link
 
 
 def build_contacts(
-    nodes: Sequence[Hashable], u: IntArray, v: IntArray, start: FloatArray, end: FloatArray | None, request: Request
+    nodes: Sequence[Hashable],
+    u: IntArray,
+    v: IntArray,
+    start: FloatArray,
+    end: FloatArray | None,
+    kept: BoolArray,
+    request: Request,
 ) -> Contacts:
-    """Contacts from intervals, or from rows that each stand for one step when `end` is None."""
-    network, link, kept = build_network(nodes, u, v, request)
+    """Contacts from intervals, or from rows that each stand for one step when `end` is None.
+
+    The rows that are not `kept` still show the window and the resolution.
+    """
+    network, link = build_network(nodes, u, v, kept, request)
     request.count("Rows out of time order, sorted", np.count_nonzero(start[1:] < start[:-1]))
     request.count("Duplicate rows merged", _repeats(link, *(x[kept] for x in (start, end) if x is not None)))
     start, end, window, step = place_in_time(start, end, request)
@@ -84,7 +170,8 @@ def build_groups(
         groups = groups.take(order[sizes[order] > 0])
     request.count("Singletons kept as groups of order 0", np.count_nonzero(sizes == 1))
     if len(groups):
-        sets = np.add.reduceat(_scrambled(groups.members + np.int64(1)), groups.offsets[:-1])  # the same in any order
+        keys = np.random.default_rng(0).integers(2**63, size=len(nodes))
+        sets = np.add.reduceat(keys[groups.members], groups.offsets[:-1])  # a hash that is the same in any order
         request.count("Repeats of an earlier group, kept", _repeats(sets))
         request.count("Repeats at the very same time, kept", _repeats(sets, groups.time))
     return groups
@@ -94,13 +181,17 @@ def place_in_time(
     start: FloatArray, end: FloatArray | None, request: Request
 ) -> tuple[FloatArray, FloatArray, Window, float | None]:
     """The starts, ends, window and resolution of rows, which are widened to whole steps if there is a grid."""
-    grid = _grid(start, end, request) if len(start) else None
+    if not len(start):
+        return start, start, request.window or (0.0, request.resolution or 1.0), request.resolution
+    grid = _grid(start, end, request)
     if grid is None:
         end = start if end is None else end
-        window = (float(start.min()), float(end.max())) if len(start) else (0.0, 0.0)
+        window = float(start.min()), float(end.max())
         if window[0] == window[1] and request.window is None:
             raise HypertempoError("The times span no length, so they show no time step. Give resolution= or window=.")
-        return start, end, window if len(start) or not request.window else request.window, request.resolution
+        return start, end, window, None
+    if grid.slack:
+        request.notes.append(f"Times within {grid.slack:.0%} of a step from a grid point belong to that point.")
     position = grid.position(start)
     first = np.floor(position)
     off_grid = first != position
@@ -121,20 +212,17 @@ def place_in_time(
 
 
 def _grid(start: FloatArray, end: FloatArray | None, request: Request) -> Grid | None:
-    times = start if end is None else np.concatenate((start, end))
+    if request.resolution is None and request.is_continuous:
+        return None
+    times, rows = np.unique(start if end is None else np.concatenate((start, end)), return_counts=True)
     if request.resolution is not None:
         if np.abs(times).max() / request.resolution > MAX_STEPS:
             raise HypertempoError(f"resolution={request.resolution:g} is finer than these times can be told apart.")
-        grid = grid_of(times, request.resolution, request.window and request.window[0])
-        if request.window and grid.position(np.array(request.window[0])) % 1 == 0:
-            return Grid(request.window[0], grid.step)
-        return grid
-    if request.continuous:
-        return None
-    if step := natural_step(times):
-        grid = grid_of(times, step)
-        # An interval states its own length, which a guess must not change.
-        if end is None or (np.all(end > start) and not np.any(grid.position(times) % 1)):
+        return grid_of(times, rows, request.resolution, request.window and request.window[0])
+    if step := natural_step(times, rows):
+        grid = grid_of(times, rows, step)
+        # An interval states its own length, which a step that was not asked for must not change.
+        if end is None or (np.all(end > start) and not np.any(grid_position(times, grid.origin, step) % 1)):
             request.notes.append(f"The resolution is {step:g}, from the spacing of the times.")
             return grid
     request.notes.append("The times lie on no grid of steps, so time is continuous.")
@@ -154,30 +242,5 @@ def _distinct_members(
 
 def _repeats(*columns: np.ndarray) -> int:
     """How many rows equal an earlier one. This is for the notes alone, so 64-bit hashes are exact enough."""
-    hashes = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        hashes ^= column.view(np.uint64) if column.itemsize == 8 else column.astype(np.uint64)
-        _scrambled(hashes)
-    hashes.sort()
+    hashes = np.sort(pl.DataFrame(list(columns), orient="col").hash_rows().to_numpy())
     return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
-
-
-def _scrambled(values: np.ndarray) -> np.ndarray:
-    """SplitMix64's finalizer, in place."""
-    bits = values.view(np.uint64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    return bits
-
-
-def at_resolution(record: Contacts | Groups, resolution: float | None) -> Contacts | Groups:
-    """A record that came with its own window and resolution, at the resolution that was asked for."""
-    if resolution is None or resolution == record.resolution:
-        return record
-    if isinstance(record, Contacts):
-        return record.windowed(resolution)
-    grid = Grid(record.window[0], resolution)
-    time = grid.time(np.floor(grid.position(record.time)))
-    end = max(grid.time(np.ceil(grid.position(np.array(record.window[1])))), time.max(initial=-np.inf) + grid.step)
-    return replace(record, time=time, window=(grid.origin, float(end)), resolution=grid.step)

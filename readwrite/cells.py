@@ -1,144 +1,210 @@
-"""The columns of a table that have a role, gathered block by block so that their text never piles up."""
+"""Stage 2: text as a table of cells, without its comments and titles."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from itertools import chain
-from typing import NamedTuple, NoReturn
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.errors import HypertempoError
-from hypertempo.readwrite.assembly import Request
-from hypertempo.readwrite.columns import spelt
-from hypertempo.readwrite.evidence import Column, Roles
-from hypertempo.readwrite.labels import Numbered, number_labels
+from hypertempo.core.limits import check_memory, check_size
+from hypertempo.readwrite.header import Lines, find_header
+from hypertempo.readwrite.names import entries, named_roles
+from hypertempo.readwrite.request import Request
+from hypertempo.readwrite.stored import parse_preamble
 from hypertempo.readwrite.tables import Table
-from hypertempo.readwrite.times import parse_times
 
-_TIMES = ("t", "start", "end", "duration")
+MAX_COLUMNS = 1000  # a question could not show more
+SAMPLE_LINES = 100
+BLOCK_BYTES = 2**22  # parsed at once, so that the text is not copied whole
+BYTES_A_CELL, BYTES_A_ROW = 16, 70
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
-
-class Coded(NamedTuple):
-    """The column whose cell k is ``values[codes[k]]``."""
-
-    values: pl.Series
-    codes: IntArray
-
-    @classmethod
-    def of(cls, cells: pl.Series, *, as_text: bool = False) -> "Coded":
-        if as_text and cells.dtype != pl.String:
-            if cells.has_nulls() or (ints := cells.to_numpy()).max(initial=0) > 2**20:
-                return cls.of(cells.cast(pl.String))
-            seen = np.bincount(ints) > 0
-            return cls(pl.Series(np.flatnonzero(seen)).cast(pl.String), (np.cumsum(seen, dtype=np.int32) - 1)[ints])
-        if cells.dtype != pl.String:
-            return cls(cells, np.arange(len(cells), dtype=np.int32))
-        values = cells.unique(maintain_order=True)
-        codes = cells.cast(pl.Enum(values.drop_nulls())).to_physical().cast(pl.Int32)
-        if values.has_nulls():
-            values, codes = values.drop_nulls().extend_constant(None, 1), codes.fill_null(len(values) - 1)
-        return cls(values + "", codes.to_numpy(writable=True))  # a copy, which lets go of the block's text
-
-    @classmethod
-    def joined(cls, blocks: Sequence["Coded"]) -> "Coded":
-        starts = np.cumsum([0, *(len(block.values) for block in blocks)]).tolist()
-        codes = np.concatenate([block.codes + start for block, start in zip(blocks, starts, strict=False)])
-        return cls(pl.concat([block.values for block in blocks]), codes)
+_QUOTED = rb'"(?:[^"]++|"")*+"'
+_LINE = re.compile(rb'(?=\S)(?:(?<![^\n,;|\t ])%s|[^\n"]++|")++' % _QUOTED)  # a quoted cell may hold line breaks
+_SEVERAL_NUMBERS = re.compile(r"(?!\d{1,3}( \d{3})+([.,]\d+)?$)[\d.]+( +[\d.]+)+")  # but 1 500 is one
+_ERROR_CELL = rb"#(?:N/A|[A-Z/0]+[!?])"  # as a spreadsheet saves a failed formula
 
 
-class Cells:
-    """Each column is handed out once, and is freed then."""
+def text_table(name: str, text: bytes, request: Request) -> Table:
+    """Split UTF-8 text into cells."""
+    text, comments = _without_comments(text)
+    text, marked = _without_marks(text, comments)
+    separator = _separator([line for _, line in _first_lines(text)])
+    text = _tidied(text, separator)
+    lines = {number: cells for number, line in _first_lines(text) if any(cells := _cells(line, separator))}
+    if not lines:
+        raise HypertempoError(f"{name} has no rows, only comments or empty cells.")
+    width = max(Counter(map(len, lines.values())).items(), key=lambda item: item[::-1])[0]
+    check_size(width, MAX_COLUMNS, f"The number of columns of {name}", "Give each contact a row.")
 
-    def __init__(self, table: Table, roles: Roles, request: Request) -> None:
-        self.table, self.roles, self.request = table, roles, request
-        self._spelling = request.spelling._replace(continental=table.separator == ";" and not table.preamble)
-        # Times are first tried as plain numbers, which need no second look at their text.
-        plain = table.is_text and not any(self._spelling) and "date" not in roles
-        numbers: dict[str, list[FloatArray]] = {role: [] for role in roles if role in _TIMES and plain}
-        coded: dict[str, list[Coded]] = {role: [] for role in roles if role not in (*_TIMES, "date")}
-        rows, self.part_sizes = [], np.zeros(len(table.parts), int)
-        for part, block in table.blocks():
-            if request.columns is None and "ragged" in block.columns and block["ragged"].any():
-                raise HypertempoError(
-                    f"{table.parts[part].locate(block.filter('ragged')['row'][0])}: this row does not have the "
-                    f"{table.width} cells of the others. Correct or remove it, or give columns={spelt(roles)!r} "
-                    "to read those columns whatever follows them. If each row is a group, give columns='t,members'."
-                )
-            self.part_sizes[part] += len(block)
-            rows.append(block["row"].to_numpy(writable=True))
-            for role, blocks in coded.items():
-                blocks.append(Coded.of(block[str(roles[role])], as_text=table.is_text))
-            for role in list(numbers):
-                numbers[role].append(block[str(roles[role])].cast(pl.Float64, strict=False).to_numpy(writable=True))
-                if not np.all(np.abs(numbers[role][-1]) < 1e100):
-                    del numbers[role]
-        self._row = np.concatenate(rows)
-        if not len(self._row) and not table.preamble:
-            raise HypertempoError(f"{table.name} has no rows.")
-        self._numbers = {role: np.concatenate(numbers.pop(role)) for role in list(numbers)}
-        self._coded = {role: Coded.joined(coded.pop(role)) for role in list(coded)}
+    stated = parse_preamble(comments, name)
+    remarks = [_cells(line.lstrip("#% "), separator) for line in comments[-SAMPLE_LINES:] if not stated]
+    header, first = find_header(name, Lines(lines, width, text), remarks, request.columns)
+    if marked and not header:
+        header = marked.get(width) or ["i", "j", *(f"column {k + 1}" for k in range(2, width))]
+    width = max(width, len(header or ()))
+    above = sum(number < first for number in lines)
+    request.count("Title and comment lines skipped", max(above - bool(header), 0) + len(remarks))
+    request.notes.append(
+        f"Cells are separated by {SEPARATORS[separator]}, {'under a' if header else 'with no'} header."
+    )
 
-    def __len__(self) -> int:
-        return len(self._row)
+    start = sum(map(len, islice(io.BytesIO(text), first)))
+    is_quoted = _is_quoted(name, text, start, separator)
+    members = _members_to_the_end(request, header, is_quoted)
+    if members is None:
+        rows = split(name, text, separator, width, start=start, quoted=is_quoted)
+    else:
+        rows = _split_before_members(split(name, text[start:].replace(b'"', b""), "\0", 1), separator, members)
+        header = header and [*header, *[""] * members][: members + 1]
+    if header and (rows["0"] == header[0]).any():  # files that were joined end to end repeat it
+        rows = rows.filter(~pl.all_horizontal(pl.col(str(k)).eq_missing(x or None) for k, x in enumerate(header)))
+    return Table(name, rows, header, lambda row: f"{name}, line {first + row + 1}", separator, stated)
 
-    def refuse(self, position: int, problem: str) -> NoReturn:
-        part = self.table.parts[np.searchsorted(np.cumsum(self.part_sizes), position, side="right")]
-        raise HypertempoError(f"{part.locate(int(self._row[position]))}: {problem}")
 
-    def title(self, role: str) -> str:
-        return self.table.header[self.roles[role]] if self.table.header else ""
+def split(name: str, text: bytes, separator: str, width: int, *, start: int = 0, quoted: bool = False) -> pl.DataFrame:
+    """The rows from byte `start` on that are not blank. "row" counts lines, and "ragged" marks the wrong width."""
+    needed = 2 * len(text) + text.count(b"\n") * (BYTES_A_ROW + BYTES_A_CELL * width)
+    check_memory(needed, f"Reading {name}", "Split it by time, and read one part at a time.")
+    names = [str(k) for k in range(width + 1)]  # one more, to see the rows that are too long
+    ragged = pl.col(names[-1]).is_not_null()
+    if separator == " ":  # here a missing cell shifts the others
+        ragged |= pl.col(names[-2]).is_null()
+    blocks: list[pl.DataFrame] = []
+    line = 0
+    while start < len(text) or not blocks:
+        end = len(text) if quoted else text.find(b"\n", start + BLOCK_BYTES) + 1 or len(text)
+        try:
+            rows = _parsed(text[start:end], separator, names, quoted=quoted)
+        except pl.exceptions.PolarsError as error:
+            raise HypertempoError(f"{name} cannot be read as a table: {str(error).splitlines()[0]}") from error
+        filled = rows.lazy().filter(pl.any_horizontal(pl.col(names).is_not_null()))
+        blocks.append(filled.select(*names[:-1], pl.col("row") + line, ragged=ragged).collect())
+        start, line = end, line + len(rows)
+    return pl.concat(blocks)
 
-    def kind_of(self, role: str) -> str:
-        """What a column of times holds, as `Column.kind`."""
-        if self._spelling.date_format not in (None, "number") and role != "duration":
-            return "moment"
-        values = self.table.sample[self.roles[role]].head(101)
-        return "clock" if values.dtype == pl.Duration else Column.of(values).kind
 
-    @cached_property
-    def kind(self) -> str:
-        return self.kind_of("t" if "t" in self.roles else "start")
+def _parsed(block: bytes, separator: str, names: list[str], *, quoted: bool) -> pl.DataFrame:
+    rows = pl.read_csv(
+        separator.join(names).encode() + b"\n" + block,  # Polars takes the number of columns from the first line
+        separator=separator,
+        quote_char='"' if quoted else None,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+        row_index_name="row",
+    )
+    if quoted:
+        breaks = pl.sum_horizontal(pl.col(names).str.count_matches("\n", literal=True))
+        rows = rows.with_columns(pl.col("row") + breaks.cum_sum() - breaks)
+    if quoted or not block.isascii() or any(space in block for space in b" \t" if space != ord(separator)):
+        return _stripped(rows, names)
+    return rows
 
-    def column(self, role: str) -> Coded:
-        return self._coded.pop(role)
 
-    def gather(self, cell: pl.Expr) -> Coded:
-        """Go through the table again for a column that was not kept."""
-        columns = (block.select(cell).to_series() for _, block in self.table.blocks())
-        return Coded.joined([Coded.of(column, as_text=self.table.is_text) for column in columns])
+def _stripped(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    cells = pl.col(names)
+    return rows.with_columns(cells.str.strip_chars()).with_columns(pl.when(cells != "").then(cells))
 
-    def labels(self, *roles: str) -> Numbered:
-        """The labels, and as numbers each of `roles`, then any never-active links and silent nodes."""
-        columns = list(map(self.column, roles))
-        for role, (values, codes) in zip(roles, columns, strict=True):
-            missing = (values.fill_nan(None) if values.dtype.is_float() else values).is_null().to_numpy()
-            if missing.any():
-                what = "group" if role == "group" else "node"
-                self.refuse(int(np.argmax(missing[codes])), f"a {what} is missing. Correct or remove the row.")
-        if (stated := self.table.preamble) and "group" not in roles:
-            columns += [Coded.of(pl.Series(x, dtype=pl.String)) for x in (list(chain(*stated.links)), stated.nodes)]
-            columns = [Coded(values.str.strip_prefix("'"), codes) for values, codes in columns]
-        labels, numbers = number_labels([values for values, _ in columns], from_text=self.table.is_text)
-        return labels, [number[codes] for number, (_, codes) in zip(numbers, columns, strict=True)]
 
-    def times(self, role: str) -> FloatArray:
-        if role in self._numbers:
-            return self._numbers.pop(role)
-        cell, spelling = pl.col(str(self.roles[role])), self._spelling
-        if role == "duration":
-            spelling = spelling._replace(date_format=None)
-        elif "date" in self.roles:
-            cell = pl.concat_str(str(self.roles["date"]), cell, separator=" ")
-        values, codes = self.gather(cell)
+def _without_comments(text: bytes) -> tuple[bytes, list[str]]:
+    """Empty the comment lines, so that the others keep their numbers."""
+    if not (text.startswith(b"sep=") or b"#" in text or b"%" in text):
+        return text, []
+    # Where labels such as #topic fill other columns too, only "# " starts a comment.
+    has_tags = re.search(rb"[^#%\s][,;|\t ]+[#%]\w", re.sub(rb"(?m)^[#%]+\s.*", b"", text[:100_000]))
+    rest = rb"(?:[ \t].*|$)" if has_tags else rb".*"
+    comment = re.compile(rb"(?m)\n(sep=.$|(?!%s)[#%%]+%s)" % (_ERROR_CELL, rest))
+    pieces = comment.split(b"\n" + text)
+    return b"\n".join(pieces[::2])[1:], [line.decode() for line in pieces[1::2]]
 
-        def refuse(value: int, problem: str) -> NoReturn:
-            self.refuse(int(np.argmax(codes == value)), problem)
 
-        return parse_times(values, spelling, refuse, self.request.notes)[codes]
+def _without_marks(text: bytes, comments: list[str]) -> tuple[bytes, dict[int, list[str]]]:
+    """Plain rows, and for each width the header that the marks of KONECT or networkx stand for."""
+    if comments and re.match(r"% a?sym \w+", comments[0]):
+        return text, {4: ["i", "j", "weight", "t"]}
+    line, headers = text[:10_000].strip().partition(b"\n")[0], {}
+    if found := re.fullmatch(rb"[^{}\"]+?([ \t,;])\{('.*)?\}", line):  # a dict, of which only a time matters
+        text = re.sub(rb"(?m)\{[^{\n]*'(?:t|time|timestamp)': (?:np\.\w+\()?([-+.\de]+)[,)}].*$", rb"\1", text)
+        text, headers = re.sub(rb"%s\{.*" % found[1], b"", text), {3: ["i", "j", "t"]}
+    if re.match(rb"\([^()]*\) \([^()]*\)", line):  # tuples keep their spaces
+        text = text.replace(b") ", b")\t")
+    return text, headers
 
-    def close(self) -> None:
-        """Free the file's text, once no row can be refused any more."""
-        self.table.parts.clear()
-        self._row = self._row[:0].copy()
+
+def _first_lines(text: bytes) -> list[tuple[int, str]]:
+    """The first lines that are not blank, with their numbers."""
+    lines, number, start = [], 0, 0
+    for match in islice(_LINE.finditer(text), SAMPLE_LINES):
+        number += text.count(b"\n", start, match.start())
+        start = text.rfind(b"\n", 0, match.start()) + 1
+        lines.append((number, text[start : min(match.end(), start + 100_000)].decode(errors="ignore")))
+    return lines
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = " ".join(line.split()) if separator == " " else line.replace("\n", " ")
+    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator), [""])]
+
+
+def _separator(lines: list[str]) -> str:
+    """The mark that splits most lines and leaves no cell such as "1 2", or else the space."""
+
+    def lines_split(mark: str) -> int:
+        rows = (_cells(line, mark) for line in lines if mark in line)
+        return sum(len(cells) > 1 and not any(map(_SEVERAL_NUMBERS.fullmatch, cells)) for cells in rows)
+
+    counts = {mark: lines_split(mark) for mark in "\t;,|"}
+    mark = max(counts, key=counts.__getitem__)
+    is_in_rows = any(mark in line for line in lines[len(lines) // 2 :])  # and not in titles alone
+    return mark if is_in_rows and 2 * counts[mark] >= len(lines) else " "
+
+
+def _tidied(text: bytes, separator: str) -> bytes:
+    """Without the spaces that people type around quoted cells, or to align columns."""
+    if separator != " ":
+        edge = re.escape(separator.encode())
+        if b'"' in text and re.search(rb'"(?: +[\n%s]|(?<= "))' % edge, text):
+            return re.sub(rb"(?<![^\n%s]) *(%s) *(?![^\n%s])" % (edge, _QUOTED, edge), rb"\1", text)
+        return text
+    if b"#" in text and b'"' not in text:
+        text = re.sub(rb"[ \t]#[ \t].*", b"", text)
+    text = text.replace(b"\t", b" ")
+    if not text.isascii():
+        text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    codes = np.frombuffer(text, np.uint8)
+    is_spare = codes == ord(" ")
+    is_spare[1:] &= codes[:-1] <= ord(" ")  # after another space, or at the start of a line
+    return codes[~is_spare].tobytes() if is_spare.any() else text
+
+
+def _is_quoted(name: str, text: bytes, start: int, separator: str) -> bool:
+    """Whether quotes enclose cells. If so, any other quote would make one cell of several rows."""
+    edge = re.escape(separator.encode())
+    if b'"' not in text or not re.compile(rb'"(?<![^\n%s]")' % edge).search(text, start):
+        return False
+    well_quoted = re.compile(rb'(?:[^"]++|(?<![^\n%s])%s(?![^\n%s]))*+' % (edge, _QUOTED, edge)).match(text, start)
+    if well_quoted and well_quoted.end() < len(text):
+        line = text.count(b"\n", 0, well_quoted.end()) + 1
+        raise HypertempoError(f'{name}, line {line}: a quote is out of place. Quote whole cells, with "" for a ".')
+    return True
+
+
+def _members_to_the_end(request: Request, header: list[str] | None, is_quoted: bool) -> int | None:
+    """The column from which the rest of each line lists the members of a group, if there is one."""
+    if given := entries(request.columns):
+        return len(given) - 1 if given[-1].role == "members" and not given[-1].title else None
+    k = named_roles(header or ()).get("members")
+    if header is None or k is None or any(header[k + 1 :]) or (is_quoted and k == len(header) - 1):
+        return None
+    return k
+
+
+def _split_before_members(lines: pl.DataFrame, separator: str, members: int) -> pl.DataFrame:
+    names = [str(k) for k in range(members + 1)]
+    cells = pl.col("0").str.strip_chars_end(separator).str.splitn(separator, len(names)).struct.rename_fields(names)
+    rows = _stripped(lines.select("row", cells=cells).unnest("cells"), names)
+    return rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))

@@ -12,16 +12,18 @@ import polars as pl
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import positive_number
 from hypertempo.core.contacts import Contacts, contact_steps
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
-from hypertempo.core.network import MAX_LINKS, Network
-from hypertempo.readwrite.assembly import at_resolution
-from hypertempo.readwrite.grids import Grid
+from hypertempo.core.limits import check_memory
+from hypertempo.core.network import Network
+from hypertempo.readwrite.assembly import Grid
 from hypertempo.readwrite.labels import label_series, plain_labels
+from hypertempo.readwrite.scope import at_resolution
 
 if TYPE_CHECKING:
     import networkx as nx
 
+BYTES_A_PAIR = 80
 _BLOCK = 2**16
 
 
@@ -59,13 +61,13 @@ def to_contact_rows(record: Contacts) -> pl.DataFrame:
 
 def to_pandas(record: Contacts | Groups) -> Any:
     """The frame of `to_frame`, for pandas."""
-    pandas = _optional("pandas")
+    pandas = optional("pandas")
     columns = to_frame(record).get_columns()
     return pandas.DataFrame({c.name: c.to_list() if c.dtype == pl.Object else c.to_numpy() for c in columns})
 
 
 def to_networkx(record: Contacts | Groups) -> nx.Graph:
-    """The aggregated network, with its silent nodes and never-active links.
+    """The aggregated network, with its silent nodes, never-active links and the nodes' attributes.
 
     Each link has a ``count``: its intervals, or the groups that hold both its nodes. Its ``weight`` is
     its total active time for Contacts, and the count for Groups.
@@ -85,8 +87,10 @@ def to_networkx(record: Contacts | Groups) -> nx.Graph:
     else:
         (network, link), lengths = _projection(record), None
     counts, weights = (np.bincount(link, w, minlength=network.n_links).tolist() for w in (None, lengths))
-    graph = nx.Graph(window=record.window, resolution=record.resolution)
-    graph.add_nodes_from(record.nodes)
+    graph = nx.Graph(start=record.window[0], end=record.window[1])  # GraphML and GML take no tuples and no None
+    if record.resolution is not None:
+        graph.graph["resolution"] = record.resolution
+    graph.add_nodes_from(zip(record.nodes, attributes_by_node(record), strict=True))
     links = zip(network.links, counts, weights, strict=True)
     graph.add_edges_from((u, v, {"count": count, "weight": weight}) for (u, v), count, weight in links)
     return graph
@@ -98,9 +102,9 @@ def to_xgi(record: Contacts | Groups) -> Any:
     Every edge has the attribute ``timestamp``. Intervals also have ``start`` and ``end``, and groups
     their ``initiator`` where that is known. For the groups in contacts, pass ``measure.groups(contacts)``.
     """
-    hypergraph = _optional("xgi").Hypergraph(window=checked_record(record).window, resolution=record.resolution)
+    hypergraph = optional("xgi").Hypergraph(window=checked_record(record).window, resolution=record.resolution)
     labels = plain_labels(record.nodes)
-    hypergraph.add_nodes_from((label, {}) for label in labels)  # a bare tuple would be taken for such a pair
+    hypergraph.add_nodes_from(zip(labels, attributes_by_node(record), strict=True))
     hypergraph.add_edges_from((members, k, attrs) for k, (members, attrs) in enumerate(timed_edges(record, labels)))
     return hypergraph
 
@@ -113,7 +117,7 @@ def to_hypergraphx(record: Contacts | Groups, *, resolution: float | None = None
     ``time_origin + time_unit * t`` is the record's time. Equal groups at one time add to the edge's weight.
     """
     record = at_resolution(checked_record(record), resolution and positive_number("resolution", resolution))
-    hypergraph, labels = _optional("hypergraphx").TemporalHypergraph(), plain_labels(record.nodes)
+    hypergraph, labels = optional("hypergraphx").TemporalHypergraph(), plain_labels(record.nodes)
     try:
         sorted(labels)
     except TypeError:
@@ -130,7 +134,8 @@ def to_hypergraphx(record: Contacts | Groups, *, resolution: float | None = None
     hypergraph.set_hypergraph_metadata(
         hypergraph.get_hypergraph_metadata() | {"time_origin": grid.origin, "time_unit": grid.step}
     )
-    hypergraph.add_nodes(labels)
+    for label, attributes in zip(labels, attributes_by_node(record), strict=True):
+        hypergraph.add_node(label, metadata=attributes)
     for members, time in zip(edges, np.rint(grid.position(times)).tolist(), strict=True):
         hypergraph.add_edge(tuple(members), int(time))
     return hypergraph
@@ -140,6 +145,11 @@ def checked_record(record: Any) -> Contacts | Groups:
     if not isinstance(record, Contacts | Groups):
         raise HypertempoError(f"Expected a record, Contacts or Groups, not {type(record).__name__}.")
     return record
+
+
+def attributes_by_node(record: Contacts | Groups) -> Iterator[dict[str, Any]]:
+    for node in record.nodes:
+        yield {name: values[node] for name, values in record.attributes.items() if node in values}
 
 
 def numbered_frame(record: Contacts | Groups, names: pl.Series) -> pl.DataFrame:
@@ -193,8 +203,8 @@ def network_of(record: Contacts | Groups) -> Network:
 def _projection(record: Groups) -> tuple[Network, IntArray]:
     """The network that links the members of each group, and the link of each such pair."""
     sizes = record.sizes
-    if (pairs := np.sum(sizes * (sizes - 1) // 2)) > MAX_LINKS:
-        raise LimitError(f"These groups hold {pairs:,} pairs, and the limit is {MAX_LINKS:,}. Drop the largest groups.")
+    pairs = np.sum(sizes * (sizes - 1) // 2)
+    check_memory(BYTES_A_PAIR * pairs, f"Linking the {pairs:,} pairs within these groups", "Drop the largest groups.")
     ends = [np.empty((2, 0), np.int32)]
     for size in np.unique(sizes):
         members = record.members[record.offsets[:-1][sizes == size, None] + np.arange(size)]
@@ -210,8 +220,9 @@ def _grid(record: Contacts | Groups) -> Grid:
     return Grid(record.window[0], record.resolution)
 
 
-def _optional(package: str) -> Any:
+def optional(package: str) -> Any:
     try:
         return importlib.import_module(package)
     except ImportError as error:
-        raise HypertempoError(f"This needs the package {package}. Install it with: pip install {package}") from error
+        name = package.partition(".")[0]
+        raise HypertempoError(f"This needs the package {name}. Install it with: pip install {name}") from error

@@ -1,10 +1,7 @@
-"""Tables that would give a record without an error, but hardly the one that was meant.
-
-Each doubt is about a guess, so a read with `columns=` has none.
-"""
+"""Columns and labels that would change the meaning of the rows. They are asked about, unless `columns=` is given."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -12,122 +9,118 @@ import polars as pl
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.errors import HypertempoError
-from hypertempo.readwrite.cells import Cells
-from hypertempo.readwrite.columns import spelt
-from hypertempo.readwrite.evidence import Column, Roles
-from hypertempo.readwrite.headers import NODE_WORDS, words
-from hypertempo.readwrite.tables import Table
-from hypertempo.readwrite.times import DAY
+from hypertempo.readwrite.labels import FALSE, TRUE
+from hypertempo.readwrite.names import NODE_WORDS, SECONDS, SPELL_WORDS, spelt, twins, words
+from hypertempo.readwrite.tables import DATES, Roles, Table
+from hypertempo.readwrite.times import coded
 
 _SWITCHES = [
     set(pair.split("/"))
     for pair in re.findall(
         r"\S+",
-        "up/down on/off +/- +1/-1 start/end start/stop begin/end add/remove enter/exit enter/leave "
+        "up/down on/off +/- +1/-1 1/-1 start/end start/stop begin/end add/remove enter/exit enter/leave "
         "connect/disconnect connected/disconnected found/lost",
     )
 ]
+_STATE_WORDS = {"active", "contact", "present", "connected", "state", "status", "on", "link", "tie", "value", "weight"}
+_LENGTH_WORDS = (SPELL_WORDS["duration"] | SPELL_WORDS["end"] | {"length", "elapsed", "until", "offset"}) - {"to"}
 _DAY_WORDS = {"day", "date", "weekday"}
 _CALENDAR_WORDS = _DAY_WORDS | {"year", "month", "week", "hour", "minute", "second"}
 
 
 def check_other_columns(table: Table, roles: Roles, *, need_time: bool = True) -> None:
-    """Refuse to ignore a column that changes what the rows mean."""
-    for k, title in _others(table, roles):
-        cells = table.sample[k]
-        if not (table.is_text or cells.dtype == pl.String or cells.dtype.is_integer()):
-            continue
-        cells = cells.cast(pl.String)
+    """Refuse to ignore a column that changes what a row means."""
+    is_interval = bool(roles.keys() & {"end", "duration"}) or not need_time
+    for k in _others(table, roles):
+        name, called = set(words(table.title(k))), _called(table, k)
+        cells = set(map(str.lower, table.sample(k)))
+        if cells <= TRUE | FALSE or any(cells <= pair for pair in _SWITCHES):
+            cells = set(table.column(k).drop_nulls().unique().head(20).cast(pl.String).str.to_lowercase())
         remedy = "Give each contact one row, with the columns start,end,i,j"
-        if need_time and "start" not in roles and set(cells.drop_nulls().str.to_lowercase().unique()) in _SWITCHES:
-            _refuse(table, roles, f"{title} seems to switch links on and off. {remedy}")
-        if need_time and roles.keys() == {"i", "j"} and cells.str.starts_with("<[").any():
-            _refuse(table, roles, f"{title} holds Gephi's sets of times. {remedy}")
-        if "i" in roles and _is_third_node(table, roles, k, cells):
-            _refuse(
-                table,
-                roles,
-                f"{title} seems to hold nodes too. If each row is a group, give columns='t,members'. "
-                "If labels have spaces, separate the cells by commas or tabs",
-            )
+        if name & _STATE_WORDS and cells & FALSE and cells <= FALSE | TRUE:
+            option = f"columns={spelt(roles | {'active': k})!r}"
+            _ask(table, roles, f"{called} may say which rows are contacts. Give {option} to count only the true ones")
+        if not is_interval and cells in _SWITCHES:
+            _ask(table, roles, f"{called} seems to switch links on and off. {remedy}")
+        if not is_interval and "t" not in roles and any(cell.startswith("<[") for cell in cells):
+            _ask(table, roles, f"{called} holds Gephi's sets of times. Export the graph as GEXF, and read that")
+        is_length = name & _LENGTH_WORDS or (name and name <= SECONDS.keys() - _CALENDAR_WORDS)
+        if is_length and not is_interval and table.kinds[k] != "text" and roles.keys() != {"i", "j"}:
+            _ask(table, roles, f"{called} may say how long a row lasts. Give it the role duration or end in columns=")
+        if "i" in roles and all(word.isdigit() or word in ("k", "c") for word in name - NODE_WORDS):
+            nodes = set(table.sample(roles["i"]) + table.sample(roles["j"]))
+            is_node_like = table.kinds[k] == "text" or name - NODE_WORDS
+            if is_node_like and nodes & set(table.sample(k)) and not any(map(str.isdigit, table.header or ())):
+                remedy = "If labels have spaces, separate the cells by commas. For groups, give columns='t,members'"
+                _ask(table, roles, f"{called} seems to hold nodes too. {remedy}")
 
 
-def check_clock(cells: Cells, times: FloatArray) -> None:
+def check_time_is_whole(table: Table, roles: Roles, times: FloatArray) -> None:
     """Refuse times that are only a part of the time, such as the hour without its day."""
-    table, roles = cells.table, cells.roles
-    remedy = "Join them into one column of times"
-    is_clock = cells.kind == "clock" and "date" not in roles
-    for k, title in _others(table, roles):
-        named = set(words(table.header[k]) if table.header else ())
-        if is_clock and Column.of(table.sample[k].head(101)).kind == "day":
-            named = {"date"}
-        if not named or not named <= _CALENDAR_WORDS:
+    kind = table.kinds[roles.get("t", roles.get("start", 0))]
+    for k in _others(table, roles):
+        name = set(words(table.title(k)))
+        if kind == "clock" and table.kinds[k] == "day":
+            name = {"date"}
+        if not name or not name <= _CALENDAR_WORDS:
             continue
-        values, codes = cells.gather(pl.col(str(k)))
-        part = values.cast(pl.String).rank("dense").fill_null(0).to_numpy()[codes]
+        values, part = coded(table.column(k).cast(pl.String))
         order = np.argsort(times, kind="stable")
         changes = np.flatnonzero(np.diff(part[order]))
-        starts_anew = times.max() <= DAY and len(changes) >= (1 if is_clock else len(np.unique(part)))
-        if np.any(np.diff(times[order])[changes] == 0) or (named & _DAY_WORDS and starts_anew):
-            _refuse(table, roles, f"{title} seems to be a part of the time that the times leave out. {remedy}")
-    if is_clock and len(back := np.flatnonzero(np.diff(times) < -DAY / 2)) and 20 * len(back) < len(times) + 20:
-        problem = "the clock jumps back by half a day or more, as it does at midnight. Add the dates"
-        cells.refuse(int(back[0]) + 1, _with_way_out(problem, roles))
+        splits_a_time = np.any(np.diff(times[order])[changes] == 0)
+        if kind == "clock" and "date" not in roles:
+            starts_anew = len(values) > 1
+        else:
+            starts_anew = kind not in {*DATES, "unix"} and len(changes) >= len(values)
+        if splits_a_time or (name & _DAY_WORDS and starts_anew):
+            remedy = "Join them in one column"
+            if "t" in roles and "date" not in roles and name & _DAY_WORDS:
+                remedy = f"Give columns={spelt(roles | {'date': k})!r}"
+            elif "t" in roles and _DAY_WORDS & set(words(table.title(roles["t"]))):
+                remedy = f"Give columns={spelt(roles | {'date': roles['t'], 't': k})!r}"
+            _ask(table, roles, f"{_called(table, k)} seems to be a part of the time that the times leave out. {remedy}")
 
 
-def check_labels(table: Table, roles: Roles, nodes: Sequence[Hashable], u: IntArray, v: IntArray) -> None:
+def check_nodes(table: Table, roles: Roles, nodes: Sequence[Hashable], u: IntArray, v: IntArray) -> None:
     """Refuse labels that are not the names of single nodes."""
-    if not table.is_text or table.preamble or not len(u):
+    same, unused = np.flatnonzero(u == v), set(_others(table, roles))
+    for one, other, _ in twins(table.header or ()):
+        if {one, other} <= unused and table.column(one)[same].to_list() != table.column(other)[same].to_list():
+            remedy = "If a node spans two columns, name both in columns=, as i=NAME+NAME"
+            _ask(table, roles, f"rows with one label for both nodes differ in {_called(table, one)}. {remedy}")
+    if not table.separator or not len(u):
         return
     if problem := odd_label(nodes):
-        _refuse(table, roles, problem)
-    titles = [set(words(table.header[roles[role]])) for role in "ij"] if table.header else []
-    if sum("item" in title for title in titles) == 1 and len(np.intersect1d(u, v)):
-        _refuse(table, roles, "users and items share labels, so one label stands for two nodes. Give them their own")
+        _ask(table, roles, problem)
     if nodes[0] in (-1, -2, -9, -99, -999) and nodes[u.min()] >= 0:
         problem = f"the node {nodes[0]} is only ever the second of a pair, as if it stood for nobody. Remove its rows"
-        _refuse(table, roles, problem)
+        _ask(table, roles, problem)
 
 
 def odd_label(nodes: Sequence[Hashable]) -> str | None:
     """What is wrong with the first label that looks like a piece of a cell, or like more than one."""
     if not len(nodes) or not isinstance(nodes[0], str):
         return None
-    labels = pl.Series(nodes, dtype=pl.String)
-    if len(cut := labels.filter(labels.str.contains(r"^[(\[][^)\]]*$|\s#\s"))):
-        return f"the label {cut[0]!r:.60} holds an open bracket or a remark. Remove such marks"
-    known = set(nodes)
+    labels, known = pl.Series(nodes, dtype=pl.String), set(nodes)
+    for label in labels.filter(labels.str.contains(r"^[(\[][^)\]]*$|\s#\s")):
+        return f"the label {label!r:.60} holds an open bracket or a remark. Remove such marks"
     for label in labels.filter(labels.str.contains(r"\w\s*[,;|]\s*\w")):
         if any(part.strip() in known for part in re.split("[,;|]", label)):
             return f"the label {label!r:.60} seems to list several nodes. Give a pair a row, or use columns='t,members'"
     return None
 
 
-def _others(table: Table, roles: Roles) -> Iterator[tuple[int, str]]:
-    for k in range(table.width):
-        if k not in roles.values():
-            yield k, f"the column {table.header[k]!r:.60}" if table.header and table.header[k] else f"column {k + 1}"
+def _others(table: Table, roles: Roles) -> list[int]:
+    """The columns without a role that hold plain values."""
+    unused = {k: table.column(k).dtype for k in range(table.width) if k not in roles.values()}
+    return [
+        k for k, dtype in unused.items() if not dtype.is_nested() and dtype not in (pl.Object, pl.Binary, pl.Duration)
+    ]
 
 
-def _is_third_node(table: Table, roles: Roles, k: int, cells: pl.Series) -> bool:
-    if table.header and (name := set(words(table.header[k])) - NODE_WORDS):
-        return name in ({"k"}, {"3"}, {"c"}) and roles["j"] == k - 1 and _shares_labels(table, roles, cells)
-    return roles["j"] == k - 1 and _shares_labels(table, roles, cells)
+def _called(table: Table, k: int) -> str:
+    return f"the column {table.title(k)!r:.60}" if table.title(k) else f"column {k + 1}"
 
 
-def _shares_labels(table: Table, roles: Roles, cells: pl.Series) -> bool:
-    """Weights and classes may be small ints too, but they are few, and now and then equal a node of their row."""
-    pair = [table.sample[roles[role]] for role in "ij"]
-    if any(end.dtype == pl.Object or end.dtype.is_nested() or (end.cast(pl.String) == cells).any() for end in pair):
-        return False
-    nodes, labels = set(pl.concat([end.cast(pl.String) for end in pair])), set(cells.drop_nulls())
-    are_ints = cells.cast(pl.Int64, strict=False).count() == cells.count()
-    return 0 < len(labels) <= 2 * len(labels & nodes) and not (are_ints and 4 * len(labels) < len(nodes))
-
-
-def _refuse(table: Table, roles: Roles, problem: str) -> NoReturn:
-    raise HypertempoError(f"{table.name}: {_with_way_out(problem, roles)}")
-
-
-def _with_way_out(problem: str, roles: Roles) -> str:
-    return f"{problem}; or give columns={spelt(roles)!r} to read the rows as they are."
+def _ask(table: Table, roles: Roles, problem: str) -> NoReturn:
+    raise HypertempoError(f"{table.name}: {problem}. If that is not so, give columns={spelt(roles)!r}.")

@@ -1,6 +1,5 @@
 """The SocioPatterns data sets, by name."""
 
-import hashlib
 import os
 import sys
 import warnings
@@ -13,6 +12,7 @@ import polars as pl
 from hypertempo.core.checks import one_of
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
+from hypertempo.readwrite.atomic import atomic_write
 from hypertempo.readwrite.reading import read
 
 HOST = "https://sociopatterns.org/assets/data/"
@@ -115,25 +115,23 @@ def dataset_path(name: str) -> Path:
     entry = _entry(name)
     root = Path(os.environ.get("HYPERTEMPO_DATA") or pooch.os_cache("hypertempo")).expanduser()
     path, url = root / entry.folder / entry.file, HOST + entry.file
+    for found in filter(Path.is_file, (path, root / entry.file)):
+        if pooch.file_hash(str(found)) != entry.sha256:
+            raise HypertempoError(
+                f"{found} is not the published file: its checksum differs. "
+                "Move it away to download that anew, or open it with readwrite.read."
+            )
+        return found
+    remedy = f"Download {url} and save it as {path}, or set HYPERTEMPO_DATA to a folder that holds it."
     try:
-        for found in filter(Path.is_file, (path, root / entry.file)):
-            if hashlib.sha256(found.read_bytes()).hexdigest() != entry.sha256:
-                raise HypertempoError(
-                    f"{found} is not the published file: its checksum differs. "
-                    "Move it away to download that anew, or open it with readwrite.read."
-                )
-            return found
         path.parent.mkdir(parents=True, exist_ok=True)
-        download = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
-        return Path(pooch.retrieve(url, f"sha256:{entry.sha256}", entry.file, path.parent, downloader=download))
-    except HypertempoError:
-        raise
-    except (OSError, ValueError) as error:
-        cause = f"{type(error).__name__}" if isinstance(error, OSError) else "the download has the wrong checksum"
-        raise HypertempoError(
-            f"Could not fetch {name} ({cause}). Download {url} and save it as {path}, "
-            "or set HYPERTEMPO_DATA to a folder that holds it."
-        ) from error
+        with atomic_write(path) as temporary:  # pooch.retrieve would leave a file that only its owner can read
+            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, str(temporary), None)
+            if pooch.file_hash(str(temporary)) != entry.sha256:
+                raise HypertempoError("The download has the wrong checksum.")
+    except (OSError, HypertempoError) as error:
+        raise HypertempoError(f"Could not fetch {name}. {error!s:.300} {remedy}") from error
+    return path
 
 
 def _entry(name: str) -> Dataset:

@@ -2,28 +2,39 @@
 
 import json
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from contextlib import suppress
+from dataclasses import replace
+from itertools import compress, islice
 from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.limits import check_memory
-from hypertempo.readwrite.assembly import Request, build_contacts, build_groups
-from hypertempo.readwrite.coded_dates import number_format
-from hypertempo.readwrite.convert import timed_edges
-from hypertempo.readwrite.headers import named_roles
-from hypertempo.readwrite.labels import number_objects, plain_labels
-from hypertempo.readwrite.sources import File
-from hypertempo.readwrite.stored import KEY, header_of, restoring, stored_contacts, stored_groups, stored_nodes
-from hypertempo.readwrite.tables import series_of
-from hypertempo.readwrite.times import parse_times
+from hypertempo.core.records import checked_window
+from hypertempo.readwrite.convert import attributes_by_node, timed_edges
+from hypertempo.readwrite.graphs import Hypergraph, attributes_by_name, hypergraph_table
+from hypertempo.readwrite.labels import plain_labels
+from hypertempo.readwrite.request import Request
+from hypertempo.readwrite.stored import (
+    KEY,
+    Header,
+    UnknownLink,
+    decode,
+    header_of,
+    restoring,
+    stored_contacts,
+    stored_groups,
+    stored_nodes,
+)
+from hypertempo.readwrite.tables import Stated, Table
+
+BYTES_A_NODE = 200
 
 _Id = str | int | float  # the schema's integers may be written as 1.0
 
@@ -57,26 +68,17 @@ class _Hif(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
 
 class _Xgi(msgspec.Struct, rename="kebab"):
     edge_dict: dict[str, list[_Id]]
-    node_data: dict[str, Any] = {}
+    node_data: dict[str, dict[str, Any]] = {}
     edge_data: dict[str, dict[str, Any]] = {}
-
-
-class _Hypergraph(NamedTuple):
-    """Edge ``edges[k]`` has ``attributes[k]``, and the next ``sizes[k]`` of `members`."""
-
-    name: str
-    nodes: list[Hashable]
-    edges: list[Hashable]
-    attributes: list[dict[str, Any]]
-    sizes: IntArray
-    members: list[Hashable]
-    header: Any = None
 
 
 def write_hif(record: Contacts | Groups, path: Path) -> None:
     names = _names(record.nodes)
     sections = {
-        "nodes": ({"node": name} for name in names),
+        "nodes": (
+            {"node": name, "attrs": attrs} if attrs else {"node": name}
+            for name, attrs in zip(names, attributes_by_node(record), strict=True)
+        ),
         "edges": ({"edge": k, "attrs": attrs} for k, (_, attrs) in enumerate(timed_edges(record, names))),
         "incidences": (
             {"edge": k, "node": node} for k, (members, _) in enumerate(timed_edges(record, names)) for node in members
@@ -89,25 +91,28 @@ def write_hif(record: Contacts | Groups, path: Path) -> None:
         for section, entries in sections.items():  # in blocks, since a dict for every entry would fill the memory
             file.write(f',\n"{section}": [')
             for k, block in enumerate(_blocks(entries)):
-                file.write(",\n" * bool(k) + json.dumps(block, allow_nan=False)[1:-1])
+                file.write(",\n" * bool(k) + json.dumps(block, allow_nan=False, default=str)[1:-1])
             file.write("]")
         file.write("}\n")
 
 
-def read_json(file: File, request: Request) -> Contacts | Groups:
-    """The record in a HIF or XGI file."""
-    text = file.take_text(request.encoding)
-    containers = text.count(b"{") + text.count(b"[")
-    check_memory(2 * len(text) + 250 * containers, f"Reading {file.name}", "Use Parquet or contact rows.")
-    if b'"edge-dict"' in text and "edge-dict" in _decoded(text, dict[str, Any], "XGI JSON", file.name):
-        hypergraph = _from_xgi(_decoded(text, _Xgi, "XGI JSON", file.name), file.name)
-    else:
-        hypergraph = _from_hif(_decoded(text, _Hif, "HIF", file.name), file.name, request)
-    del text
-    if hypergraph.header is not None:
-        with restoring(file.name):
-            return _stored(hypergraph)
-    return _record(hypergraph, request)
+def read_hif(name: str, text: bytes, request: Request) -> Contacts | Groups | Table:
+    """The record that `write_hif` stored, or the table of any other HIF file."""
+    document = decoded(text, _Hif, "HIF", name)
+    if document.network_type == "directed":
+        request.notes.append("Directions are ignored.")
+    hypergraph = _from_hif(document, name)
+    if KEY not in document.metadata:
+        return hypergraph_table(name, hypergraph, request)
+    with restoring(name):
+        return _stored(name, hypergraph, document.metadata[KEY], request)
+
+
+def read_xgi_json(name: str, text: bytes, request: Request) -> Table:
+    document = decoded(text, _Xgi, "XGI JSON", name)
+    # JSON keys are text, so the nodes of an edge must be too, or 1 and "1" would be two nodes.
+    hypergraph = Hypergraph.of(document.node_data, document.edge_data, document.edge_dict)
+    return hypergraph_table(name, hypergraph._replace(members=list(map(str, _ids(hypergraph.members, name)))), request)
 
 
 def _blocks(entries: Iterator[Any]) -> Iterator[list[Any]]:
@@ -121,7 +126,7 @@ def _names(nodes: Sequence[Hashable]) -> list[Any]:
     return labels if set(map(type, labels)) <= {str, int} else list(map(repr, labels))
 
 
-def _decoded(text: bytes, schema: Any, kind: str, name: str) -> Any:
+def decoded(text: bytes, schema: Any, kind: str, name: str) -> Any:
     try:
         try:
             return msgspec.json.decode(text, type=schema)
@@ -137,34 +142,21 @@ def _decoded(text: bytes, schema: Any, kind: str, name: str) -> Any:
     )
 
 
-def _from_hif(document: _Hif, name: str, request: Request) -> _Hypergraph:
+def _from_hif(document: _Hif, name: str) -> Hypergraph:
     def ids(entries: Sequence[_Entry], field: str) -> list[Any]:
         return _ids(map(attrgetter(field), entries), name)
 
-    if document.network_type == "directed":
-        request.notes.append("Directions are ignored.")
-    listed, owners = ids(document.edges, "edge"), ids(document.incidences, "edge")
-    attributes: dict[Hashable, dict[str, Any]] = {}
-    for edge, entry in zip(listed, document.edges, strict=True):
-        if attributes.setdefault(edge, attrs := entry.attrs or {}) != attrs:
+    edges: dict[Hashable, dict[str, Any]] = {}
+    for edge, entry in zip(ids(document.edges, "edge"), document.edges, strict=True):
+        if edges.setdefault(edge, attrs := entry.attrs or {}) != attrs:
             raise HypertempoError(f"{name} lists edge {edge!r} twice, with different attrs. Rename one.")
-    edges = list(dict.fromkeys(listed + owners))
-    owner = _positions(owners, edges)
+    owners = ids(document.incidences, "edge")
+    edges |= {edge: {} for edge in dict.fromkeys(owners) if edge not in edges}
+    position = dict(zip(edges, range(len(edges)), strict=True))
+    owner = np.fromiter(map(position.__getitem__, owners), np.int32)
     members = np.array(ids(document.incidences, "node"), object)[np.argsort(owner, kind="stable")].tolist()
-    nodes, sizes = ids(document.nodes, "node"), np.bincount(owner, minlength=len(edges))
-    unlisted: list[dict[str, Any]] = [{}] * (len(edges) - len(attributes))
-    return _Hypergraph(
-        name, nodes, edges, [*attributes.values(), *unlisted], sizes, members, document.metadata.get(KEY)
-    )
-
-
-def _from_xgi(document: _Xgi, name: str) -> _Hypergraph:
-    edges = document.edge_dict
-    attributes = [document.edge_data.get(edge, {}) for edge in edges]
-    # JSON keys are text, so the nodes of an edge must be too, or 1 and "1" would be two nodes.
-    members: list[Hashable] = list(map(str, _ids(chain.from_iterable(edges.values()), name)))
-    sizes = np.fromiter(map(len, edges.values()), np.int64)
-    return _Hypergraph(name, list(document.node_data), list(edges), attributes, sizes, members)
+    nodes = {node: entry.attrs or {} for node, entry in zip(ids(document.nodes, "node"), document.nodes, strict=True)}
+    return Hypergraph(nodes, edges, np.bincount(owner, minlength=len(edges)), members)
 
 
 def _ids(written: Iterable[_Id], name: str) -> list[Any]:
@@ -175,59 +167,36 @@ def _ids(written: Iterable[_Id], name: str) -> list[Any]:
     return [int(x) if isinstance(x, float) else x for x in ids]
 
 
-def _positions(items: Iterable[Hashable], among: Sequence[Hashable]) -> IntArray:
-    position = dict(zip(among, range(len(among)), strict=True))
-    return np.fromiter(map(position.__getitem__, items), np.int32)
-
-
-def _record(hypergraph: _Hypergraph, request: Request) -> Contacts | Groups:
-    edges, attributes, sizes = hypergraph.edges, hypergraph.attributes, hypergraph.sizes
-    keys = list(dict.fromkeys(chain.from_iterable(attributes)))
-    roles = {role: keys[k] for role, k in named_roles(keys).items()}
-    if isinstance(request.columns, str) and request.columns.startswith("t="):
-        roles = {"t": request.columns.removeprefix("t=")}
-    if not {"t", "start"} & set(roles):
-        raise HypertempoError(
-            f"{hypergraph.name} has no times, so it is no temporal record. Give each edge an attribute 'timestamp', "
-            "or name the attribute that holds its time, as in columns='t=published'."
-        )
-
-    def refuse(k: int, problem: str) -> NoReturn:
-        raise HypertempoError(f"{hypergraph.name}, edge {edges[k]!r}: {problem}")
-
-    def times(key: str) -> FloatArray:
-        request.notes.append(f"Times are the edges' attribute {key!r}.")
-        values = series_of([attrs.get(key) for attrs in attributes])
-        spelling = request.spelling
-        if values.dtype.is_numeric() and not spelling.date_format and not values.has_nulls():
-            spelling = spelling._replace(date_format=number_format(values.to_numpy(), key))
-        return parse_times(values, spelling, refuse, request.notes)
-
-    start = times(roles.get("t") or roles["start"])
-    nodes, (members, _) = number_objects([hypergraph.members, hypergraph.nodes])
-    if "end" in roles and np.all(sizes == 2):
-        if np.any(backward := (end := times(roles["end"])) < start):
-            refuse(int(np.argmax(backward)), "it ends before it starts. Correct or remove it.")
-        return build_contacts(nodes, members[::2], members[1::2], start, end, request)
-    if "end" in roles:
-        request.notes.append("Each group is placed at its start, and its end is ignored.")
-    return build_groups(nodes, np.repeat(np.arange(len(edges)), sizes), members, start, request)
-
-
-def _stored(hypergraph: _Hypergraph) -> Contacts | Groups:
-    header, attributes, sizes = hypergraph.header, hypergraph.attributes, hypergraph.sizes
-    nodes = stored_nodes(header, hypergraph.name)
-    names = _names(nodes)
-    if not set(names) >= set(hypergraph.nodes):
-        raise ValueError("nodes were added")
-
-    def times(key: str) -> FloatArray:
-        return np.fromiter(map(itemgetter(key), attributes), float)
-
-    members = _positions(hypergraph.members, names)
-    if header["record"] == "contacts":
-        if np.any(sizes != 2):
-            raise ValueError("a contact does not have two nodes")
-        return stored_contacts(header, nodes, members[::2], members[1::2], times("start"), times("end"))
-    initiator = _positions(map(itemgetter("initiator"), attributes), names) if header["initiators"] else None
-    return stored_groups(header, nodes, sizes, members, times("timestamp"), initiator)
+def _stored(name: str, hypergraph: Hypergraph, header: Header, request: Request) -> Contacts | Groups | Table:
+    """The record in a file of ours. Where another program has changed its nodes or links, the rows decide."""
+    nodes, sizes, edges = stored_nodes(header, name), hypergraph.sizes, hypergraph.edges.values()
+    check_memory(BYTES_A_NODE * len(nodes), f"Reading the {len(nodes):,} nodes of {name}", "Use Parquet.")
+    names, is_contacts = _names(nodes), header["record"] == "contacts"
+    number = dict(zip(names, range(len(nodes)), strict=True))
+    label, present = dict(zip(names, nodes, strict=True)), {*hypergraph.nodes, *hypergraph.members}
+    links = decode(header["links"]) if is_contacts else np.empty((0, 2), int)
+    if present == label.keys() and np.all(sizes == 2 if is_contacts else sizes > 0):
+        members = np.fromiter(map(number.__getitem__, hypergraph.members), np.int32)
+        attributes = attributes_by_name({label[node]: values for node, values in hypergraph.nodes.items()})
+        if not is_contacts:
+            time = np.fromiter(map(itemgetter("timestamp"), edges), float)
+            initiator = np.array([number[x["initiator"]] for x in edges], np.int32) if header["initiators"] else None
+            return replace(stored_groups(header, nodes, sizes, members, time, initiator), attributes=attributes)
+        start, end = (np.fromiter(map(itemgetter(key), edges), float) for key in ("start", "end"))
+        with suppress(UnknownLink):
+            record = stored_contacts(header, nodes, members[::2], members[1::2], start, end)
+            return replace(record, attributes=attributes)
+        links = links[:0]
+    request.notes.append("The nodes or links were changed after the record was written, so its origin is dropped.")
+    if not (present <= label.keys() or present >= label.keys()):  # after a relabelling, the old numbers mean nothing
+        links = links[:0]
+    pairs = [(nodes[u], nodes[v]) for u, v in links.tolist() if names[u] in present and names[v] in present]
+    kept = sizes > is_contacts  # removing a node leaves its contacts with one end
+    edited = Hypergraph(
+        {label.get(node, node): hypergraph.nodes.get(node, {}) for node in present},
+        dict(compress(hypergraph.edges.items(), kept)),
+        sizes[kept],
+        [label.get(node, node) for node in compress(hypergraph.members, np.repeat(kept, sizes))],
+    )
+    stated = Stated(checked_window(*header["window"]), header["resolution"], links=pairs)
+    return hypergraph_table(name, edited, request, stated)

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +11,35 @@ import polars as pl
 
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.contacts import Contacts
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
+from hypertempo.core.limits import check_memory
 from hypertempo.readwrite.convert import numbered_frame
 from hypertempo.readwrite.labels import label_series, plain_labels
-from hypertempo.readwrite.sources import File, unpacking_allowance
-from hypertempo.readwrite.stored import KEY, header_of, restoring, stored_contacts, stored_groups, stored_nodes
+from hypertempo.readwrite.sources import File
+from hypertempo.readwrite.stored import (
+    KEY,
+    Header,
+    decode,
+    encode,
+    header_of,
+    restoring,
+    stored_contacts,
+    stored_groups,
+    stored_nodes,
+)
 from hypertempo.readwrite.tables import Table, frame_table
 
 MAGIC = b"PAR1"
+BYTES_A_ROW = 80
 PIECE = 2**25  # Arrow refuses a file in which one value of the metadata passes 100 MB
 
 
 def write_parquet(record: Contacts | Groups, path: Path) -> None:
-    header, names = json.dumps(header_of(record), allow_nan=False), _names(record.nodes)
+    entries, names = header_of(record), _names(record.nodes)
+    if record.attributes:
+        entries["attributes"] = {name: encode(dict(values), str) for name, values in record.attributes.items()}
+    header = json.dumps(entries, allow_nan=False)
     if isinstance(record, Contacts):
         frame = numbered_frame(record, names)
     else:
@@ -43,11 +59,8 @@ def read_parquet(file: File) -> Contacts | Groups | Table:
     try:
         metadata = pl.read_parquet_metadata(io.BytesIO(file.data))
         rows = pl.scan_parquet(file.data)
-        count, limit = rows.select(pl.len()).collect().item(), unpacking_allowance(len(file.data)) // 6
-        if count > limit:
-            raise LimitError(
-                f"{file.name} unpacks to {count:,} rows, and the limit for a file of its size is {limit:,}."
-            )
+        count = rows.select(pl.len()).collect().item()
+        check_memory(BYTES_A_ROW * count, f"Reading the {count:,} rows of {file.name}", "Pass a part of it as a frame.")
         frame = rows.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise HypertempoError(f"{file.name} is a damaged or truncated Parquet file. Copy or write it again.") from error
@@ -55,16 +68,18 @@ def read_parquet(file: File) -> Contacts | Groups | Table:
         return frame_table(frame, file.name)
     with restoring(file.name):
         header = json.loads("".join(metadata.get(_key(k), "") for k in range(len(metadata))))
-        nodes = stored_nodes(header, file.name)
-        if header["record"] == "contacts":
-            u, v = (_numbers(frame[end], nodes) for end in "ij")
-            return stored_contacts(header, nodes, u, v, frame["start"].to_numpy(), frame["end"].to_numpy())
-        sizes, members = (
-            frame["members"].list.len().to_numpy(),
-            _numbers(frame["members"].explode().drop_nulls(), nodes),
-        )
-        initiator = _numbers(frame["initiator"], nodes) if header["initiators"] else None
-        return stored_groups(header, nodes, sizes, members, frame["t"].to_numpy(writable=True), initiator)
+        attributes = {name: decode(values) for name, values in header.get("attributes", {}).items()}
+        return replace(_record(header, stored_nodes(header, file.name), frame), attributes=attributes)
+
+
+def _record(header: Header, nodes: Sequence[Hashable], frame: pl.DataFrame) -> Contacts | Groups:
+    if header["record"] == "contacts":
+        u, v = (_numbers(frame[end], nodes) for end in "ij")
+        return stored_contacts(header, nodes, u, v, frame["start"].to_numpy(), frame["end"].to_numpy())
+    sizes = frame["members"].list.len().to_numpy()
+    members = _numbers(frame["members"].explode().drop_nulls(), nodes)
+    initiator = _numbers(frame["initiator"], nodes) if header["initiators"] else None
+    return stored_groups(header, nodes, sizes, members, frame["t"].to_numpy(writable=True), initiator)
 
 
 def _key(piece: int) -> str:

@@ -1,4 +1,4 @@
-"""The observation window and the node set, as the user states them."""
+"""The observation window, the resolution and the node set, as the user states them."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -12,9 +12,9 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
 from hypertempo.core.records import Window, describe_window
-from hypertempo.readwrite.assembly import Request
-from hypertempo.readwrite.grids import Grid
+from hypertempo.readwrite.assembly import Grid
 from hypertempo.readwrite.labels import number_objects, plain_labels
+from hypertempo.readwrite.request import Request
 
 Record = Contacts | Groups
 
@@ -47,6 +47,18 @@ def in_window(record: Record, window: Window, request: Request) -> Record:
     return record
 
 
+def at_resolution(record: Record, resolution: float | None) -> Record:
+    """A record that came with its own window and resolution, at the resolution that was asked for."""
+    if resolution is None or resolution == record.resolution:
+        return record
+    if isinstance(record, Contacts):
+        return record.windowed(resolution)
+    grid = Grid(record.window[0], resolution)
+    time = grid.time(np.floor(grid.position(record.time)))
+    end = max(grid.time(np.ceil(grid.position(np.array(record.window[1])))), time.max(initial=-np.inf) + grid.step)
+    return replace(record, time=time, window=(grid.origin, float(end)), resolution=grid.step)
+
+
 def on_nodes(record: Record, nodes: Iterable[Hashable], request: Request) -> Record:
     """The record among `nodes`: others are dropped with their contacts, and new ones are silent."""
     if isinstance(nodes, str | bytes) or not isinstance(nodes, Iterable):
@@ -58,6 +70,12 @@ def on_nodes(record: Record, nodes: Iterable[Hashable], request: Request) -> Rec
         raise HypertempoError(f"None of nodes= is in the record, whose labels are such as {examples}.")
     request.count("Nodes outside nodes= dropped", np.count_nonzero(number < 0))
     request.count("Silent nodes added", len(labels) - np.count_nonzero(number >= 0))
+    renamed = {old: labels[k] for old, k in zip(record.nodes, number.tolist(), strict=True) if k >= 0}
+    attributes = {
+        name: {renamed[node]: value for node, value in values.items() if node in renamed}
+        for name, values in record.attributes.items()
+    }
+    record = replace(record, attributes=attributes)
     if isinstance(record, Groups):
         strangers = np.concatenate(([0], np.cumsum(number[record.members] < 0)))
         inside = np.diff(strangers[record.offsets]) == 0

@@ -1,12 +1,16 @@
-"""What Parquet and HIF store beside the rows, so that a record comes back whole."""
+"""What is stored beside the rows, so that a record comes back whole. Nothing is pickled or evaluated."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import base64
+import csv
+import math
+import re
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
+from polars.exceptions import PolarsError
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import positive_number
@@ -14,14 +18,22 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.labels import sorted_labels
+from hypertempo.core.limits import check_size
 from hypertempo.core.network import Network
 from hypertempo.core.records import Origin, checked_window
-from hypertempo.readwrite.encoding import decode, encode
+from hypertempo.readwrite.tables import Stated
 
 FORMAT_VERSION = 1
 KEY = "hypertempo"
 
 Header = dict[str, Any]
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "frozenset": frozenset}
+_ARRAY_TYPES = {"f": "<f8", "i": "<i4"}
+MARKER = "# hypertempo"
+
+
+class UnknownLink(LookupError):
+    """A row of a stored record joins two nodes that its header does not."""
 
 
 def header_of(record: Contacts | Groups) -> Header:
@@ -33,7 +45,7 @@ def header_of(record: Contacts | Groups) -> Header:
 
         model = encode_model(record.origin.model, network)
         origin = {"seed": encode(record.origin.seed), "method": record.origin.method, "model": model}
-    return {
+    header = {
         "version": FORMAT_VERSION,
         "record": "groups" if network is None else "contacts",
         "window": list(map(float, record.window)),
@@ -41,9 +53,10 @@ def header_of(record: Contacts | Groups) -> Header:
         "notes": list(record.notes),
         "origin": origin,
         "nodes": encode(record.nodes),
-        **({"initiators": record.initiator is not None} if isinstance(record, Groups) else {}),
-        **({} if network is None else {"links": encode(network.ends)}),
     }
+    if isinstance(record, Groups):
+        return header | {"initiators": record.initiator is not None}
+    return header | {"links": encode(record.network.ends)}
 
 
 def check_version(version: Any, name: str) -> None:
@@ -61,7 +74,7 @@ def restoring(name: str) -> Iterator[None]:
         yield
     except HypertempoError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, pl.exceptions.PolarsError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, PolarsError) as error:
         raise HypertempoError(
             f"{name} is damaged, or was changed after it was written ({error!r:.200}). Write it again."
         ) from error
@@ -71,6 +84,7 @@ def stored_nodes(header: Header, name: str) -> Sequence[Hashable]:
     """The labels in a header of a version that can be read."""
     check_version(header["version"], name)
     nodes = decode(header["nodes"])
+    check_size(len(nodes), np.iinfo(np.int32).max, f"The number of nodes in {name}", "The file is damaged.")
     if not isinstance(nodes, range):
         _require(len(set(nodes)) == len(nodes) and nodes == sorted_labels(nodes), "nodes must be sorted and distinct")
     return nodes
@@ -84,7 +98,8 @@ def stored_contacts(
     _require(np.all((ends[:, 0] >= 0) & (ends[:, 0] < ends[:, 1]) & (ends[:, 1] < len(nodes))), "a link has no nodes")
     network = Network.from_pairs(nodes, *ends.T)[0]
     link, (window, resolution) = network.find_links(u, v), _frame(header, start, end)
-    _require(np.all(link >= 0), "a row is on no link of the network")
+    if np.any(link < 0):
+        raise UnknownLink("a row is on no link of the network")
     record = Contacts.from_intervals(network, link, start, end, window, resolution)
     return replace(record, origin=_origin(header, network), notes=tuple(map(str, header["notes"])))
 
@@ -125,3 +140,90 @@ def _origin(header: Header, network: Network | None) -> Origin | None:
 def _require(condition: Any, problem: str) -> None:
     if not condition:
         raise ValueError(problem)
+
+
+def _refuse_label(value: Any) -> Any:
+    raise HypertempoError(
+        f"A label of type {type(value).__name__} cannot be stored. Use numbers, text, or tuples of them."
+    )
+
+
+def _refuse_entry(entry: dict[str, Any]) -> Any:
+    raise ValueError(f"unknown entry {list(entry)}")
+
+
+def encode(value: Any, other: Callable[[Any], Any] = _refuse_label) -> Any:
+    """`value` as JSON data. What JSON lacks becomes an object whose first key names its type.
+
+    Examples
+    --------
+    >>> encode((2, "2", np.int64(3), float("inf")))
+    {'tuple': [2, '2', 3, {'float': 'inf'}]}
+    """
+    if isinstance(value, np.number | np.bool_ | np.str_):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, range):
+        return {"range": [value.start, value.stop, value.step]}
+    if isinstance(value, tuple | list):
+        return {"tuple": [x if type(x) in (int, str) else encode(x, other) for x in value]}
+    if isinstance(value, frozenset):
+        return {"frozenset": sorted((encode(x, other) for x in value), key=repr)}
+    if isinstance(value, dict):
+        return {"dict": [[encode(key, other), encode(x, other)] for key, x in value.items()]}
+    if isinstance(value, np.ndarray):
+        data = base64.b64encode(value.astype(_ARRAY_TYPES[value.dtype.kind]).tobytes()).decode()
+        return {"array": data, "kind": value.dtype.kind, "shape": list(value.shape)}
+    return other(value)
+
+
+def decode(entry: Any, other: Callable[[dict[str, Any]], Any] = _refuse_entry) -> Any:
+    """The value that `encode` turned into `entry`."""
+    if not isinstance(entry, dict):
+        return entry
+    if "float" in entry:
+        return float(entry["float"])
+    if "range" in entry:
+        return range(*entry["range"])
+    if "dict" in entry:
+        return {decode(key, other): decode(x, other) for key, x in entry["dict"]}
+    if "array" in entry:
+        return (
+            np.frombuffer(base64.b64decode(entry["array"]), _ARRAY_TYPES[entry["kind"]]).reshape(entry["shape"]).copy()
+        )
+    for name, collection in _COLLECTIONS.items():
+        if name in entry:
+            return collection(decode(x, other) for x in entry[name])
+    return other(entry)
+
+
+def preamble_rows(stated: Stated) -> Iterator[tuple[object, ...]]:
+    yield MARKER, FORMAT_VERSION
+    yield "# window", *map(float, stated.window or ())
+    yield "# resolution", "none" if stated.resolution is None else float(stated.resolution)
+    yield from (("# node", node) for node in stated.nodes)
+    yield from (("# link", *link) for link in stated.links)
+
+
+def parse_preamble(comments: list[str], name: str) -> Stated | None:
+    """The window, resolution, silent nodes and never-active links among a file's comments, if they are there."""
+    marks = [mark for line in comments if (mark := re.match(rf"{MARKER}([,;\t])(\d+)", line))]
+    if not marks:
+        return None
+    if len(marks) > 1:
+        raise HypertempoError(f"{name} holds several records end to end. Read each from a file of its own.")
+    check_version(marks[0][2], name)
+    found: dict[str, list[list[str]]] = {"# window": [], "# resolution": [], "# node": [], "# link": []}
+    for line in comments:
+        key, *cells = next(csv.reader([line], delimiter=marks[0][1]))
+        found.get(key, []).append([cell for cell in cells if cell])
+    try:
+        ((start, end),), ((step,),) = found["# window"], found["# resolution"]
+        window = checked_window(float(start.replace(",", ".")), float(end.replace(",", ".")))
+        resolution = None if step == "none" else positive_number("resolution", float(step.replace(",", ".")))
+        return Stated(window, resolution, [node for (node,) in found["# node"]], [(i, j) for i, j in found["# link"]])
+    except ValueError:
+        raise HypertempoError(f"The '#' lines at the top of {name} are damaged. Restore or remove them all.") from None

@@ -1,5 +1,8 @@
 """The model that made a record, as JSON data. Only the package's models and SymPy's operations are rebuilt."""
 
+import math
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import sympy as sp
@@ -9,17 +12,17 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from hypertempo.core import laws
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.graphs import CompleteGraph
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
+from hypertempo.core.limits import check_size
 from hypertempo.core.link_models import LinkModel
 from hypertempo.core.network import Network, Simplex
 from hypertempo.core.pithon import Pithon
-from hypertempo.readwrite.encoding import decode, encode
+from hypertempo.readwrite.stored import decode, encode
 
-_BY_PARAMETERS: dict[str, Any] = {"Hoad": Hoad, "HiddenVariables": HiddenVariables} | {
-    name: getattr(laws, name) for name in laws.__all__ if name != "Law"
-}
+MAX_DIGITS = 10_000  # of a power in a stored expression; 9^9^9 alone has 370 million
+MAX_ARGUMENT = 1000  # of a function such as factorial or exp, whose cost grows with its argument
+
 _CONSTANTS = {str(x): x for x in (sp.pi, sp.E, sp.oo, -sp.oo, sp.EulerGamma, sp.true, sp.false)}
 _OPERATIONS = {
     operation.__name__: operation
@@ -28,6 +31,7 @@ _OPERATIONS = {
     and issubclass(operation, Application | Relational | sp.Add | sp.Mul | sp.Pow)
     and operation not in (sp.Function, sp.WildFunction)
 }
+_CHEAP = (sp.Add, sp.Mul, sp.Min, sp.Max, sp.Abs, sp.log, sp.Heaviside, sp.KroneckerDelta, Relational, ExprCondPair)
 
 
 def encode_model(model: Any, network: Network | None) -> Any:
@@ -37,23 +41,15 @@ def encode_model(model: Any, network: Network | None) -> Any:
     """
 
     def part(value: Any) -> Any:
-        name = type(value).__name__
         if isinstance(value, Network):
             return {"network": None if value == network else encode((value.nodes, value.ends))}
         if isinstance(value, sp.Basic):
             return _encode_expression(value)
-        if isinstance(value, Pithon):
-            graph = (
-                {"size": value.network.size} if isinstance(value.network, CompleteGraph) else {"graph": value.network}
-            )
-            name, parameters = "Pithon", graph | value.parameters
-        elif isinstance(value, LinkModel):
-            name, parameters = "LinkModel", {"network": value.network, **value.rate_table._asdict()}
-        elif name in _BY_PARAMETERS:
-            parameters = value.parameters
-        else:
+        name = type(value).__name__
+        if name not in _CLASSES:
             raise HypertempoError(f"A {name} cannot be stored.")
-        return {"class": name, "parameters": {key: encode(x, part) for key, x in parameters.items()}}
+        arguments = _CLASSES[name][1](value)
+        return {"class": name, "parameters": {key: encode(x, part) for key, x in arguments.items()}}
 
     try:
         return encode(model, part)
@@ -69,12 +65,21 @@ def decode_model(entry: Any, network: Network | None) -> Any:
             return network if entry["network"] is None else Network(*decode(entry["network"]))
         if "class" not in entry:
             return _decode_expression(entry)
-        parameters = {key: decode(x, part) for key, x in entry["parameters"].items()}
-        if entry["class"] == "Pithon":
-            return (Pithon.complete if "size" in parameters else Pithon)(**parameters)
-        return (_BY_PARAMETERS | {"LinkModel": _link_model})[entry["class"]](**parameters)
+        return _CLASSES[entry["class"]][0](**{key: decode(x, part) for key, x in entry["parameters"].items()})
 
     return decode(entry, part)
+
+
+def _pithon(size: Any = None, **arguments: Any) -> Pithon:
+    return Pithon(**arguments) if size is None else Pithon.complete(size, **arguments)
+
+
+def _pithon_arguments(model: Pithon) -> dict[str, Any]:
+    """The complete graph on 0, 1, ... is stored by its size, which may be a symbol or very large."""
+    graph = model.network
+    if graph.unset or (graph.is_complete and graph.nodes == range(graph.n_linked_nodes)):
+        return {"size": graph.n_nodes} | model.parameters
+    return {"graph": graph} | model.parameters
 
 
 def _link_model(network: Network, offsets: Any, rates: Any) -> LinkModel:
@@ -84,6 +89,16 @@ def _link_model(network: Network, offsets: Any, rates: Any) -> LinkModel:
         return table[offset[link] + active][state]
 
     return LinkModel(network, stored_rates)
+
+
+# For each name, the constructor and the function that gives its arguments.
+_CLASSES: dict[str, tuple[Callable[..., Any], Callable[[Any], dict[str, Any]]]] = {
+    "Pithon": (_pithon, _pithon_arguments),
+    "LinkModel": (_link_model, lambda model: {"network": model.network, **model.rate_table._asdict()}),
+    "Hoad": (Hoad, attrgetter("parameters")),
+    "HiddenVariables": (HiddenVariables, attrgetter("parameters")),
+    **{name: (getattr(laws, name), attrgetter("parameters")) for name in laws.__all__ if name != "Law"},
+}
 
 
 def _encode_expression(expression: sp.Basic) -> dict[str, Any]:
@@ -98,6 +113,7 @@ def _encode_expression(expression: sp.Basic) -> dict[str, Any]:
     name = type(expression).__name__
     if type(expression) not in (_OPERATIONS.get(name), ExprCondPair):
         raise HypertempoError(f"{name} cannot be stored.")
+    _check_cost(expression)
     return {"operation": name, "arguments": list(map(_encode_expression, expression.args))}
 
 
@@ -114,4 +130,31 @@ def _decode_expression(entry: dict[str, Any]) -> sp.Basic:
     arguments = list(map(_decode_expression, entry["arguments"]))
     if entry["operation"] == "ExprCondPair":
         return ExprCondPair(*arguments)
-    return _OPERATIONS[entry["operation"]](*arguments, evaluate=False)
+    expression = _OPERATIONS[entry["operation"]](*arguments, evaluate=False)
+    _check_cost(expression)
+    return expression
+
+
+def _check_cost(expression: sp.Basic) -> None:
+    """Refuse an operation that would take very long to evaluate. Its arguments have passed this check."""
+    remedy = "Such a model is not rebuilt. Remove the origin from the file."
+    if expression.is_Pow:
+        check_size(_digits(expression), MAX_DIGITS, "The number of digits of a power in the stored model", remedy)
+    elif not isinstance(expression, _CHEAP):
+        for size in (_size(argument) for argument in expression.args):
+            check_size(size, MAX_ARGUMENT, f"An argument of {type(expression).__name__} in the stored model", remedy)
+
+
+def _size(expression: sp.Basic) -> float:
+    """The absolute value of a number, and 1 for anything else."""
+    return float(abs(expression.evalf())) if isinstance(expression, sp.Expr) and expression.is_number else 1
+
+
+def _digits(expression: sp.Basic) -> float:
+    """About how many digits the numbers in `expression` have once it is multiplied out."""
+    if expression.is_Rational:
+        return math.log10(max(abs(expression.p), expression.q))
+    if expression.is_Pow:
+        base = _digits(expression.base)
+        return base and base * max(_size(expression.exp), 1)
+    return sum(map(_digits, expression.args)) + bool(expression.is_number)

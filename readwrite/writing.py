@@ -10,19 +10,25 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
+from hypertempo.core.arrays import FloatArray
 from hypertempo.core.contacts import Contacts
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
+from hypertempo.core.limits import check_memory
+from hypertempo.readwrite.assembly import natural_step
 from hypertempo.readwrite.atomic import PathLike, atomic_write, check_writable
-from hypertempo.readwrite.coded_dates import number_format
 from hypertempo.readwrite.convert import checked_record, numbered_frame, step_frame
 from hypertempo.readwrite.doubts import odd_label
-from hypertempo.readwrite.grids import natural_step
 from hypertempo.readwrite.hif import write_hif
 from hypertempo.readwrite.labels import as_meant, label_series, plain_labels
 from hypertempo.readwrite.parquet import write_parquet
-from hypertempo.readwrite.preamble import FORMULA, MAX_COMMENT_LINES, Preamble
+from hypertempo.readwrite.spells import number_format
+from hypertempo.readwrite.stored import preamble_rows
+from hypertempo.readwrite.tables import Stated
+from hypertempo.readwrite.times import MISSING
 
+FORMULA = r"^([=+\-@'])"  # a spreadsheet would run such a cell, unless it starts with an apostrophe
+BYTES_A_COMMENT = 400  # to read it back
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
 _WRITERS = {".parquet": write_parquet, ".json": write_hif, ".hif": write_hif}
 SUFFIXES = (*_WRITERS, *_SEPARATORS, *(f"{suffix}.gz" for suffix in _SEPARATORS))
@@ -36,10 +42,10 @@ def write(record: Contacts | Groups, path: PathLike) -> None:
     record : Contacts or Groups
     path : str or path
         Its ending gives the format. ``.parquet``, and ``.json`` or ``.hif`` for HIF, keep the whole record,
-        with the types of its labels and the model and seed that made it. ``.csv``, and ``.tsv``, ``.txt`` or
-        ``.dat`` for tabs, each with or without ``.gz``, hold contact rows (t, i, j), intervals in continuous
-        time (start, end, i, j) or the members of groups (t, group, node). Where those rows do not show the
-        window, resolution, silent nodes or never-active links, ``#`` lines above them do.
+        with the types of its labels, the nodes' attributes, and the model and seed that made it. ``.csv``, and
+        ``.tsv``, ``.txt`` or ``.dat`` for tabs, each with or without ``.gz``, hold contact rows (t, i, j), intervals
+        in continuous time (start, end, i, j) or the members of groups (t, group, node). Where those rows do not show
+        the window, resolution, silent nodes or never-active links, ``#`` lines above them do.
 
     Examples
     --------
@@ -83,19 +89,11 @@ def _write_rows(record: Contacts | Groups, file: IO[bytes], separator: str) -> N
     stepped = isinstance(record, Contacts) and record.resolution is not None
     frame = step_frame(record, names) if isinstance(record, Contacts) and stepped else numbered_frame(record, names)
     times = np.concatenate([frame[name].to_numpy() for name in ("t", "start", "end") if name in frame.columns])
-    preamble = _preamble(record, names)
-    shown = (times.min(), times.max() + (record.resolution or 0)) if len(times) else None
-    if (
-        escaped
-        or odd_label(names.to_list() if names.dtype == pl.String else ())
-        or number_format(times, "") != "number"
-        or preamble.nodes
-        or preamble.links
-        or record.window != shown
-        or natural_step(times) != record.resolution
-    ):
+    stated = _stated(record, names)
+    has_odd_labels = names.dtype == pl.String and (escaped or names.is_in(MISSING).any() or odd_label(names.to_list()))
+    if has_odd_labels or stated.nodes or stated.links or not _shows_its_clock(record, times):
         text = io.StringIO()
-        csv.writer(text, delimiter=separator, lineterminator="\n").writerows(preamble.rows())
+        csv.writer(text, delimiter=separator, lineterminator="\n").writerows(preamble_rows(stated))
         file.write(text.getvalue().encode())
     if not np.any(times % 1) and np.all(np.abs(times) < 2**63):
         frame = frame.with_columns(pl.col(pl.Float64).cast(pl.Int64))
@@ -103,19 +101,24 @@ def _write_rows(record: Contacts | Groups, file: IO[bytes], separator: str) -> N
         file.write(frame.slice(first, 2**20).write_csv(separator=separator, include_header=not first).encode())
 
 
-def _preamble(record: Contacts | Groups, names: pl.Series) -> Preamble:
+def _shows_its_clock(record: Contacts | Groups, times: FloatArray) -> bool:
+    """Whether the times alone give back the window and the resolution, and pass for plain numbers."""
+    distinct, rows = np.unique(times, return_counts=True)
+    if not len(times) or record.window != (distinct[0], distinct[-1] + (record.resolution or 0)):
+        return False
+    return natural_step(distinct, rows) == record.resolution and number_format(distinct) is None
+
+
+def _stated(record: Contacts | Groups, names: pl.Series) -> Stated:
     if isinstance(record, Contacts):
         silent = record.network.degree == 0
         idle = record.network.ends[np.bincount(record.link, minlength=record.network.n_links) == 0]
     else:
         silent, idle = np.bincount(record.members, minlength=len(names)) == 0, np.empty((0, 2), int)
-    if (count := len(idle) + np.count_nonzero(silent)) > MAX_COMMENT_LINES - 3:
-        raise LimitError(
-            f"This record has {count:,} silent nodes and never-active links, each of which takes a comment line, "
-            f"and the limit is {MAX_COMMENT_LINES:,} such lines. Write .parquet."
-        )
+    count = len(idle) + int(silent.sum())
+    check_memory(BYTES_A_COMMENT * count, f"A text file of {count:,} silent nodes and idle links", "Write .parquet.")
     links = list(zip(names.gather(idle[:, 0]).to_list(), names.gather(idle[:, 1]).to_list(), strict=True))
-    return Preamble(record.window, record.resolution, names.filter(silent).to_list(), links)
+    return Stated(record.window, record.resolution, names.filter(silent).to_list(), links)
 
 
 def _names(nodes: Sequence[Hashable]) -> tuple[pl.Series, bool]:

@@ -15,7 +15,7 @@ FAMILIES = {"complete": "complete:5", "watts-strogatz": "watts-strogatz:100,10,0
 NETWORKX_LINK_BYTES = 400
 
 
-def read_graph(text: str, reading: Reading, seed: int) -> Network | CompleteGraph:
+def read_graph(text: str, reading: Reading, seed: int) -> Network:
     """The graph that `text` names, in a form that `Pithon` takes."""
     family, colon, values = text.partition(":")
     family = family.lower().replace("_", "-")

@@ -17,18 +17,27 @@ def _option(description: str, **settings: Any) -> Any:
     return typer.Option(help=f"Reading: {description}", **settings)
 
 
+def _step(text: str) -> float | str:
+    return text if text.isalpha() else float(text)
+
+
 @dataclass(frozen=True)
 class Reading:
     """Each field is a keyword of `readwrite.read`, and an option of every command that reads a file."""
 
     columns: Annotated[str | None, _option("the role of each column, such as i,j,t or t,members.")] = None
-    resolution: Annotated[float | None, _option("the width of a time step.")] = None
+    resolution: Annotated[
+        Any, _option("the width of a time step, or month, quarter or year.", parser=_step, metavar="STEP")
+    ] = None
     window: Annotated[
         tuple[str, str] | None, _option("when observation began and ended, as numbers or dates.", metavar="START END")
     ] = None
     encoding: Annotated[str, _option("the text encoding, such as cp1252 or utf-16.")] = "utf-8"
-    date_format: Annotated[str | None, _option("how dates are spelt: '%d/%m/%Y %H:%M', serial or number.")] = None
+    date_format: Annotated[str | None, _option("how dates are spelt: '%d/%m/%Y %H:%M', serial, number or 24h.")] = None
     decimal: Annotated[str | None, _option("the decimal mark, '.' or ','.")] = None
+    skip_invalid: Annotated[
+        bool, typer.Option("--skip-invalid", help="Reading: leave out rows without a node or a time, and count them.")
+    ] = False
 
     def record(self, path: Path | str) -> Any:
         return readwrite.read(path, **asdict(self))

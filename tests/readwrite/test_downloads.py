@@ -1,6 +1,7 @@
 import functools
 import hashlib
 import http.server
+import os
 import threading
 
 import pytest
@@ -43,6 +44,15 @@ def test_a_download_is_cached_and_credited(served, cache, capsys):
     assert record.notes[0] in shown.err and not shown.out
     (served / "tiny.dat").unlink()
     assert readwrite.dataset("tiny-2000", quiet=True) == record
+
+
+def test_a_download_gets_the_users_umask(served, cache):
+    (served / "tiny.dat").write_bytes(CONTENT)
+    before = os.umask(0o027)
+    try:
+        assert readwrite.dataset_path("tiny").stat().st_mode & 0o777 == 0o640
+    finally:
+        os.umask(before)
 
 
 def test_a_wrong_download_is_not_kept(served, cache):

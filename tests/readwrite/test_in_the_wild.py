@@ -11,7 +11,6 @@ import pytest
 
 import hypertempo as ht
 from hypertempo import readwrite
-from hypertempo.readwrite import delimited
 
 T = 1_560_426_900  # 2019-06-13 11:55:00 UTC
 TRIO = "Ann,Bob\nBob,Cy\nAnn,Cy\n"
@@ -38,7 +37,7 @@ def test_no_header_or_mark_becomes_a_node(text, options, read_text):
 
 
 @pytest.mark.parametrize(
-    "text", ["a b", "Ann Bob\nCy Dee", "0 1\n1 a\na b\nb c", "team_a team_b\nteam_c team_d\nteam_c team_e", "0,1\n2,3"]
+    "text", ["a b", "0 1\n1 a\na b\nb c", "team_a team_b\nteam_c team_d\nteam_c team_e", "0,1\n2,3"]
 )
 def test_no_link_becomes_a_header(text, read_text):
     assert len(read_text(text)) == len(text.splitlines())
@@ -73,10 +72,6 @@ def test_words_for_groups_above_rows_of_pairs(top, read_text, spells):
     assert spells(read_text(f"{top}\n0 a b x\n20 a b x\n20 b c y")) == [(0, 40, "a", "b"), (20, 40, "b", "c")]
 
 
-def test_the_nodes_are_neighbouring_columns(read_text):
-    assert read_text("user,item,timestamp,state\nu,v,0,u\nw,x,20,v").nodes == ("u", "v", "w", "x")
-
-
 def test_sorted_pairs_are_not_taken_for_intervals(read_text):
     pairs = np.sort([np.random.default_rng(k).choice(100, 2, replace=False) for k in range(60)])
     text = "".join(f"{i} {j} {900 + 20 * (k // 2)} {920 + 20 * (k // 2)}\n" for k, (i, j) in enumerate(pairs))
@@ -92,7 +87,7 @@ def test_the_size_line_of_matrix_market_is_no_link(read_text):
 @pytest.mark.parametrize(
     ("title", "times", "options"),
     [
-        ("Time", "43629.4965277778 43629.4967592593 43629.4972222222", {}),
+        ("Time", "43629.4965277778 43629.4967592593 43629.4972222222", {"date_format": "serial"}),
         ("Date", "43629.49653 43629.49676 43629.49722", {}),
         ("Time", "43629.49653 43629.49676 43629.49722", {"date_format": "serial"}),
         ("Time", "20190613115500 20190613115520 20190613115600", {}),
@@ -118,10 +113,10 @@ def test_dates_that_look_like_numbers(title, times, options, read_text, spells):
         ("time,i,j,duration\n9:00,a,b,0:05", {}, 300),
         ("time,i,j,duration\n9:00:20,a,b,5", {}, 5),
         ("time_min,i,j,duration_h\n10,a,b,2", {}, 120),
-        ("time,i,j,duration_min\n10,a,b,2", {}, 2),
+        ("time,i,j,duration_min\n10,a,b,2", {"columns": "t:min,i,j,duration"}, 2),
         (f"time,i,j,duration_ms\n{T},a,b,2000", {}, 2),
         (f"{T},1,5,-78\n{T + 1},3,8,-64\n{T + 2},4,1,-60", {}, 3),
-        ("i,j,start,end\na,b,43629.375,43629.3784722222", {}, 300),
+        ("i,j,start,end\na,b,43629.375,43629.3784722222", {"date_format": "serial"}, 300),
         ("0 a {'t': 20, 'w': 1}\na b {'w': 2, 't': 40}\n0 a {'t': 60}", {}, 60),
         ("person1,person2,from,to\na,b,10,25", {}, 15),
         ("who,with,from,to\na,b,9:00,9:10\nb,c,9:05,9:20", {}, 1200),
@@ -172,19 +167,20 @@ DOUBTS = {
     "'Day' seems to be a part of the time": "Day,Time,From,To\nMon,9:00,a,b\nTue,10:00,a,c",
     "'month' seems to be a part of the time": "year,month,i,j\n2019,1,a,b\n2019,2,a,b\n2020,1,b,c",
     "line 3: the clock jumps back": "t,i,j\n23:59:40,a,b\n00:00:00,a,b",
-    "switch links on and off": "0 CONN 1 2 up\n20 CONN 1 3 up\n40 CONN 1 2 down",
+    "switch links on and off": "0 CONN 1 2 up\n20 CONN 2 3 up\n40 CONN 1 2 down",
     "Gephi's sets of times": 'Source,Target,Timeset\n1,2,"<[2000.0, 2005.0]>"',
     "'node3' seems to hold nodes": "time,node1,node2,node3\n0,1,2,3\n20,1,2,\n40,2,3,4",
     "If labels have spaces": "0 Ann Lee Bob Ray\n20 Bob Ray Ann Lee",
     "'b,c' seems to list several": 'time,from,to\n0,a,"b,c"\n20,a,b',
     "'(0' holds an open bracket": "(0, 1)\n(1, 2)\n(0, 2)",
-    "users and items": "user_id,item_id,timestamp\n0,0,0\n1,0,20\n1,2,40",
     "stood for nobody": "timestamp,user_a,user_b\n0,0,-1\n300,3,5",
-    "duration_min": "time,i,j,duration\n9:00,a,b,5",
+    "duration:min": "time,i,j,duration\n9:00,a,b,5",
     "a spreadsheet's days": "t,i,j\n43629.49653,a,b\n43629.49676,a,b",
     "cut times such as 1.56043E+09 short": "t,i,j\n1.56043E+09,a,b\n1.56044E+09,a,c",
     "date_format='%H%M'": "t,i,j\n0959,a,b\n1000,a,b",
     "columns='start,end,i,j' or": "1,7,28820,28821\n4,5,28820,28821\n3,6,28821,28822",
+    "'Ann Bob' may be a header": "Ann Bob\nCy Dee",
+    "the times have none": "time,i,j,duration_min\n10,a,b,2",
     "does not settle": "a b 9\nb c 5\na c 2",
 }
 
@@ -207,8 +203,10 @@ def test_a_doubt_names_its_cause_and_a_way_out_that_works(cause, read_text):
         ("\n".join(nx.generate_graphml(nx.path_graph(2))), "read_graphml"),
         ("% bip unweighted\n1 1\n1 2", "bipartite"),
         ('[{"t": 0, "i": 1, "j": 2}]', "pandas.read_json"),
+        ("user_id,item_id,timestamp\n0,0,0\n1,0,20\n1,2,40", "i=NAME"),
+        ("user,item,timestamp,state\nu,v,0,u\nw,x,20,v", "i=NAME"),
         ("group,node\n1,1\n1,2", "no times"),
-        ("time,who,whom,people\n0,a,b,2\n20,a,b,3", "no row lists several members"),
+        ("time,x,z,people\n0,a,b,2\n20,a,b,3", "no row lists several members"),
         ("i,j,start_date,start_time,end_date,end_time\na,b,2019-01-13,9:00,2019-01-14,10:00", "columns="),
     ],
 )
@@ -226,8 +224,7 @@ def test_what_was_written_raises_no_doubt(first, labels, tmp_path):
 
 
 @pytest.mark.parametrize("odd", ["007", "9" * 19, "5000000", "x"])
-def test_ints_and_text_in_different_blocks(odd, read_text, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 10)
+def test_one_odd_label_among_ints(odd, read_text):
     record = read_text(f"t,i,j\n0,7,10\n20,0,7\n\n40,7,10\n60,{odd},7\n80,7,10\n")
     assert set(map(str, record.nodes)) == {"0", "7", "10", odd}
     assert np.bincount(record.link).max() == 3

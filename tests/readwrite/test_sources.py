@@ -12,7 +12,6 @@ import pytest
 
 import hypertempo as ht
 from hypertempo import readwrite
-from hypertempo.readwrite import sources
 
 TEXT = "".join(f"{t} a b{t % 7}\n" for t in range(0, 4000, 20)).encode()
 THREE = {
@@ -66,11 +65,10 @@ def test_text_that_starts_like_an_archive(read_text):
     assert read_text("BZhang Li 0\nPAR1 Li 20\nPAR1 Li 40").nodes == ("BZhang", "Li", "PAR1")
 
 
-def test_bombs(read_text, monkeypatch):
-    monkeypatch.setattr(sources, "ALWAYS_UNPACKED_BYTES", 10**6)
+def test_bombs(read_text):
     flood = b"0 1 2\n" * 100_000
     for bomb in (gzip.compress(flood * 5), zipped({"a": flood, "b": flood}), zipped({"a": bz2.compress(flood * 2)})):
-        with pytest.raises(ht.LimitError, match="unpacks to more than"):
+        with ht.budget(gigabytes=0.005), pytest.raises(ht.LimitError, match="unpacks to more than"):
             read_text(bomb)
     nested = TEXT
     for _ in range(5):
@@ -93,6 +91,15 @@ def test_daily_files(read_text, spells, tmp_path):
         read_text(zipped({"mon": TEXT, "tue": TEXT}))
     with pytest.raises(ht.HypertempoError, match="not parts of one table"):
         read_text(zipped({"contacts": TEXT, "people": b"a F\nb M\n"}))
+
+
+def test_what_other_programs_leave_beside_the_data(read_text, tmp_path):
+    konect = {"x/out.x": b"% sym unweighted\n1 2 1 20\n2 3 1 40\n", "x/ent.x.person.name": b"Ann\nBob\nCy\n"}
+    assert read_text(tarred(konect)).window == (20, 60)
+    (folder := tmp_path / "days").mkdir()
+    for name, content in {"1.txt": TEXT, "desktop.ini": "[.Shell]".encode("utf-16"), "Thumbs.db": b"\0"}.items():
+        (folder / name).write_bytes(content)
+    assert readwrite.read(folder) == read_text(TEXT)
 
 
 def test_paths_that_are_no_file(tmp_path):
@@ -158,7 +165,7 @@ def test_hostile_files_under_a_memory_cap(tmp_path):
         "is empty": b"",
         "not utf-8": random.Random(0).randbytes(10**7),
         "not a table": gzip.compress(b"x" * 50_000_000),
-        "columns, and the limit": gzip.compress(b"1," * 25_000_000),
+        "number of columns": gzip.compress(b"1," * 25_000_000),
         "not valid": gzip.compress(b'{"incidences":' + b"[" * 10**6),
         "<Groups: 3 on 1,000,000 nodes": b"t,members\n0,1,2\n0,2,3\n20," + ",".join(map(str, range(10**6))).encode(),
     }

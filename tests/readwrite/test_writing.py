@@ -20,7 +20,7 @@ from hypertempo import readwrite, sim
 from hypertempo.core.labels import sorted_labels
 from hypertempo.core.network import Network
 from hypertempo.core.records import Origin
-from hypertempo.readwrite import parquet, sources
+from hypertempo.readwrite import parquet
 
 STORED = Path(__file__).with_name("stored")
 MIXED = st.recursive(st.integers() | st.text(max_size=4) | st.just(0.5), lambda x: st.tuples(x, x), max_leaves=3)
@@ -133,7 +133,7 @@ def test_the_stored_origin_makes_the_record_again(model, tmp_path):
 
 
 def test_a_model_without_a_stored_form_leaves_its_description(run, tmp_path):
-    model = ht.Pithon(TRIANGLE, tau=sp.Function("f")(ht.symbols.t))
+    model = ht.Pithon(TRIANGLE, tau=sp.Function("f")(ht.symbols.N))
     back = again(replace(run, origin=Origin(model, 1, "")), tmp_path / "run.json")
     assert (back, back.origin.model) == (run, repr(model))
 
@@ -151,8 +151,7 @@ def test_files_of_version_1_stay_readable(name):
 def test_a_newer_version_is_refused_by_name(suffix, read_text, tmp_path, monkeypatch):
     record = read_text("0 a b\n20 a b", window=(0, 100))
     with monkeypatch.context() as newer:
-        for module in ("stored", "preamble"):
-            newer.setattr(f"hypertempo.readwrite.{module}.FORMAT_VERSION", 2)
+        newer.setattr("hypertempo.readwrite.stored.FORMAT_VERSION", 2)
         readwrite.write(record, tmp_path / f"new.{suffix}")
     with pytest.raises(ht.HypertempoError, match="format version 2"):
         readwrite.read(tmp_path / f"new.{suffix}")
@@ -167,14 +166,40 @@ def test_an_edited_stored_file_is_reported(old, new, read_text):
         read_text((STORED / "version1.json").read_text().replace(old, new))
 
 
-def test_parquet_of_others_and_broken_parquet(read_text, spells, tmp_path, monkeypatch):
+def number(n):
+    return {"rational": [str(n), "1"]}
+
+
+def call(operation, *arguments):
+    return {"operation": operation, "arguments": [number(x) if isinstance(x, int) else x for x in arguments]}
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        call("Pow", 9, call("Pow", 9, call("Pow", 9, 9))),
+        call("Pow", call("Pow", call("Pow", {"rational": ["1001", "1000"]}, 999), 999), 999),
+        call("Pow", call("Mul", 9, {"symbol": "x", "assumptions": {}}), 10**9),
+        call("Pow", {"real": 9.0}, call("Pow", {"real": 9.0}, {"real": 1e300})),
+        call("exp", call("exp", call("exp", call("exp", 9)))),
+        call("factorial", call("factorial", 20)),
+        call("fibonacci", 10**12),
+    ],
+)
+def test_a_stored_number_that_is_too_large_to_compute_is_refused(tree, read_text):
+    document = json.loads((STORED / "version1.json").read_text())
+    document["metadata"]["hypertempo"]["origin"]["model"]["parameters"]["tau"] = tree
+    with pytest.raises(ht.LimitError, match="stored model"):
+        read_text(json.dumps(document))
+
+
+def test_parquet_of_others_and_broken_parquet(read_text, spells, tmp_path):
     pl.DataFrame({"u": ["a"] * 3, "v": ["b"] * 3, "time": [0, 20, 60]}).write_parquet(tmp_path / "table.parquet")
     assert spells(readwrite.read(tmp_path / "table.parquet")) == [(0, 40, "a", "b"), (60, 80, "a", "b")]
     with pytest.raises(ht.HypertempoError, match="truncated"):
         read_text((STORED / "version1.parquet").read_bytes()[:-20])
-    monkeypatch.setattr(sources, "ALWAYS_UNPACKED_BYTES", 1000)
     pl.DataFrame({"t": np.zeros(10**6, np.int32)}).write_parquet(tmp_path / "flood.parquet")
-    with pytest.raises(ht.LimitError):
+    with ht.budget(gigabytes=0.01), pytest.raises(ht.LimitError):
         readwrite.read(tmp_path / "flood.parquet")
 
 

@@ -1,0 +1,107 @@
+"""Graphs and hypergraphs whose edges carry their times, as tables."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hypertempo.core.arrays import IntArray
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.records import Attributes
+from hypertempo.readwrite.names import entries, named_roles
+from hypertempo.readwrite.request import Request
+from hypertempo.readwrite.tables import Stated, Table, series_of, table_of
+
+
+class Hypergraph(NamedTuple):
+    """The attributes of each node and of each edge. Edge number k has the next ``sizes[k]`` of `members`."""
+
+    nodes: Mapping[Any, Mapping[str, Any]]
+    edges: Mapping[Any, Mapping[str, Any]]
+    sizes: IntArray
+    members: list[Any]
+
+    @classmethod
+    def of(cls, nodes: Mapping, edges: Mapping, members: Mapping) -> "Hypergraph":
+        """From the members of each edge."""
+        sizes = np.fromiter(map(len, members.values()), np.int64)
+        return cls(nodes, {edge: edges.get(edge, {}) for edge in members}, sizes, list(chain(*members.values())))
+
+
+def attributes_by_name(nodes: Mapping[Hashable, Mapping[str, Any]]) -> Attributes:
+    attributes: dict[str, dict[Hashable, Any]] = {}
+    for node, values in nodes.items():
+        for name, value in values.items():
+            if value is not None and not (isinstance(value, float) and not math.isfinite(value)):
+                attributes.setdefault(name, {})[node] = value
+    return attributes
+
+
+def hypergraph_table(name: str, hypergraph: Hypergraph, request: Request, stated: Stated | None = None) -> Table:
+    """A row for each edge if all are pairs with a start and an end, and else a row for each member."""
+    ids, edges, sizes = list(hypergraph.edges), list(hypergraph.edges.values()), hypergraph.sizes
+    keys = _time_keys(list(dict.fromkeys(chain.from_iterable(edges))), request)
+    if not keys:
+        raise HypertempoError(
+            f"{name} has no times, so it is no temporal record. Give each edge an attribute 'timestamp', "
+            "or name the attribute that holds its time, as in columns='t=published'."
+        )
+    request.notes.append(f"Times are the edges' {' and '.join(map(repr, keys.values()))}.")
+    times = {role: series_of([edge.get(key) for edge in edges]) for role, key in keys.items()}
+    members, owner = series_of(hypergraph.members), np.arange(len(ids))
+    if np.all(sizes == 2) and len(keys) == 2:
+        columns = times | {"i": members.gather(2 * owner), "j": members.gather(2 * owner + 1)}
+    else:
+        if len(keys) == 2:
+            request.notes.append("Each group is placed at its start, and its end is ignored.")
+        request.count("Groups without members dropped", np.count_nonzero(sizes == 0))
+        owner = np.repeat(owner, sizes)
+        columns = {"t": next(iter(times.values())).gather(owner), "group": pl.Series(owner), "node": members}
+        if all("initiator" in edge for edge in edges):
+            chosen = [edges[k]["initiator"] == node for k, node in zip(owner.tolist(), members, strict=True)]
+            if sum(chosen) == len(edges) > 0:
+                columns["initiator"] = pl.Series(chosen)
+    stated = replace(stated or Stated(), nodes=list(hypergraph.nodes), attributes=attributes_by_name(hypergraph.nodes))
+    table = role_table(name, columns, stated)
+    table.header = [*keys.values(), *columns][: len(columns)]
+    table.locate = lambda row: f"{name}, edge {ids[owner[row]]!r}"
+    return table
+
+
+def graph_table(name: str, graph: Any, request: Request) -> Table:
+    """The table of a networkx graph: a row for each of an edge's spells, as GEXF calls its intervals."""
+    rows: list[tuple[Any, Any, dict[str, Any]]] = []
+    for i, j, edge in graph.edges(data=True):
+        spells = edge.get("spells") or edge.get("slices") or ()
+        rows += [(i, j, {"start": start, "end": end}) for start, end in spells] or [(i, j, edge)]
+    keys = _time_keys(list(dict.fromkeys(chain.from_iterable(edge for *_, edge in rows))), request)
+    if any("start" in edge or "end" in edge for *_, edge in rows) and "duration" not in keys:
+        keys = {"start": "start", "end": "end"}  # an edge without one of them is open on that side
+    columns = {role: series_of([edge.get(key) for *_, edge in rows]) for role, key in keys.items()}
+    columns |= {"i": series_of([row[0] for row in rows]), "j": series_of([row[1] for row in rows])}
+    table = role_table(name, columns, Stated(nodes=list(graph), attributes=attributes_by_name(graph.nodes)))
+    table.header = [*keys.values(), "i", "j"]
+    table.locate = lambda row: f"{name}, edge {rows[row][:2]!r}"
+    return table
+
+
+def role_table(name: str, columns: Mapping[str, pl.Series], stated: Stated) -> Table:
+    """The table of columns that are named by their roles."""
+    table = table_of(name, list(columns), list(columns.values()))
+    return replace(table, stated=stated, roles={role: k for k, role in enumerate(columns)})
+
+
+def _time_keys(keys: list[str], request: Request) -> dict[str, str]:
+    """The attributes that hold the time, the start and end, or the time and duration."""
+    by_title = {str(key).lower(): key for key in keys}
+    found = {entry.role: by_title.get(entry.title) for entry in entries(request.columns) if entry.title}
+    if not found:
+        found = {role: keys[k] for role, k in named_roles(list(map(str, keys))).items()}
+    for roles in (["start", "end"], ["t", "duration"], ["t"]):
+        if all(found.get(role) for role in roles):
+            return {role: found[role] or "" for role in roles}
+    return {}
