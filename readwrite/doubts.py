@@ -30,29 +30,45 @@ _CALENDAR_WORDS = _DAY_WORDS | {"year", "month", "week", "hour", "minute", "seco
 
 def check_other_columns(table: Table, roles: Roles, *, need_time: bool = True) -> None:
     """Refuse to ignore a column that changes what a row means."""
-    is_interval = bool(roles.keys() & {"end", "duration"}) or not need_time
+    needs_length = need_time and not roles.keys() & {"end", "duration"}
     for k in _others(table, roles):
         name, called = set(words(table.title(k))), _called(table, k)
         cells = set(map(str.lower, table.sample(k)))
         if cells <= TRUE | FALSE or any(cells <= pair for pair in _SWITCHES):
             cells = set(table.column(k).drop_nulls().unique().head(20).cast(pl.String).str.to_lowercase())
-        remedy = "Give each contact one row, with the columns start,end,i,j"
-        if name & _STATE_WORDS and cells & FALSE and cells <= FALSE | TRUE:
+        if "i" in roles and name & _STATE_WORDS and cells & FALSE and cells <= FALSE | TRUE:
             option = f"columns={spelt(roles | {'active': k})!r}"
             _ask(table, roles, f"{called} may say which rows are contacts. Give {option} to count only the true ones")
-        if not is_interval and cells in _SWITCHES:
-            _ask(table, roles, f"{called} seems to switch links on and off. {remedy}")
-        if not is_interval and "t" not in roles and any(cell.startswith("<[") for cell in cells):
+        if needs_length and cells in _SWITCHES:
+            _ask(table, roles, f"{called} seems to switch links on and off. Give each contact a row start,end,i,j")
+        if needs_length and any(cell.startswith("<[") for cell in cells):
             _ask(table, roles, f"{called} holds Gephi's sets of times. Export the graph as GEXF, and read that")
-        is_length = name & _LENGTH_WORDS or (name and name <= SECONDS.keys() - _CALENDAR_WORDS)
-        if is_length and not is_interval and table.kinds[k] != "text" and roles.keys() != {"i", "j"}:
-            _ask(table, roles, f"{called} may say how long a row lasts. Give it the role duration or end in columns=")
-        if "i" in roles and all(word.isdigit() or word in ("k", "c") for word in name - NODE_WORDS):
-            nodes = set(table.sample(roles["i"]) + table.sample(roles["j"]))
-            is_node_like = table.kinds[k] == "text" or name - NODE_WORDS
-            if is_node_like and nodes & set(table.sample(k)) and not any(map(str.isdigit, table.header or ())):
-                remedy = "If labels have spaces, separate the cells by commas. For groups, give columns='t,members'"
-                _ask(table, roles, f"{called} seems to hold nodes too. {remedy}")
+        if needs_length and _may_be_length(name, table.kinds[k]):
+            remedy = "This kind of table has no place for that"
+            if {"t", "i"} <= roles.keys():
+                remedy = "Give it the role duration in columns=, or the role end beside start"
+            _ask(table, roles, f"{called} may say how long a row lasts. {remedy}")
+        if "i" in roles and _may_be_nodes(table, roles, k):
+            remedy = "If labels have spaces, separate the cells by commas. For groups, give columns='t,members'"
+            _ask(table, roles, f"{called} seems to hold nodes too. {remedy}")
+
+
+def _may_be_length(name: set[str], kind: str) -> bool:
+    is_unit = bool(name) and name <= SECONDS.keys() - _CALENDAR_WORDS
+    is_second_time = "time" in name and kind in ("whole", "fraction")
+    return kind != "text" and bool(name & _LENGTH_WORDS or is_unit or is_second_time)
+
+
+def _may_be_nodes(table: Table, roles: Roles, k: int) -> bool:
+    """Whether a column is named like node3 or k, or has no other name and repeats the nodes' labels."""
+    name = set(words(table.title(k)))
+    marks = name - NODE_WORDS
+    if not all(word.isdigit() or word in ("k", "c") for word in marks):
+        return False
+    if marks and name & NODE_WORDS:
+        return True
+    nodes = {*table.sample(roles["i"]), *table.sample(roles["j"])}
+    return (table.kinds[k] == "text" or marks == {"k"}) and not nodes.isdisjoint(table.sample(k))
 
 
 def check_time_is_whole(table: Table, roles: Roles, times: FloatArray) -> None:

@@ -6,7 +6,7 @@ from typing import NoReturn
 import polars as pl
 
 from hypertempo.core.errors import HypertempoError
-from hypertempo.readwrite.names import entries, named_roles, spelt, twins, words
+from hypertempo.readwrite.names import SPELL_WORDS, entries, named_roles, spelt, twins, words
 from hypertempo.readwrite.request import Columns
 from hypertempo.readwrite.tables import DATES, NUMBERS, Roles, Table
 from hypertempo.readwrite.times import rough_numbers
@@ -22,6 +22,7 @@ _FORMS = [
 ]
 _OPTIONAL = {"date", "active"}
 _NOT_TIMES = {"weight", "w", "count", "value", "strength", "distance", "rssi", "id", "index", "row", "unnamed"}
+_NOT_TIMES |= SPELL_WORDS["duration"]
 LAYOUTS = (
     "t i j",
     "i j t",

@@ -119,8 +119,6 @@ def _roles_of_complete_rows(table: Table, request: Request, *, need_time: bool) 
     roles = assign_roles(table, request.columns, need_time=need_time)
     missing, hint = missing_nodes(table, roles, request)
     _leave_out(table, missing, f"a node is missing{hint}. Correct the row,", request)
-    if table.rows.is_empty() and not table.stated:
-        raise HypertempoError(f"{table.name} has no rows.")
     return roles
 
 
@@ -129,6 +127,8 @@ def _leave_out(table: Table, is_invalid: BoolArray, problem: str, request: Reque
         table.refuse(np.argmax(is_invalid), f"{problem} {_SKIP}")
     request.count(f"Rows left out because {problem.partition('.')[0]}", np.count_nonzero(is_invalid))
     table.keep(~is_invalid)
+    if table.rows.is_empty() and not table.stated:
+        raise HypertempoError(f"{table.name} has no rows that can be read.")
 
 
 def _valid_times(table: Table, roles: Roles, request: Request) -> tuple[FloatArray, FloatArray | None]:

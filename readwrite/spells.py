@@ -90,7 +90,7 @@ def _times(table: Table, roles: Roles, k: int, request: Request) -> FloatArray:
         return parse_times(table.column(date) + " " + cells, request, table.refuse)
     if date is not None and request.date_format not in (None, "number", "24h"):
         return parse_times(table.column(date).cast(pl.String) + " " + cells.cast(pl.String), request, table.refuse)
-    times = parse_times(cells, request, table.refuse, continental=table.separator == ";" and not table.stated)
+    times = parse_times(cells, request, table.refuse, continental=table.is_continental)
     if date is None:
         is_stopwatch = _has_two_parts(table, k) and np.any((times < 3600) | (times >= DAY))
         if not request.date_format and _has_two_parts(table, k) and (is_stopwatch or _unit(table, k) == 60):
@@ -125,7 +125,7 @@ def _durations(table: Table, roles: Roles, start: FloatArray, request: Request, 
     """The durations, in the unit of the times."""
     k, t = roles["duration"], roles["t"]
     plain = replace(request, date_format=None)
-    lengths = parse_times(table.column(k), plain, table.refuse, continental=table.separator == ";")
+    lengths = parse_times(table.column(k), plain, table.refuse, continental=table.is_continental)
     unit = _unit(table, k)
     if table.kinds[k] == "clock" or table.column(k).dtype == pl.Duration:
         unit = 1

@@ -60,6 +60,11 @@ class Table:
     def width(self) -> int:
         return sum(name.isdigit() for name in self.rows.columns)
 
+    @property
+    def is_continental(self) -> bool:
+        """Whether a comma may be the decimal mark, and a point may group thousands."""
+        return self.separator not in (None, ",") and not self.stated
+
     @cached_property
     def kinds(self) -> list[str]:
         """What the first cells of each column hold."""

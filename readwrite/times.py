@@ -25,7 +25,7 @@ CLOCK = (
     r"(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?\s*(?P<half>[AaPp][Mm])?"
     r"\s*(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
 )
-_GROUPING = [" ", "'", "\N{NO-BREAK SPACE}", "\N{NARROW NO-BREAK SPACE}", "\N{RIGHT SINGLE QUOTATION MARK}"]
+_GROUPING = [" ", "'", "\N{RIGHT SINGLE QUOTATION MARK}"]
 # A date's shape, once its punctuation is made dashes, and the ways to read that shape.
 _DAY_FORMATS = {
     r"\d{4}-\d+-\d+": ("%Y-%m-%d",),
@@ -46,7 +46,7 @@ Refuse = Callable[[int, str], NoReturn]
 def parse_times(cells: pl.Series, request: Request, refuse: Refuse, *, continental: bool = False) -> FloatArray:
     """Times as floats, with NaN for a missing one. Dates become seconds since 1970 in UTC.
 
-    `refuse(position, problem)` reports a bad cell. In a `continental` file, one with semicolons, 1.500 may be 1500.
+    `refuse(position, problem)` reports a bad cell. In a `continental` file, 1.500 may be 1500.
     """
     has_format = request.date_format not in (None, "number", "serial", "24h")
     if cells.dtype == pl.Object:
@@ -61,6 +61,8 @@ def parse_times(cells: pl.Series, request: Request, refuse: Refuse, *, continent
     if has_format or cells.dtype == pl.Float32 or not cells.dtype.is_numeric():
         cells = cells.cast(pl.String)
     numbers = cells.cast(pl.Float64, strict=False)
+    if continental:
+        continental = cells.head(100).cast(pl.String).str.contains(r"^[1-9]\d{0,2}\.\d{3}$").any()
     is_plain = numbers.null_count() == cells.null_count() and not (has_format or continental or request.decimal == ",")
     if cells.dtype == pl.String and not is_plain:
         times = _from_text(cells, request, refuse, has_format=has_format, continental=continental)
@@ -120,7 +122,7 @@ def _from_text(
     cells: pl.Series, request: Request, refuse: Refuse, *, has_format: bool, continental: bool
 ) -> FloatArray:
     text, codes = coded(cells)
-    text = text.set(text.is_in(MISSING).fill_null(False), None)
+    text = text.str.normalize("NFKC").set(text.is_in(MISSING).fill_null(False), None)
 
     def refuse_value(value: int, problem: str) -> NoReturn:
         refuse(int(np.argmax(codes == value)), problem)

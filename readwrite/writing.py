@@ -25,7 +25,7 @@ from hypertempo.readwrite.parquet import write_parquet
 from hypertempo.readwrite.spells import number_format
 from hypertempo.readwrite.stored import preamble_rows
 from hypertempo.readwrite.tables import Stated
-from hypertempo.readwrite.times import MISSING
+from hypertempo.readwrite.times import MISSING, decimals
 
 FORMULA = r"^([=+\-@'])"  # a spreadsheet would run such a cell, unless it starts with an apostrophe
 BYTES_A_COMMENT = 400  # to read it back
@@ -105,6 +105,8 @@ def _shows_its_clock(record: Contacts | Groups, times: FloatArray) -> bool:
     """Whether the times alone give back the window and the resolution, and pass for plain numbers."""
     distinct, rows = np.unique(times, return_counts=True)
     if not len(times) or record.window != (distinct[0], distinct[-1] + (record.resolution or 0)):
+        return False
+    if decimals(distinct) == 3 and 1 <= distinct[0] <= distinct[-1] < 1000:  # 1.125 may be 1125
         return False
     return natural_step(distinct, rows) == record.resolution and number_format(distinct) is None
 

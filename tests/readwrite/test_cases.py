@@ -128,6 +128,7 @@ def test_only_the_true_rows_are_contacts(title, no, yes, read_text, spells):
         ("time,i,j,duration_min", f"{T},a,b,2", None, 120),
         ("time,i,j,duration_min", "100,a,b,2", "t:s,i,j,duration", 120),
         ("time,i,j,duration", "2019-06-13 11:55:20,a,b,01:20", "t,i,j,duration:min", 80),
+        ("t,i,j,exposure_time", f"{T},a,b,30", "t,i,j,duration", 30),
         ("time,i,j,length", f"{T},a,b,30", "t,i,j,duration", 30),
     ],
 )

@@ -170,6 +170,7 @@ DOUBTS = {
     "switch links on and off": "0 CONN 1 2 up\n20 CONN 2 3 up\n40 CONN 1 2 down",
     "Gephi's sets of times": 'Source,Target,Timeset\n1,2,"<[2000.0, 2005.0]>"',
     "'node3' seems to hold nodes": "time,node1,node2,node3\n0,1,2,3\n20,1,2,\n40,2,3,4",
+    "'id3' seems to hold nodes": "time,id1,id2,id3\n0,1,2,3\n20,1,2,4",
     "If labels have spaces": "0 Ann Lee Bob Ray\n20 Bob Ray Ann Lee",
     "'b,c' seems to list several": 'time,from,to\n0,a,"b,c"\n20,a,b',
     "'(0' holds an open bracket": "(0, 1)\n(1, 2)\n(0, 2)",
@@ -215,12 +216,12 @@ def test_other_kinds_of_file_are_named(text, cause, read_text):
         read_text(text)
 
 
-@pytest.mark.parametrize("first", [43629.49653, 20190613.0])
-@pytest.mark.parametrize("labels", [("a", "b", "c"), ("(a", "b", "b,c"), (-1, 0, 1)])
+@pytest.mark.parametrize("first", [43629.49653, 20190613.0, 201906.0, 1.125])
+@pytest.mark.parametrize("labels", [("a", "b", "c"), ("(a", "b", "b,c"), (-1, 0, 1), ("NA", "b", "c")])
 def test_what_was_written_raises_no_doubt(first, labels, tmp_path):
     frame = pl.DataFrame({"t": [first, first + 1], "i": labels[1:], "j": labels[:2]})
-    readwrite.write(record := readwrite.read(frame, date_format="number"), tmp_path / "out.csv")
-    assert readwrite.read(tmp_path / "out.csv") == record
+    readwrite.write(record := readwrite.read(frame, columns="t,i,j", date_format="number"), tmp_path / "out.tsv")
+    assert readwrite.read(tmp_path / "out.tsv") == record
 
 
 @pytest.mark.parametrize("odd", ["007", "9" * 19, "5000000", "x"])
