@@ -96,6 +96,10 @@ def dataset(name: str, *, quiet: bool = False) -> Contacts:
         "workplace", "malawi", "baboons", "hypertext", "high-school-2011" or "high-school-2013".
     quiet : bool
         Do not print the licence and citation to standard error. They are also in the record's notes.
+
+    Returns
+    -------
+    Contacts
     """
     entry = _entry(name)
     record = read(dataset_path(name))

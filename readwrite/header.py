@@ -138,7 +138,7 @@ def _may_be_no_row(lines: Lines, first: int) -> str | None:
         matches = re.finditer(pattern, lines.text)
         if not is_alike and not any(k == 2 for k, _ in enumerate(matches)):  # neither label ever returns
             return "a header or a title"
-    if below and top == [*map(str, range(len(top)))] and "unix" in map(column_kind, map(list, zip(*below))):  # noqa: B905
+    if top == [*map(str, range(len(top)))] and "unix" in lines.kinds:
         return "the header that pandas gives unnamed columns"
     if len(top) == 2 and len(below) > 1 and top[1] == str(lines.text.strip().count(b"\n")):
         labels = [int(cell) for cells in below for cell in cells if cell.isdecimal()]

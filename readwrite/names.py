@@ -8,11 +8,7 @@ from hypertempo.core.checks import one_of
 from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.request import Columns
 
-
-def _listed(text: str) -> list[str]:
-    return text.split()
-
-
+_listed = str.split
 _SIDES = re.findall(
     r"(\w+)/(\w+)",
     "source/target src/dst src/dest src/tgt source/destination sender/receiver sender/recipient caller/callee "

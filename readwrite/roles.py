@@ -52,18 +52,25 @@ def assign_roles(table: Table, columns: Columns, *, need_time: bool = True) -> R
         return roles
     if table.width < 2 or table.rows.is_empty():
         raise HypertempoError(f"{table.name} holds no contacts. Each row needs two nodes, as in '20 Ann Bob'.")
+    roles = _with_date(table, roles)
     free = [k for k in range(table.width) if k not in roles.values() and not _is_ignored(table, k)]
-    days, clocks = ([k for k, found in enumerate(table.kinds) if found == kind] for kind in ("day", "clock"))
-    if len(days) == 1 and clocks and roles.get("t", roles.get("start", days[0])) in days + clocks:
-        # The date and the time of day have a column each.
-        if roles.get("t") == days[0] and len(clocks) == 1:
-            roles["t"] = clocks[0]
-        if days[0] not in roles.values():
-            roles["date"] = days[0]
-        free = [k for k in free if k not in roles.values()]
     if roles.keys() <= {"date"}:
         return roles | _from_values(table, free, roles, need_time=need_time)
     return _completed(table, roles, free, need_time=need_time)
+
+
+def _with_date(table: Table, roles: Roles) -> Roles:
+    """The roles of a table in which the date and the time of day have a column each."""
+    days = [k for k, kind in enumerate(table.kinds) if kind == "day"]
+    clocks = [k for k, kind in enumerate(table.kinds) if kind == "clock"]
+    time = roles.get("t", roles.get("start"))
+    if len(days) != 1 or not clocks:
+        return roles
+    if time == days[0] and "t" in roles and len(clocks) == 1:
+        return roles | {"date": days[0], "t": clocks[0]}
+    if time in clocks or (time is None and "unix" not in table.kinds):
+        return roles | {"date": days[0]}
+    return roles
 
 
 def _is_ignored(table: Table, k: int) -> bool:
@@ -90,7 +97,8 @@ def _completed(table: Table, roles: Roles, free: list[int], *, need_time: bool) 
     if len(dated) == 1:
         return roles | {"t": dated[0]}
     if dated or numbers:
-        _ask(table, [roles | {"t": k} for k in dated or numbers] + [roles] * ("i" in roles), {})
+        layouts = [{"t": k} for k in dated or numbers]
+        _ask(table, [*layouts, {}] if "i" in roles else layouts, roles)
     if "i" not in roles:
         raise HypertempoError(f"{table.name} has groups but no times. Add a column t.")
     return roles
@@ -126,10 +134,9 @@ def _given(table: Table, columns: Columns) -> Roles:
 
 
 def _ask(table: Table, layouts: list[Roles], known: Roles) -> NoReturn:
-    rows = [table.header] if table.header else []
-    rows += table.rows.select(map(str, range(table.width))).head(3).rows()  # type: ignore[arg-type]
+    rows = [table.header or (), *table.rows.select(map(str, range(table.width))).head(3).rows()]
     lines = ("  ".join(str(cell) for cell in row if cell is not None) for row in rows)
-    shown = "".join(f"\n  {line[:100]}" for line in lines)
+    shown = "".join(f"\n  {line[:100]}" for line in lines if line)
     if layouts:
         advice = "Give the one that is meant: " + " or ".join(f"columns={spelt(known | x)!r}" for x in layouts) + "."
     else:
@@ -202,14 +209,9 @@ def _left(table: Table, values: Values) -> list[Roles]:
     sharing = {(i, j) for i, j in pairs if _share_labels(values[i], values[j])}
     if table.header and not sharing:  # under names that were not understood, these may be two kinds of thing
         return []
-
-    def is_refuted(layout: Roles) -> bool:
-        """Other columns share labels, and its nodes do not. Starts and ends, or two classes, share values too."""
-        explained = {k for role, k in layout.items() if role not in ("i", "j")}
-        explained |= {k for k in values if k < min(layout.values()) or (table.kinds[k] == "text" and k > layout["j"])}
-        return (layout["i"], layout["j"]) not in sharing and any(not explained.issuperset(pair) for pair in sharing)
-
-    return [layout for layout in possible if not is_refuted(layout)]
+    # A column that shares its labels with one neighbour is no node beside its other neighbour.
+    refuted = {pair for pair in pairs - sharing if any(set(pair) & set(other) for other in sharing)}
+    return [layout for layout in possible if (layout["i"], layout["j"]) not in refuted]
 
 
 def _is_possible(table: Table, values: Values, layout: Roles) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
@@ -79,9 +80,10 @@ def _unit(table: Table, k: int) -> float | None:
     return table.units.get(k) or unit_of(table.title(k))
 
 
-def _with_unit(roles: Roles, k: int, unit: str) -> str:
-    """The option that gives column `k` a unit."""
-    return "columns=" + repr(spelt({f"{role}:{unit}" if at == k else role: at for role, at in roles.items()}))
+def _ask_unit(table: Table, roles: Roles, k: int, problem: str, *units: str) -> NoReturn:
+    """Refuse, with the options that give column `k` each of `units`."""
+    options = ({f"{role}:{unit}" if at == k else role: at for role, at in roles.items()} for unit in units)
+    table.refuse(0, f"{problem}. Give {' or '.join(f'columns={spelt(option)!r}' for option in options)}.")
 
 
 def _times(table: Table, roles: Roles, k: int, request: Request) -> FloatArray:
@@ -92,14 +94,13 @@ def _times(table: Table, roles: Roles, k: int, request: Request) -> FloatArray:
         return parse_times(table.column(date).cast(pl.String) + " " + cells.cast(pl.String), request, table.refuse)
     times = parse_times(cells, request, table.refuse, continental=table.is_continental)
     if date is None:
-        is_stopwatch = _has_two_parts(table, k) and np.any((times < 3600) | (times >= DAY))
-        if not request.date_format and _has_two_parts(table, k) and (is_stopwatch or _unit(table, k) == 60):
-            return times * _first_part(table, roles, k) / 3600
-        return times
+        if request.date_format or not _has_two_parts(table, k):
+            return times
+        may_be_minutes = np.any((times < 3600) | (times >= DAY)) or _unit(table, k) == 60
+        return times * _first_part(table, roles, k) / 3600 if may_be_minutes else times
     unit = 1 if table.kinds[k] == "clock" else _unit(table, k)
     if unit is None:
-        options = f"{_with_unit(roles, k, 'h')} or {_with_unit(roles, k, 's')}"
-        table.refuse(0, f"the time of day needs a unit to be added to the date. Give one, as in {options}.")
+        _ask_unit(table, roles, k, "the time of day needs a unit to be added to the date", "h", "min", "s")
     days = parse_times(table.column(date), request, table.refuse)
     if table.kinds[date] in DATES:
         return days + times * unit
@@ -116,8 +117,7 @@ def _first_part(table: Table, roles: Roles, k: int) -> float:
     """The seconds in the first number of a time such as 00:20."""
     unit = _unit(table, k)
     if unit is None or unit not in (60, 3600):
-        options = f"{_with_unit(roles, k, 'min')} or {_with_unit(roles, k, 'h')}"
-        table.refuse(0, f"{table.sample(k)[0]!r} may be minutes and seconds, or hours and minutes. Give {options}.")
+        _ask_unit(table, roles, k, f"{table.sample(k)[0]} may be minutes and seconds, or hours and minutes", "min", "h")
     return unit
 
 
@@ -135,13 +135,11 @@ def _durations(table: Table, roles: Roles, start: FloatArray, request: Request, 
             unit = 1 / 60
     if unit is None:
         if is_dated and request.columns is None and not np.any(start % 60 > 0):
-            options = f"{_with_unit(roles, k, 'min')} or {_with_unit(roles, k, 's')}"
-            table.refuse(0, f"the times are whole minutes, and the durations have no unit. Give {options}.")
+            _ask_unit(table, roles, k, "the times are whole minutes, and the durations have no unit", "min", "s")
         return lengths
     time_unit = 1 if is_dated or table.kinds[t] == "clock" else _unit(table, t) or unix_unit(np.nanmax(start))
     if time_unit is None:
-        options = " or ".join(_with_unit(roles, t, name) for name in ("ms", "min", "s"))
-        table.refuse(0, f"the durations have a unit, and the times have none. Give theirs, as in {options}.")
+        _ask_unit(table, roles, t, "the durations have a unit, and the times have none", "ms", "min", "s")
     return lengths * unit / time_unit
 
 

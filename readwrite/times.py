@@ -146,6 +146,8 @@ def _formatted(text: pl.Series, date_format: str, refuse: Refuse) -> pl.Series:
     """Polars parses the dates, and Python's strptime confirms the extremes: the two differ on some directives."""
     if "%Z" in date_format:
         refuse(0, "%Z would ignore the time zone. In date_format, write UTC itself, or use %z for offsets like +0200.")
+    if re.search(r"(?<!\.)%f", date_format):
+        refuse(0, "date_format= takes %f only after a point, as in %S.%f. Write the fractions of a second so.")
     # Polars needs a whole date and time, so what the format lacks is taken from 1970-01-01 00:00.
     for directives, value in {"Yy": "1970", "mbBj": "1", "dj": "1", "HI": "0", "M": "0"}.items():
         if not re.search(f"%[{directives}]", date_format):
@@ -155,7 +157,7 @@ def _formatted(text: pl.Series, date_format: str, refuse: Refuse) -> pl.Series:
         for position in {moments.arg_min() or 0, moments.arg_max() or 0}:
             moment = datetime.strptime(text[position] or "", date_format)
             if round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) != moments[position]:
-                raise ValueError("it has more than one meaning. Write years in full, and %f after a point")
+                raise ValueError("it has more than one meaning. Write years in full, or use %y")
     except (ValueError, re.error, pl.exceptions.PolarsError) as error:
         problem = re.sub(r"\|[^']*'", "'", str(error).splitlines()[0])
         refuse(0, f"date_format= does not fit these times: {problem}.")

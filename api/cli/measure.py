@@ -9,7 +9,6 @@ import typer
 
 from hypertempo.cli import options
 from hypertempo.cli.reading import Reading, reads_files
-from hypertempo.core.errors import LimitError
 
 MAX_PRINTED_ROWS = 1_000_000
 
@@ -101,13 +100,11 @@ def _simplex_rows(record: Any, order: int, count_unfinished: bool) -> Any:
 def _print(record: Any, frames: dict[str, Any], as_json: bool) -> None:
     import polars as pl
 
+    from hypertempo.core.limits import check_size
     from hypertempo.core.tables import printable, text_table
 
-    if (rows := sum(map(len, frames.values()))) > MAX_PRINTED_ROWS:
-        raise LimitError(
-            f"These tables have {rows:,} rows, and at most {MAX_PRINTED_ROWS:,} are printed. "
-            "Give --resolution, which groups equal times, or use hypertempo.measure from Python."
-        )
+    remedy = "Give --resolution, which groups equal times, or use hypertempo.measure from Python."
+    check_size(sum(map(len, frames.values())), MAX_PRINTED_ROWS, "The number of rows to print", remedy)
     document = {"nodes": len(record.nodes), "window": record.window, "resolution": record.resolution}
     document["notes"] = record.notes
     parts = ["\n".join(map(printable, (repr(record)[1:-1], *record.notes)))]

@@ -27,9 +27,7 @@ Tau = Annotated[Any, number_option("Mean active time of an independent link.")]
 Sigma = Annotated[Any, number_option("Collaborative strength, from 0 up to 1.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print strict JSON and nothing else.")]
-Tolerance = Annotated[
-    float, typer.Option(help="The relative error in a formula that the check must be able to detect.")
-]
+Tolerance = Annotated[float, typer.Option(help="A check passes only if it would catch this relative error.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 

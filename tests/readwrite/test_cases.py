@@ -100,6 +100,7 @@ def test_days_and_hours_add_up():
         "0,a,b\n1,b,c\n2,a,b",
         "1 2 5\n2 3 1\n1 3 2\n1 2 7\n3 1 9",
         "% sym posweighted\n1 2 1\n2 3 1\n1 3 2\n1 2 7",
+        f"{T} a b 13/06/2019 11:55\n{T + 60} b c 13/06/2019 11:56",
         f"{T} a b 20\n{T + 60} b c 40",
     ],
 )
