@@ -56,7 +56,9 @@ def shuffled(record: AnyRecord, *, method: Literal["times", "shift"] | None = No
         if chosen == "shift":
             raise HypertempoError("method='shift' moves the timelines of links. Use it on measure.contacts(record).")
         return replace(_permute_groups(record, rng), origin=None, notes=notes)
-    return replace((_swap_times if chosen == "times" else _shift_links)(record, rng), notes=notes)
+    return replace(
+        (_swap_times if chosen == "times" else _shift_links)(record, rng), notes=notes, attributes=record.attributes
+    )
 
 
 def _permute_groups(record: Groups, rng: np.random.Generator) -> Groups:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray
-from hypertempo.core.contacts import Contacts, ranges
+from hypertempo.core.arrays import FloatArray, ranges
+from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.limits import check_memory, check_size
@@ -55,7 +55,7 @@ def contacts(record: Record) -> Contacts:
     time = np.repeat(np.repeat(record.time, record.sizes), later)
     instants = Contacts.from_intervals(network, link, time, time, record.window)
     cliques = instants if record.resolution is None else instants.windowed(record.resolution)
-    return replace(cliques, origin=record.origin, notes=record.notes)
+    return replace(cliques, origin=record.origin, notes=record.notes, attributes=record.attributes)
 
 
 def only_instants(record: Contacts) -> bool:

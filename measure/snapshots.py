@@ -56,7 +56,16 @@ def groups(record: Record) -> Groups:
             bar.update(last - first)
     steps, sizes, members = map(np.concatenate, zip(*parts, strict=True))
     time, offsets = record.window[0] + resolution * steps, np.append(0, np.cumsum(sizes))
-    return Groups(record.nodes, offsets, members, time, record.window, resolution, notes=record.notes)
+    return Groups(
+        record.nodes,
+        offsets,
+        members,
+        time,
+        record.window,
+        resolution,
+        notes=record.notes,
+        attributes=record.attributes,
+    )
 
 
 def _maximal_cliques(record: Contacts, link: IntArray, step: IntArray) -> Iterator[tuple[IntArray, IntArray, IntArray]]:

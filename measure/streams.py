@@ -39,7 +39,9 @@ def as_groups(record: Record) -> Groups | GroupStream:
             return measure.groups(record)
         members, notes = record.network.ends[record.link].ravel(), (*record.notes, "Each contact is a group of two.")
         offsets = np.arange(0, len(members) + 1, 2)
-        return Groups(record.nodes, offsets, members, record.start, record.window, notes=notes)
+        return Groups(
+            record.nodes, offsets, members, record.start, record.window, notes=notes, attributes=record.attributes
+        )
     if not isinstance(record, Groups | GroupStream):
         raise HypertempoError(
             f"This needs a record, not a {type(record).__name__}. Get one from sim.simulate or readwrite.read."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from hypertempo.core.errors import LimitError
+from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.seeds import child_seed
@@ -29,8 +29,10 @@ def measure_links(
 
     Without `t_max`, each run's errors set the length of a new one, until they are small or the budget is reached.
     """
+    if model.presence:
+        raise HypertempoError("Under presence a model has no long run to measure. Check a function of a run instead.")
     keys = [(quantity, selection) for selection in selections for quantity in quantities]
-    length = t_max or _first_length(model, plan)
+    length = _whole_periods(model, t_max or _first_length(model, plan))
     found, flips = _run(model, keys, length, plan.seed)
     for stage in count():
         longest = t_max or max(length, length * plan.work / flips)
@@ -41,7 +43,7 @@ def measure_links(
         hopeless = wanted > 4 * longest and length > longest / LARGEST_STEP
         if wanted <= length or length > 0.8 * longest or hopeless:
             break
-        longer = float(f"{min(1.4 * wanted, LARGEST_STEP * length, longest):.2g}")
+        longer = _whole_periods(model, float(f"{min(1.4 * wanted, LARGEST_STEP * length, longest):.2g}"))
         try:
             found, flips = _run(model, keys, longer, child_seed(plan.seed, stage), most_flips=4 * plan.work)
         except LimitError:  # it flips far faster than the last run did, which therefore missed a state
@@ -49,6 +51,14 @@ def measure_links(
             break
         length = longer
     return {key: Measured(found[key], remedy=_remedy(found[key], t_max, flips, plan)) for key in keys}, length
+
+
+def _whole_periods(model: LinkProcess, length: float) -> float:
+    """Under a rhythm, only whole periods give the mean over time."""
+    if model.rhythm is None:
+        return length
+    period = float(model.rhythm.period)
+    return period * max(round(length / period), 1)
 
 
 def _shortfall(estimate: Estimate, plan: Plan) -> float:
@@ -79,7 +89,7 @@ def _run(model: LinkProcess, keys: list[Key], t_max: float, seed: int, **limit: 
 
 def _first_length(model: LinkProcess, plan: Plan) -> float:
     """A short run, but one of many relaxation times where a tenth of the budget allows it."""
-    if model.linear_form is None:
+    if model.voter_rule is None:
         rate, relaxation = fastest_intervals_rate(model) or 1.0, 0.0
     else:
         rate, relaxation = intervals_rate(model), _relaxation_time(model)
@@ -88,8 +98,8 @@ def _first_length(model: LinkProcess, plan: Plan) -> float:
 
 
 def _relaxation_time(model: LinkProcess) -> float:
-    """The time in which a model with a linear form forgets its state: the mean wait of a link for a redraw."""
-    return 1 / (model.voter_floats.rate * model.voter_floats.redraw)
+    """The time in which a voter rule forgets its state: the mean wait of a link for a redraw."""
+    return 1 / model.forgetting_rate
 
 
 def independent_start(model: LinkProcess, t_max: float) -> dict[str, Any]:

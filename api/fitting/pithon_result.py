@@ -133,4 +133,5 @@ def simulate_like(model: Pithon, record: Contacts, seed: Seed) -> Contacts:
     start, stop = (
         np.where(times < run.window[1], np.minimum(origin + times, end), end) for times in (run.start, run.end)
     )
-    return replace(Contacts.from_intervals(run.network, run.link, start, stop, record.window, step), origin=run.origin)
+    shifted = Contacts.from_intervals(run.network, run.link, start, stop, record.window, step)
+    return replace(shifted, origin=run.origin, attributes=record.attributes)
