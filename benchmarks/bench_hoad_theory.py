@@ -79,6 +79,16 @@ def formulas() -> Job:
     return lambda: len([function(model) for function in functions])
 
 
+def kernel_formulas() -> Job:
+    model = ht.HiddenVariables(1, ht.laws.Uniform(), lambda x, y: 8 * sp.exp(-3 * abs(x - y)) / ht.symbols.N)
+    return lambda: len([theory.degree_moment(model, 2), theory.hidden_neighbour_degree(model)])
+
+
+def exact_moment(order: int, power: int) -> Job:
+    model = ht.HiddenVariables.additive(order, ht.laws.Uniform(), 0.1, n=100)
+    return lambda: float(theory.degree_moment(model, power))
+
+
 def check() -> Job:
     ht.verify(ht.Hoad({ORDER: 0.01}), effort=0.1)
     return lambda: ht.verify(ht.Hoad({ORDER: LAW}, 10**5)).passed
@@ -104,6 +114,8 @@ def run() -> Iterator[Result]:
         ("Predicted S(T) at 100 times, 3 orders of 10^5 per-node activities", giant, 3, 10**5),
         ("Predicted T_c, 10^7 per-node activities", threshold, 10**7),
         ("Formulas for P(k), k_nn(k), T_c and S with symbolic order", formulas),
+        ("Formulas for <k^2> and k_nn(h) of a distance kernel", kernel_formulas),
+        ("Exact <k^4> of a dense additive kernel, m = 2", exact_moment, 2, 4),
         ("ht.verify of a power-law HOAD model", check),
     ]
     for name, *job in jobs:

@@ -68,7 +68,7 @@ class Binomial(Counts):
     chance: sp.Expr
 
     def generating_function(self, z: sp.Expr) -> sp.Expr:
-        return self._base(1 - self.chance * (1 - z)) ** self.trials
+        return self._none_of(self.chance * (1 - z)) ** self.trials
 
     def factorial_moment(self, power: int) -> sp.Expr:
         return sp.ff(self.trials, power) * self.chance**power
@@ -76,17 +76,18 @@ class Binomial(Counts):
     def probability(self, count: sp.Expr) -> sp.Expr:
         if (count - self.trials).is_positive or count.is_negative:
             return sp.S.Zero
-        chance = self._base(self.chance)
-        return sp.binomial(self.trials, count) * chance**count * (1 - chance) ** (self.trials - count)
+        failures = self._none_of(self.chance) ** (self.trials - count)
+        return sp.binomial(self.trials, count) * self.chance**count * failures
 
     @property
     def largest(self) -> sp.Expr:
         return self.trials
 
-    def _base(self, number: sp.Expr) -> sp.Expr:
-        if number.is_Rational and not number.is_Integer and self.trials.is_Integer and self.trials > EXACT_TRIALS:
-            return sp.Float(number, 17 + len(str(self.trials)))
-        return number
+    def _none_of(self, chance: sp.Expr) -> sp.Expr:
+        """``1 - chance``, as the base of a power. It stays a float when numbers are put in for its symbols."""
+        if self.trials.is_Integer and self.trials > EXACT_TRIALS and not chance.is_Integer:
+            return sp.Float(1, 17 + len(str(self.trials))) - chance
+        return 1 - chance
 
 
 @dataclass(frozen=True)

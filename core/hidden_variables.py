@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from functools import cached_property
-from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
 import sympy as sp
-from sympy.core.function import AppliedUndef
 
-from hypertempo.core import symbols
+from hypertempo.core import kernels, symbols
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.counts import Counts, Poisson
 from hypertempo.core.errors import HypertempoError
@@ -31,14 +28,8 @@ from hypertempo.core.parameters import (
 )
 from hypertempo.core.seeds import Seed, fix_seed
 
-HIGHEST_ORDER = 100  # a kernel is written out in all of its variables
 MEMBER = sp.IndexedBase("h")
 INDEX = sp.Symbol("i", integer=True)
-
-
-def is_member(symbol: sp.Expr) -> bool:
-    """Whether a free symbol of a kernel is a member's variable: h, h1, h2 and so on, or h[i]."""
-    return not symbol.is_Dummy and bool(re.fullmatch(r"h(\d*|\[.*)", symbol.name))
 
 
 def candidate_sets(n: int | None, order: Parameter) -> sp.Expr:
@@ -73,11 +64,11 @@ class HiddenVariables(HypergraphModel):
 
     def __init__(self, order: Parameter, law: Any, kernel: Any, n: int | None = None) -> None:
         super().__init__({checked_order(order): law}, n)
-        if not symbol_names(_without_members("The order", self.order)):
-            check_size(self.order, HIGHEST_ORDER, "The order", "Leave it symbolic.")
+        if not symbol_names(kernels.without_members("The order", self.order)):
+            check_size(self.order, kernels.HIGHEST_ORDER, "The order", "Leave it symbolic.")
         if isinstance(kernel, sp.Lambda) or (callable(kernel) and not isinstance(kernel, sp.Basic)):
             kernel = self._called(kernel)
-        self._given = _exact_kernel(parameter("The kernel", kernel))
+        self._given = kernels.exact_kernel(parameter("The kernel", kernel))
         self._kernel = self._in_own_variables(self._given)
         if self.kernel.is_number and not (self.kernel.is_real and 0 <= self.kernel <= 1):
             raise HypertempoError(f"The kernel is a probability, so it cannot be {self.kernel.evalf(4)}.")
@@ -86,19 +77,19 @@ class HiddenVariables(HypergraphModel):
     @classmethod
     def uniform(cls, order: Parameter, p: Parameter, n: int | None = None) -> Self:
         """The uniform random hypergraph: every set is joined with probability `p`."""
-        return cls(order, 1, _without_members("p", p), n)
+        return cls(order, 1, kernels.without_members("p", p), n)
 
     @classmethod
     def product(cls, order: Parameter, law: Any, scale: Parameter, n: int | None = None) -> Self:
         """The fitness model, with the kernel ``scale * h * h1 * ... * hm``."""
         kernel = sp.Product(MEMBER[INDEX], (INDEX, 0, checked_order(order)))
-        return cls(order, law, exact(_without_members("scale", scale)) * kernel, n)
+        return cls(order, law, exact(kernels.without_members("scale", scale)) * kernel, n)
 
     @classmethod
     def additive(cls, order: Parameter, law: Any, scale: Parameter, n: int | None = None) -> Self:
         """The kernel ``scale * (h + h1 + ... + hm)``, of which `Hoad.hidden_variables` is a case."""
         kernel = sp.Sum(MEMBER[INDEX], (INDEX, 0, checked_order(order)))
-        return cls(order, law, exact(_without_members("scale", scale)) * kernel, n)
+        return cls(order, law, exact(kernels.without_members("scale", scale)) * kernel, n)
 
     def _called(self, function: Callable[..., Any]) -> Any:
         dummies = {sp.Dummy(x.name, **x.assumptions0): x for x in self.variables}
@@ -109,7 +100,7 @@ class HiddenVariables(HypergraphModel):
                 f"A kernel function must take {len(self.variables)} SymPy symbols and use SymPy's functions, "
                 f"such as sp.exp and sp.Piecewise. This one said: {error}"
             ) from error
-        return sp.sympify(_without_members("The kernel function", kernel)).xreplace(dummies)
+        return sp.sympify(kernels.without_members("The kernel function", kernel)).xreplace(dummies)
 
     def _in_own_variables(self, kernel: sp.Expr) -> sp.Expr:
         in_order = {s.name: s for s in exact(self.order).free_symbols}  # an order such as m + 1 keeps its m
@@ -117,14 +108,14 @@ class HiddenVariables(HypergraphModel):
         kernel = kernel.xreplace({s: sizes[s.name] for s in kernel.atoms(sp.Symbol) if s.name in sizes})
         if symbol_names(self.order):
             plain = kernel.xreplace({x: sp.Dummy() for x in kernel.atoms(sp.Sum, sp.Product)})
-            if any(map(is_member, plain.free_symbols)):
+            if any(map(kernels.is_member, plain.free_symbols)):
                 raise HypertempoError("With a symbolic order, write the kernel with Sum or Product over h[i].")
             return kernel
-        kernel = kernel.replace(lambda x: isinstance(x, sp.Sum | sp.Product), _written_out)
+        kernel = kernel.replace(lambda x: isinstance(x, sp.Sum | sp.Product), kernels.written_out)
         own = {"h0": self.variables[0]} | {variable.name: variable for variable in self.variables}
         names = {x: f"{x.base}{x.indices[0]}" for x in kernel.atoms(sp.Indexed)}
         kernel = kernel.xreplace({x: sp.Symbol(name) for x, name in names.items()})
-        found = {s: s.name for s in kernel.free_symbols if is_member(s)}
+        found = {s: s.name for s in kernel.free_symbols if kernels.is_member(s)}
         if extra := sorted(set(found.values()) - set(own)):
             raise HypertempoError(f"A kernel of order {self.order} is written in {self.variables}, not {extra[0]}.")
         return kernel.xreplace({s: own[name] for s, name in found.items()})
@@ -143,7 +134,7 @@ class HiddenVariables(HypergraphModel):
                 numbers = (sp.Float(x, 50) for x in (*values, *rng.random(len(others))))
                 point = dict(zip((*variables, *others), numbers, strict=True))
                 one, other = (x.xreplace(point).evalf(30) for x in (self.kernel, image))
-                if one.is_Number and other.is_Number and one.is_finite and _differ(one, other):
+                if one.is_Number and other.is_Number and one.is_finite and kernels.differ(one, other):
                     raise HypertempoError(
                         f"The kernel must be symmetric in {variables}, as a hyperlink is a set, "
                         f"but {self.kernel} is not. Average it over their permutations."
@@ -186,13 +177,15 @@ class HiddenVariables(HypergraphModel):
         """Whether N is a symbol and ``N**m`` times the kernel stays bounded as it grows."""
         if self.n is not None or "N" in self.law.unset:
             return False
+        if not self.kernel.has(symbols.N):
+            return self.kernel == 0
         if names := symbol_names(self.order):
             return all(self._is_sparse_at(dict.fromkeys(names, value)) for value in (3, 4))
-        return _stays_bounded(symbols.N**self.order * self.kernel, self.variables)
+        return kernels.stays_bounded(symbols.N**self.order * self.kernel, self.variables, self.law.support)
 
     def _is_sparse_at(self, values: dict[str, int]) -> bool:
         order = exact(substitute(self.order, values))
-        order = int(order) if order.is_Integer and 0 < order <= HIGHEST_ORDER else None
+        order = int(order) if order.is_Integer and 0 < order <= kernels.HIGHEST_ORDER else None
         return bool(order and HiddenVariables(order, 1, substitute(self.kernel, values)).is_large_and_sparse)
 
     @property
@@ -207,15 +200,15 @@ class HiddenVariables(HypergraphModel):
 
     @property
     def symbols(self) -> set[sp.Symbol]:
-        return super().symbols | {s for s in self.kernel.free_symbols if not is_member(s)}
+        return super().symbols | {s for s in self.kernel.free_symbols if not kernels.is_member(s)}
 
     def at(self, **values: Parameter) -> Self:
         """The same model with symbols or `n` set by name. An unknown name is an error."""
         values = check_substitutions(values, {*self.unset, "n", "N"})
         n = values.pop("n", values.pop("N", self.n))
-        held = (s for s in self._given.free_symbols if s.name in values and not is_member(s))
-        found = {s: _without_members(s.name, values[s.name]) for s in held}
-        powers = {s: as_exponent(found[s]) for s in _in_exponents(self._given, sp.Symbol) if s in found}
+        held = (s for s in self._given.free_symbols if s.name in values and not kernels.is_member(s))
+        found = {s: kernels.without_members(s.name, values[s.name]) for s in held}
+        powers = {s: as_exponent(found[s]) for s in kernels.in_exponents(self._given, sp.Symbol) if s in found}
         kernel = substitute(self._given.xreplace(powers), {s.name: value for s, value in found.items()})
         return type(self)(substitute(self.order, values), with_values(self._given_laws[self.order], values), kernel, n)
 
@@ -250,55 +243,3 @@ class HiddenVariables(HypergraphModel):
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={value}" for name, value in self.parameters.items() if value is not None)
         return f"HiddenVariables({given})"
-
-
-def _without_members(name: str, value: Any) -> Parameter:
-    value = parameter(name, value)
-    if members := sorted(s.name for s in sp.sympify(value).free_symbols if is_member(s)):
-        raise HypertempoError(f"{name} holds a symbol {members[0]}, which is the name of a hidden variable. Rename it.")
-    return value
-
-
-def _stays_bounded(expression: sp.Expr, variables: tuple[sp.Symbol, ...]) -> bool:
-    """Whether `expression` is no larger at N = 1e40 than at 1e20. Numbers decide, as taking a limit may never end."""
-    # Every case counts, however rarely it applies. An unknown function or a step is taken at some value in (0, 1).
-    cases = expression.replace(sp.Piecewise, lambda *pieces: sp.Add(*(abs(piece.expr) for piece in pieces)))
-    cases = cases.replace(sp.Max, lambda *parts: sp.Add(*map(abs, parts)))
-    cases = cases.xreplace(dict.fromkeys(cases.atoms(sp.Heaviside, AppliedUndef), sp.Rational(1, 3)))
-    rng, digits = np.random.default_rng(0), 40 * len(variables)  # enough for 1 - exp(-h / N**m)
-    for distinct in (1, len(variables)):  # a short-range kernel shows only where the members are equal
-        point = dict(zip(variables, cycle(rng.random(distinct)), strict=False))
-        point = {s: sp.Float(point.get(s, rng.random()), digits) for s in sorted(cases.free_symbols, key=str)}
-        near, far = (abs(cases.xreplace(point | {symbols.N: sp.Float(n, digits)}).evalf()) for n in (10**20, 10**40))
-        if not (near.is_Number and far.is_Number and far.is_finite and near.is_finite and far <= 1.001 * near):
-            return False
-    return True
-
-
-def _differ(one: sp.Number, other: sp.Number) -> bool:
-    """By more than rounded coefficients explain. A narrow peak magnifies those, so logarithms are compared."""
-    if one * other > 0:
-        return bool(abs(sp.log(one / other)) > 1e-9 * (1 + abs(sp.log(abs(one)))))
-    return bool(abs(one - other) > 1e-40)
-
-
-def _in_exponents(kernel: sp.Expr, kind: type) -> set[sp.Expr]:
-    return {atom for power in kernel.atoms(sp.Pow) for atom in power.exp.atoms(kind)}
-
-
-def _exact_kernel(kernel: Parameter) -> sp.Expr:
-    """Floats as the fractions they stand for, except long ones in exponents."""
-    kernel = sp.sympify(kernel, strict=True)
-    powers = {x: as_exponent(x) for x in _in_exponents(kernel, sp.Number) if x.is_finite}
-    return kernel.xreplace({x: exact(x) for x in kernel.atoms(sp.Float)} | powers)
-
-
-def _written_out(repeated: sp.Sum | sp.Product) -> sp.Expr:
-    """A sum or product over the members, term by term. SymPy's `doit` would look for a closed form."""
-    *inner, (index, first, last) = repeated.limits
-    if not (first.is_Integer and last.is_Integer and last - first <= HIGHEST_ORDER):
-        return repeated
-    body = repeated.func(repeated.function, *inner) if inner else repeated.function
-    terms = (body.subs(index, i) for i in range(first, last + 1))
-    whole = (sp.Add if isinstance(repeated, sp.Sum) else sp.Mul)(*terms)
-    return whole.replace(lambda x: isinstance(x, sp.Sum | sp.Product), _written_out)

@@ -10,7 +10,6 @@ import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.arrays import FloatArray
-from hypertempo.core.clocks import CLOCKS as CLOCKS
 from hypertempo.core.clocks import Clock, as_clock
 from hypertempo.core.counts import Counts
 from hypertempo.core.errors import HypertempoError

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import is_finite, whole_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
-from hypertempo.core.limits import check_memory
+from hypertempo.core.limits import check_memory, check_time
 from hypertempo.core.records import Origin
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.sim.hidden import static_record
 
-MAX_COMPOSITIONS = 20_000
+SECONDS_PER_OPERATION = 1e-9  # of the non-negative least squares
 # About how far an entry of P(k'|k) may be from one that the degrees allow.
 TOLERANCE = 0.005
 
@@ -35,9 +35,15 @@ def configuration_model(
     ----------
     degrees : array of int
         Their sum must be a multiple of ``order + 1``.
+    order : int
     conditional : mapping, optional
         P(k'|k) as ``{k: {k': probability}}``: the degree k' of another member, seen from a member of degree
         k. It must obey ``k P(k) P(k'|k) = k' P(k') P(k|k')``. By default degrees are uncorrelated.
+    seed : int, optional
+
+    Returns
+    -------
+    Groups
 
     Examples
     --------
@@ -100,11 +106,11 @@ def _compositions(
         raise HypertempoError(f"conditional needs a row {{k': probability}} for each k in {classes}.") from None
     if not all(is_finite(p) and p >= 0 for row in given for p in row) or not np.allclose(np.sum(given, 1, float), 1):
         raise HypertempoError(f"Each row of conditional must be probabilities of the degrees {classes} that sum to 1.")
-    if (count := math.comb(len(classes) + size - 1, size)) > MAX_COMPOSITIONS and size > 2:
-        raise LimitError(
-            f"{len(classes)} different degrees make {count:,} kinds of hyperlink, and the limit is "
-            f"{MAX_COMPOSITIONS:,}. Use fewer different degrees."
-        )
+    if size > 2:
+        kinds, pairs_of_degrees = math.comb(len(classes) + size - 1, size), math.comb(len(classes) + 1, 2)
+        what, remedy = f"Mixing {len(classes)} different degrees in groups of {size}", "Use fewer different degrees."
+        check_memory(kinds * (48 * pairs_of_degrees + 24 * size), what, remedy)
+        check_time(kinds * (pairs_of_degrees**2 + 1000 * size) * SECONDS_PER_OPERATION, what, remedy)
     joint = stub_share[:, None] * np.array(given, float)
     upper = np.triu_indices(len(classes))
     target = (joint + joint.T - np.diag(np.diag(joint)))[upper]

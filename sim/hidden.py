@@ -12,10 +12,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.hidden_variables import HiddenVariables
-from hypertempo.core.limits import check_memory
+from hypertempo.core.limits import check_memory, check_size, check_time
 from hypertempo.core.models import require_model
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin
@@ -24,11 +24,9 @@ from hypertempo.core.vectorise import vectorised
 from hypertempo.measure.hyperdegrees import first_occurrences
 from hypertempo.sim.intervals import bounds
 
-# With more sets than this, the kernel of a sparse hypergraph is too small for a float.
-MAX_SETS = 10**290
-# Boxes and proposals examined, beyond WORK_PER_ITEM for each node and each hyperlink found.
-MAX_WASTED_WORK = 5 * 10**7
-WORK_PER_ITEM = 500
+# With more sets than 10 to this power, the kernel of a sparse hypergraph is too small for a float.
+EXPONENT_OF_SETS = 290
+SECONDS_PER_PROPOSAL = 2e-7
 # A box with fewer proposals costs more to split than to sample; one with more than MANY is split for memory.
 FEW, MANY = 100, 2**18
 BOXES_AT_ONCE = 4096
@@ -70,20 +68,17 @@ class _Sampler:
         self.value = drawn.values[self.node]
         self.root = np.array([[[0, len(self.node)]] * self.size])
         self.sets, self.largest_seen = math.comb(len(self.node), self.size), 0.0
-        if self.sets > MAX_SETS:
-            raise LimitError(
-                f"There are 1e{math.log10(self.sets):.0f} sets of {self.size} nodes, and the limit is {MAX_SETS:.0e}. "
-                "Use a lower order or fewer nodes."
-            )
+        exponent = round(math.log10(self.sets))
+        what = f"There are 1e{exponent} sets of {self.size} nodes, and that exponent"
+        check_size(exponent, EXPONENT_OF_SETS, what, "Use a lower order or fewer nodes.")
 
     def check(self, links: float, work: float) -> None:
         remedy = "Use a smaller kernel or fewer nodes: in a sparse hypergraph the kernel falls as N**-order."
         check_memory(links * (16 + 8 * self.size), f"A hypergraph of {links:.3g} hyperlinks or more", remedy)
-        if work > MAX_WASTED_WORK + WORK_PER_ITEM * (links + len(self.node)):
-            raise LimitError(
-                f"The kernel {self.model.kernel} has no useful upper bound, and would waste over {MAX_WASTED_WORK:,} "
-                "proposals. Wrap it in sp.Min(its largest value, ...), or use fewer nodes."
-            )
+        remedy = (
+            "If the kernel has no useful upper bound, wrap it in sp.Min(its largest value, ...). Or use fewer nodes."
+        )
+        check_time(work * SECONDS_PER_PROPOSAL, f"Examining {work:.3g} proposed sets", remedy)
 
     def check_in_advance(self) -> None:
         """From random sets, cautious estimates of the hyperlinks, and of the proposals in even the smallest boxes."""

@@ -16,14 +16,14 @@ from hypertempo.core.errors import LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.jit import kernel
-from hypertempo.core.limits import check_memory
+from hypertempo.core.limits import check_memory, check_size
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin, Window
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.measure.streams import GroupStream
 
-MAX_SOURCES = 2**31 - 1
-MAX_STEPS = 2**53
+LARGEST_INT32 = 2**31 - 1
+LARGEST_WHOLE_FLOAT = 2**53
 MEMBERS_PER_PIECE = 2**17
 # Above this probability of firing, a coin for each step is cheaper than discarding repeats.
 BUSY = 0.5
@@ -56,6 +56,16 @@ def stream(model: Hoad, t_max: float, *, seed: Seed = None) -> GroupStream:
     The degree and component measures take it in place of a record, in memory that depends on the number
     of nodes alone. A loop over it yields `Groups` for consecutive windows.
 
+    Parameters
+    ----------
+    model : Hoad
+    t_max : float
+    seed : int, optional
+
+    Returns
+    -------
+    GroupStream
+
     Examples
     --------
     >>> model = ht.Hoad({2: ht.laws.Exponential(0.01)}, n=1000)
@@ -70,11 +80,11 @@ class _Run:
     def __init__(self, model: Hoad, t_max: float | None, seed: int) -> None:
         checked_hoad(model)
         self.t_max, self.resolution = positive_number("t_max", t_max), model.clock.resolution
-        if self.resolution and whole_number("On the discrete clock, t_max", t_max) > MAX_STEPS:
-            raise LimitError(f"{t_max:g} steps are past the limit of {MAX_STEPS:.3g}. Use clock='continuous'.")
+        if self.resolution:
+            steps = whole_number("On the discrete clock, t_max", t_max)
+            check_size(steps, LARGEST_WHOLE_FLOAT, "The number of steps", "Use clock='continuous'.")
         sources = (model.n or 0) * len(model.orders)
-        if sources > MAX_SOURCES:
-            raise LimitError(f"Nodes times orders make {sources:,}, and the limit is {MAX_SOURCES:,}. Use fewer.")
+        check_size(sources, LARGEST_INT32, "The number of nodes times orders", "Use fewer.")
         check_memory(48 * sources, f"A model of {sources:,} activities", "Use fewer nodes.")
         drawn = model.draw(seed)
         self.origin, self.orders = Origin(drawn, seed, "alias table"), np.array(drawn.orders, np.int64)

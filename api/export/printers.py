@@ -32,19 +32,24 @@ def digits(number: int) -> str:
     return str(Decimal(number))
 
 
-class _Ordered:
-    def _as_ordered_terms(self, expr: sp.Expr, order: Any = None) -> list[sp.Expr]:
-        return ordered_terms(expr)
+def _in_order(total: sp.Expr) -> sp.Expr:
+    return sp.Add(*ordered_terms(total), evaluate=False)
 
 
-class _Text(_Ordered, StrPrinter):
+class _Text(StrPrinter):
+    def _print_Add(self, expr: sp.Add, order: Any = None) -> str:
+        return super()._print_Add(_in_order(expr), order="none")
+
     def _print_Rational(self, expr: sp.Rational) -> str:
         return digits(expr.p) if expr.q == 1 else f"{digits(expr.p)}/{digits(expr.q)}"
 
     _print_Integer = _print_Rational
 
 
-class _Latex(_Ordered, LatexPrinter):
+class _Latex(LatexPrinter):
+    def _print_Add(self, expr: sp.Add, order: Any = None) -> str:
+        return super()._print_Add(_in_order(expr), order="none")
+
     def _print_Rational(self, expr: sp.Rational) -> str:
         size = digits(abs(expr.p)) if expr.q == 1 else rf"\frac{{{digits(abs(expr.p))}}}{{{digits(expr.q)}}}"
         return "-" * (expr.p < 0) + size

@@ -11,7 +11,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.parameters import Parameter, check_substitutions, exact, substitute, symbol_names
 from hypertempo.theory.pithon.law import StationaryLaw
 
-MAX_EXACT_EXPONENT = 100_000
+LARGEST_EXACT_EXPONENT = 100_000
 STANDARD_NAMES = symbol_names(*(x for x in vars(symbols).values() if isinstance(x, sp.Symbol)))
 
 
@@ -27,6 +27,10 @@ def at(result: Any, /, **values: Parameter) -> Any:
     result
         An expression, matrix or stationary law; a list, tuple or dict of them; or a model.
     **values : number or SymPy expression
+
+    Returns
+    -------
+    The same kind of object as `result`.
 
     Examples
     --------
@@ -61,7 +65,7 @@ def _huge_powers(formula: sp.Basic, values: Mapping[str, Parameter]) -> Iterator
     """Powers whose exact value would have millions of digits, and their value in floats."""
     for power in formula.atoms(sp.Pow):
         exponent = exact(substitute(power.exp, values))
-        if exponent.is_Rational and abs(exponent) > MAX_EXACT_EXPONENT:
+        if exponent.is_Rational and abs(exponent) > LARGEST_EXACT_EXPONENT:
             base = exact(substitute(power.base, values))
             if base.is_number and base not in (-1, 0, 1):
                 yield power, (base.evalf(20 + len(str(int(exponent)))) ** exponent).evalf(17)

@@ -10,8 +10,9 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.checks import positive_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
+from hypertempo.core.limits import check_size
 from hypertempo.core.tables import Table
 from hypertempo.export import widths
 from hypertempo.export.equations import Equation, display
@@ -20,9 +21,9 @@ from hypertempo.export.printers import formula_latex
 from hypertempo.theory.pithon.law import StationaryLaw, state_names
 
 NARROWEST_COLUMN = 200
-MAX_CELLS = 100_000
-MAX_MATRIX_ROWS = 32
-MAX_LISTED_STATES = 30
+READABLE_CELLS = 100_000
+DRAWN_MATRIX_ROWS = 32  # a larger matrix is listed entry by entry
+LISTED_STATES = 30
 
 
 def latex(
@@ -54,6 +55,10 @@ def latex(
         Give one formula or estimate as bare, unbroken math, to put between dollar signs.
     standalone : bool
         Give a whole document.
+
+    Returns
+    -------
+    str
 
     Examples
     --------
@@ -131,7 +136,7 @@ def _side(name: str | None, key: object) -> str:
 def _equal(name: str, subscripts: Sequence[str]) -> list[str]:
     """The left-hand sides of equal entries, or the first few and how many there are."""
     sides = [f"{{{name}}}_{{{x}}}" if "_" in name else f"{name}_{{{x}}}" for x in subscripts]
-    return sides if len(sides) <= MAX_LISTED_STATES else [*sides[:3], rf"\cdots \text{{ ({len(sides)} alike)}}"]
+    return sides if len(sides) <= LISTED_STATES else [*sides[:3], rf"\cdots \text{{ ({len(sides)} alike)}}"]
 
 
 def _cells(table: Any) -> list[list[str]]:
@@ -149,8 +154,7 @@ def _cell(value: object) -> str:
 
 
 def _check_size(cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise LimitError(f"This has {cells:,} entries, and the limit for LaTeX is {MAX_CELLS:,}. Pass a part of it.")
+    check_size(cells, READABLE_CELLS, "The number of entries to typeset", "Pass a part of it.")
 
 
 def _matrix(matrix: Any, name: str | None, width: float, labels: Sequence[object] | None) -> Iterator[Equation]:
@@ -167,7 +171,7 @@ def _matrix(matrix: Any, name: str | None, width: float, labels: Sequence[object
     _check_size(len(entries))
     marks = _marks(matrix.shape, entries, labels)
     letter, name = ("Q", name or "Q") if marks and labels is None else ("M", name)
-    for naming in (False, True) if matrix.rows <= MAX_MATRIX_ROWS else ():
+    for naming in (False, True) if matrix.rows <= DRAWN_MATRIX_ROWS else ():
         long = dict.fromkeys(entry for entry in entries.values() if naming and widths.width(formula_latex(entry)) > 15)
         names = {entry: f"{letter.lower()}_{{{i}}}" for i, entry in enumerate(long, 1)}
         cells = [[names.get(entry) or formula_latex(entry) for entry in row] for row in matrix.tolist()]

@@ -180,7 +180,7 @@ def test_numbers_and_text():
         (sp.zeros(0, 0), {}, "empty"),
         (pl.DataFrame(), {}, "no columns"),
         ([alpha], {"inline": True}, "inline"),
-        (np.zeros((400, 400)), {}, "160,000 entries"),
+        (np.zeros((400, 400)), {}, "entries to typeset is 160,000"),
     ],
 )
 def test_bad_requests(result, options, cause):

@@ -108,10 +108,8 @@ def test_refusals(model, message):
         sim.simulate(model, seed=0)
 
 
-def test_a_kernel_without_a_bound_meets_the_limit(monkeypatch):
-    monkeypatch.setattr(hidden, "MAX_WASTED_WORK", 10**5)
-    monkeypatch.setattr(hidden, "WORK_PER_ITEM", 10)
+def test_a_kernel_without_a_bound_meets_the_limit():
     kernel = sp.besselj(0, h + h1) / 10**4
-    with pytest.raises(ht.LimitError, match=r"sp\.Min"):
+    with ht.budget(seconds=1), pytest.raises(ht.LimitError, match=r"sp\.Min"):
         sim.simulate(ht.HiddenVariables(1, ht.laws.Uniform(), kernel, 10**4), seed=0)
     assert len(sim.simulate(ht.HiddenVariables(1, ht.laws.Uniform(), sp.Min(1e-4, kernel), 10**4), seed=0)) > 3000

@@ -14,7 +14,7 @@ from hypertempo.core.laws import MAX_EXACT_ATOMS, Discrete, Exponential, LogNorm
 from hypertempo.core.parameters import exact
 from hypertempo.core.vectorise import vectorised
 from hypertempo.theory.hoad.integrals import NoRuleError, integral
-from hypertempo.theory.hoad.sizes import Allowance, TooLongError, expanded
+from hypertempo.theory.hoad.sizes import Allowance, TooLongError, expanded, is_short
 
 
 def average(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
@@ -30,8 +30,8 @@ def _average(expression: sp.Expr, law: Law, variables: tuple[sp.Symbol, ...]) ->
         for variable in reversed(variables):
             result = _termwise(result, law, variable, allowance)
     except TooLongError:
-        if len(variables) == 1:
-            return mixture(expression, law, *variables)
+        if len(variables) == 1 and _is_summable(expression, law, *variables):
+            return _in_floats(expression, law, *variables)
         constant, rest = expression.as_independent(*variables, as_Add=False)
         return constant * _integral(rest, law, *variables)
     return result
@@ -70,22 +70,34 @@ def _whole(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance) ->
     if terms := _few_values(law):
         allowance.spend(expression, len(terms))
         return mixture(expression, law, x)
-    explicit, alone = not expression.has(sp.Integral, AppliedUndef), expression.free_symbols == {x}
-    if explicit and alone and isinstance(law, AtomicLaw):
-        return sp.Float(vectorised(expression, x)(law.atoms[0]) @ law.atoms[1])
-    if explicit and not density(law, x).has(AppliedUndef):
+    if _is_summable(expression, law, x):
+        return _in_floats(expression, law, x)
+    if not expression.has(sp.Integral, AppliedUndef) and not density(law, x).has(AppliedUndef):
         with suppress(NoRuleError):
             return _closed_form(expression, law, x, allowance)
     result = _integral(expression, law, x)
-    if alone and "x" not in law.unset:  # under one name, equal integrals cancel
+    if expression.free_symbols == {x} and "x" not in law.unset:  # under one name, equal integrals cancel
         return result.xreplace({x: sp.Symbol("x", **x.assumptions0)})
     return result
 
 
+def _is_summable(expression: sp.Expr, law: Law, x: sp.Symbol) -> bool:
+    explicit = expression.free_symbols == {x} and not expression.has(sp.Integral, AppliedUndef)
+    return explicit and isinstance(law, AtomicLaw) and not law.unset
+
+
+def _in_floats(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
+    values, weights = law.atoms
+    terms = (vectorised(term, x)(values) @ weights for term in sp.Add.make_args(expression))
+    return sp.Float(math.fsum(terms))
+
+
 def _closed_form(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance) -> sp.Expr:
-    if isinstance(law, Exponential) and not exact(law.mean).is_positive:  # it is, though its symbol does not say so
-        mean = sp.Dummy(positive=True)
-        return _closed_form(expression, Exponential(mean), x, allowance).xreplace({mean: exact(law.mean)})
+    if isinstance(law, Exponential) and law.mean != 1:  # in units of the mean, which is positive whatever its symbol
+        mean = exact(law.mean)
+        unit = mean if mean.is_positive else sp.Dummy(positive=True)
+        scaled = expression.xreplace({x: unit * x})
+        return _closed_form(scaled, Exponential(1), x, allowance).xreplace({unit: mean})
     return integral(expression * density(law, x), x, law.support, allowance)
 
 
@@ -127,7 +139,7 @@ def mixture(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
     """The mean over `x` as it stands: a sum over a few values, or else an integral."""
     if x not in expression.free_symbols:
         return expression
-    if terms := _few_values(law):
+    if (terms := _few_values(law)) and is_short(expression, len(terms)):
         return sp.Add(*(weight * expression.subs(x, value) for value, weight in terms))
     return _integral(expression, law, x)
 

@@ -2,16 +2,14 @@
 
 import sympy as sp
 
-from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import checked_hoad
 from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.core.parameters import Parameter, exact
-from hypertempo.theory.hoad import finite
 from hypertempo.theory.hoad.arguments import require_finite_means
 from hypertempo.theory.hoad.averages import diverges, mixture
-from hypertempo.theory.hoad.degrees import by_time, degree_distribution, degree_law, is_binomial, mean_degree
-from hypertempo.theory.hoad.firings import excess_pairs, mean_firings
+from hypertempo.theory.hoad.degrees import by_time, degree_distribution, degree_law, mean_degree
+from hypertempo.theory.hoad.firings import firing_pairs, mean_firings
 from hypertempo.theory.hoad.kernels import over_partner, tidy
 
 
@@ -20,10 +18,11 @@ def neighbour_parts(model: HypergraphModel, t: Parameter, order: Parameter) -> t
     order = model.only_order(order)
     firing = checked_hoad(model, order)
     require_finite_means(firing)
-    overall = (exact(order) + 1) * mean_firings(firing, t, order)
+    fired = mean_firings(firing, t, order)
+    overall = (exact(order) + 1) * fired
     if overall == 0:
         raise HypertempoError("No node has a neighbour, as t or every activity is 0.")
-    excess = excess_pairs(firing, t, order, order)
+    excess = firing_pairs(firing, t, order, order) - fired**2
     return overall, sp.oo if diverges(excess) else by_time(excess)
 
 
@@ -60,18 +59,3 @@ def given_degree(model: HypergraphModel, k: sp.Expr, t: Parameter, order: Parame
     # g(k | h) / expected_degree(h) is g(k - 1 | h) / k, which also holds for nodes that expect no link.
     weighted = degree_law(model, h, t, order).probability(k - 1) * over_partner(static, over_partner(static)) / k
     return 1 + mixture(weighted, static.law, h) / degree_distribution(model, k, t, order)
-
-
-# What `numerics` evaluates: the limit, except that a constant kernel on a given number of nodes is binomial.
-
-
-def hidden_neighbour_degree(model: HypergraphModel, *, t: Parameter = None) -> sp.Expr:
-    if is_binomial(model):
-        require_neighbours(mean_degree(model, model.variable, t, None))
-        return finite.hidden_neighbour_degree(model.hidden_variables(), model.variable)
-    return given_value(model, model.variable, t, None)
-
-
-def neighbour_degree(model: HypergraphModel) -> sp.Expr:
-    require_neighbours(mean_degree(model, model.variable, None, None))
-    return finite.neighbour_degree(model.hidden_variables(), symbols.k)

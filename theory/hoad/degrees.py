@@ -7,17 +7,17 @@ from sympy.functions.combinatorial.numbers import stirling
 
 from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
-from hypertempo.core.counts import Binomial, Convolution, Counts, Poisson
+from hypertempo.core.counts import Convolution, Counts, Poisson
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hypergraph_models import HypergraphModel
-from hypertempo.core.law import AtomicLaw, Law
+from hypertempo.core.law import AtomicLaw
 from hypertempo.core.laws import Exponential, Moments, Uniform
 from hypertempo.core.limits import check_size
 from hypertempo.core.parameters import Parameter, exact
 from hypertempo.theory.hoad.arguments import require_finite_means
 from hypertempo.theory.hoad.averages import average, density, diverges, mixture
 from hypertempo.theory.hoad.firings import mean_firings
-from hypertempo.theory.hoad.kernels import mean_kernel, over_partner, tidy
+from hypertempo.theory.hoad.kernels import over_partner, tidy
 
 HIGHEST_POWER = 20
 
@@ -92,56 +92,8 @@ def factorial_moments(degree: Counts, power: int) -> list[sp.Expr]:
     return [degree.factorial_moment(r) for r in range(checked_power(power) + 1)]
 
 
-def raw_moment(factorial: Sequence[sp.Expr]) -> sp.Expr:
-    """The mean of ``k**n``, from the factorial moments of k up to the n-th."""
-    return sp.Add(*(stirling(len(factorial) - 1, r) * moment for r, moment in enumerate(factorial)))
-
-
-def over_nodes(moment: sp.Expr, model: HypergraphModel, order: Parameter) -> sp.Expr:
-    """The mean over all nodes of a moment that is given for one."""
-    x, law = model.variable, model.law_of(order)
-    found = average(moment, law, x)
+def over_nodes(factorial: Sequence[sp.Expr], model: HypergraphModel, order: Parameter) -> sp.Expr:
+    """The mean of ``k**n`` over all nodes, from one node's factorial moments up to the n-th."""
+    moment = sp.Add(*(stirling(len(factorial) - 1, r) * term for r, term in enumerate(factorial)))
+    found = average(moment, model.law_of(order), model.variable)
     return sp.oo if diverges(found) else tidy(found)  # infinite terms may have either sign, but the moment is positive
-
-
-# What `numerics` evaluates: the limit, except that a constant kernel on a given number of nodes is binomial.
-
-
-def is_binomial(model: HypergraphModel) -> bool:
-    return model.dynamics == "static" and bool(model.n) and not model.hidden_variables().kernel.has(model.variable)
-
-
-def numeric_law(model: HypergraphModel, t: Parameter, order: Parameter = None) -> Counts:
-    if is_binomial(model):
-        static = model.hidden_variables(t, order=order)
-        return Binomial(static.candidates, mean_kernel(static, model.variable))
-    return degree_law(model, model.variable, t, order)
-
-
-def variable_and_law(model: HypergraphModel, order: Parameter) -> tuple[sp.Symbol, Law]:
-    return model.variable, model.law_of(order)
-
-
-def binomial_part(model: HypergraphModel, t: Parameter, order: Parameter) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
-    """A node's degree as Binomial(trials, chance) plus Poisson(rate): those three."""
-    degree = numeric_law(model, t, order)
-    if degree.poisson_mean is not None:
-        return sp.S.Zero, sp.S.Zero, degree.poisson_mean
-    first, rate = (degree.first, degree.second.mean) if isinstance(degree, Convolution) else (degree, sp.S.Zero)
-    return first.largest, first.mean / first.largest, rate
-
-
-def conditional_moment(power: int, trials: sp.Expr, chance: sp.Expr, rate: sp.Expr) -> sp.Expr:
-    return raw_moment(factorial_moments(Convolution(Binomial(trials, chance), Poisson(rate)), power))
-
-
-def expected_degree(model: HypergraphModel, *, t: Parameter = None) -> sp.Expr:
-    return mean_degree(model, model.variable, t, None)
-
-
-def degree_moment(model: HypergraphModel, power: int = 1, *, t: Parameter = None) -> sp.Expr:
-    return over_nodes(raw_moment(factorial_moments(numeric_law(model, t), power)), model, None)
-
-
-def propagator_generating_function(model: HypergraphModel, *, z: Parameter, t: Parameter = None) -> sp.Expr:
-    return numeric_law(model, t).generating_function(exact(z))

@@ -18,12 +18,13 @@ from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.laws import PerNode
 from hypertempo.core.limits import check_time
 from hypertempo.core.parameters import symbol_names
-from hypertempo.theory.hoad.averages import average, mixture
+from hypertempo.theory.hoad.averages import average, diverges, mixture
 from hypertempo.theory.hoad.kernels import log_generating_function, mean_kernel, member, over_partner, tidy
 
 Sets = tuple[frozenset[int], ...]  # the numbers of the other members of some sets that hold one node
 
-SECONDS_PER_AVERAGE = 0.01  # over one variable
+SECONDS_PER_AVERAGE = 0.02  # over one variable
+SECONDS_PER_POLYNOMIAL = 0.001
 REMEDY = "Pass sparse=True for the limit of a large, sparse hypergraph."
 
 
@@ -75,7 +76,7 @@ def factorial_moments(model: HiddenVariables, power: int) -> list[sp.Expr]:
         _refuse(model, "This moment")
     # A further set takes its members from the regions of the earlier sets' Venn diagram, or from outside.
     overlaps = math.prod(math.comb(min(2**i - 1, i * order) + order, order) for i in range(power))
-    check_time(overlaps * order * power * SECONDS_PER_AVERAGE, "The exact moment", REMEDY)
+    _check_time(model, overlaps * order * power, "The exact moment")
     moments, tuples = [sp.S.One], [(sp.S.One, Sets())]
     for _ in range(power):
         tuples = [(ways * more, longer) for ways, sets in tuples for more, longer in _with_another(model, sets)]
@@ -91,7 +92,7 @@ def hidden_neighbour_degree(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
         return (with_node - 1) * chance + (model.candidates - with_node) * mean_kernel(model, model.law.support[0])
     if is_fixed(model) or symbol_names(order):
         _refuse(model, "The neighbours' degree")
-    check_time(4 * order**2 * SECONDS_PER_AVERAGE, "The exact degree of neighbours", REMEDY)
+    _check_time(model, 4 * order**2, "The exact degree of neighbours")
     link, total = set(range(order + 1)), sp.S.Zero
     for node, shared in product(({0}, set[int]()), range(order)):
         if fresh := order - len(node) - shared:
@@ -116,6 +117,18 @@ def neighbour_degree(model: HiddenVariables, k: sp.Expr) -> sp.Expr:
     others = Binomial(sets - 2, _capped(model, chance))
     weighted = triangle * others.probability(k - 2) + (path - triangle) * others.probability(k - 1)
     return 1 + sets * (sets - 1) * mixture(weighted, model.law, h) / (k * degree_distribution(model, k))
+
+
+def bounded(degree: sp.Expr) -> sp.Expr:
+    """A mean of degrees, which on N nodes only a kernel above 1 can make infinite."""
+    if diverges(degree):
+        raise HypertempoError(f"The kernel passes 1 in the law's heavy tail. Cap it with sp.Min(1, ...). {REMEDY}")
+    return degree
+
+
+def _check_time(model: HiddenVariables, averages: float, what: str) -> None:
+    each = SECONDS_PER_POLYNOMIAL if model.kernel.is_polynomial(*model.variables) else SECONDS_PER_AVERAGE
+    check_time(min(averages, 1e300) * each, what, REMEDY)
 
 
 def _refuse(model: HiddenVariables, quantity: str) -> NoReturn:
@@ -163,7 +176,7 @@ def _over_sets(model: HiddenVariables, own: sp.Expr, term: sp.Expr, calls: int =
         _refuse(model, "A degree at a symbolic order")
     if own.is_number and float(own) not in model.values:
         raise HypertempoError(f"No node has the value {float(own)}, so it has no exact degree. {REMEDY}")
-    check_time(calls * 4.0**model.order * SECONDS_PER_AVERAGE, "The exact sum over all sets", REMEDY)
+    _check_time(model, calls * 3.0**model.order, "The exact sum over all sets")
     total = sp.S.Zero
     for cycles in partitions(model.order):
         lengths = [length for length, count in cycles.items() for _ in range(count)]

@@ -1,10 +1,14 @@
 """The number r of times that a node has fired, averaged over its activity. The clock enters formulas only here."""
 
+from functools import cache
+
 import sympy as sp
 
+from hypertempo.core.clocks import Clock
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.core.parameters import Parameter
+from hypertempo.core.symbols import T, a
 from hypertempo.theory.hoad.averages import average
 
 
@@ -22,6 +26,12 @@ def firing_pairs(model: Hoad, t: Parameter, first: Parameter, second: Parameter)
     return per_activity**2 * model.joint_moment(first, second)
 
 
-def excess_pairs(model: Hoad, t: Parameter, first: Parameter, second: Parameter) -> sp.Expr:
-    """X: how many more `firing_pairs` there are than if all nodes had the same Poisson count."""
-    return firing_pairs(model, t, first, second) - mean_firings(model, t, first) * mean_firings(model, t, second)
+@cache
+def count_coefficients(clock: Clock) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
+    """Of ``a * T`` in the mean of r, and of ``a**2 * T`` and ``a**2 * T**2`` in that of ``r * (r - 1)``.
+
+    T_c has a closed form because the clocks' counts have no other terms.
+    """
+    counts = clock.firings(a, T)
+    mean, pairs = (sp.Poly(counts.factorial_moment(power), a, T) for power in (1, 2))
+    return mean.coeff_monomial(a * T), pairs.coeff_monomial(a**2 * T), pairs.coeff_monomial(a**2 * T**2)

@@ -10,7 +10,7 @@ from itertools import product
 import sympy as sp
 from sympy.core.relational import Relational
 
-from hypertempo.core.hidden_variables import is_member
+from hypertempo.core.kernels import is_member
 from hypertempo.theory.hoad.sizes import Allowance
 
 Range = tuple[sp.Expr, sp.Expr]
@@ -233,7 +233,8 @@ def _exponential_integral(
             allowance.spend(sp.Tuple(end, exponent), int(power))
             terms = (sp.ff(power, i) * end ** (power - i) / (-slope) ** (i + 1) for i in range(power + 1))
             return sp.Add(*(term * sp.exp(start + slope * end) for term in terms))
-        if not ((power + 1).is_positive and slope.is_negative):
+        regular = (power + 1).is_positive or (high == sp.oo and low.is_positive)
+        if not (regular and slope.is_negative):
             raise NoRuleError
         return sp.exp(start) * sp.uppergamma(power + 1, -slope * end) / (-slope) ** (power + 1)
 

@@ -86,7 +86,7 @@ def operator_matrix(model: HiddenVariables) -> sp.Matrix | None:
 
 def log_generating_function(chance: sp.Expr, z: sp.Expr) -> sp.Expr:
     """Of the number of links, 0 or 1, on one set."""
-    return log1p(-(1 - z) * chance)
+    return log1p(sp.Mul(-1, 1 - z, chance))
 
 
 class log1p(sp.Function):

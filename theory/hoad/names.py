@@ -17,7 +17,8 @@ from hypertempo.core.hypergraph_models import HypergraphModel
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-VARIABLES = re.compile(r"[ahv]_?\{?\d*\}?|[av]_.+|[ijkuxz]|rho")
+VARIABLES = re.compile(r"[aijkuvxz]|h\d*|[av]_.+")
+LOOKALIKES = re.compile(r"[ahv]_?\{?\d+\}?|rho")  # these are other symbols to SymPy, but not in print
 QUANTITIES = re.compile(r"[NTm]|mean_.+")  # these have one meaning wherever they stand, so they cannot take a prime
 
 
@@ -39,7 +40,7 @@ def distinct_symbols(function: Callable[Arguments, Result]) -> Callable[Argument
         )
         formulas: Any = sp.Tuple(*result) if isinstance(result, list) else result
         _require_one_each(given | {s for s in formulas.free_symbols if _is_named(s, QUANTITIES)})
-        if not dummies:
+        if not dummies and not any(_is_named(s, LOOKALIKES) for s in given):
             return result
         restored = _restored(formulas, dummies, in_model, given)
         return type(result)(restored) if isinstance(result, list) else restored
@@ -71,11 +72,11 @@ def _with_dummies(argument: Any, dummies: dict[sp.Symbol, sp.Dummy]) -> Any:
 def _restored(
     formulas: Any, dummies: dict[sp.Symbol, sp.Dummy], in_model: set[sp.Symbol], given: set[sp.Symbol]
 ) -> Any:
-    shown = {_typeset(s.name) for s in dummies if s in in_model or formulas.has(dummies[s])}
+    shown = {_typeset(s.name) for s in given if s in in_model or formulas.has(dummies.get(s, s))}
     taken = {_typeset(s.name) for s in given}
     # An argument may refer to a variable of the result on purpose, as in propagator(model, k / T).
     meant = (given - in_model) & formulas.free_symbols
-    ours = {s for s in formulas.atoms(sp.Symbol) - meant if not s.is_Dummy and _typeset(s.name) in shown}
+    ours = {s for s in formulas.atoms(sp.Symbol) - meant if _is_named(s, VARIABLES) and _typeset(s.name) in shown}
     primed = {s: sp.Symbol(_primed(s.name, taken), **s.assumptions0) for s in ours}
     if _typeset("rho") in shown:  # a prime on a function would read as its derivative
         formulas = formulas.replace(sp.Function("rho"), sp.Function("varrho"))

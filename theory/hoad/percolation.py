@@ -12,7 +12,7 @@ from hypertempo.core.laws import PerNode
 from hypertempo.core.parameters import Parameter, exact
 from hypertempo.theory.hoad.arguments import require_finite_means
 from hypertempo.theory.hoad.averages import average
-from hypertempo.theory.hoad.firings import excess_pairs, mean_firings
+from hypertempo.theory.hoad.firings import count_coefficients, mean_firings
 from hypertempo.theory.hoad.kernels import root, tidy
 from hypertempo.theory.hoad.names import distinct_symbols
 
@@ -21,8 +21,8 @@ INFINITE_MOMENT = "the second moment of the activity is infinite, so hubs join a
 
 class Coefficients(NamedTuple):
     """The branching matrix has rank 2, the trace ``sum(m * (m + 1) * <r>) = scale * drift * T`` and, on that range,
-    the determinant ``-sum(m * m' * X) = scale * spent * T - scale**2 * variance * T**2``, with the X of
-    `excess_pairs`. `scale` is m for one order, which keeps formulas short."""
+    the determinant ``-sum(m * m' * X) = scale * spent * T - scale**2 * variance * T**2``, where X is the excess
+    of a node's pairs of firings over ``<r> * <r'>``. `scale` is m for one order, which keeps formulas short."""
 
     scale: sp.Expr
     drift: sp.Expr
@@ -31,12 +31,17 @@ class Coefficients(NamedTuple):
 
 
 def coefficients(model: Hoad) -> Coefficients:
-    orders, t = model.orders, sp.Dummy(positive=True)
-    scale = exact(orders[0]) if len(orders) == 1 else sp.S.One
-    trace = sp.Add(*(m / scale * (m + 1) * mean_firings(model, t, m) for m in orders))
-    excess = sp.Add(*(i / scale * j / scale * excess_pairs(model, t, i, j) for i in orders for j in orders))
-    growth = excess.diff(t)
-    return Coefficients(scale, trace.diff(t), -scale * growth.xreplace({t: sp.S.Zero}), growth.diff(t) / 2)
+    laws = model.laws
+    scale = exact(model.orders[0]) if len(laws) == 1 else sp.S.One
+    rate, linear, quadratic = count_coefficients(model.clock)
+    fired = {m: rate * law.moment(1) for m, law in laws.items()}
+
+    def excess(i: Parameter, j: Parameter) -> sp.Expr:
+        return (quadratic if i == j else rate**2) * model.joint_moment(i, j) - fired[i] * fired[j]
+
+    drift = sum(m / scale * (m + 1) * fired[m] for m in laws)
+    spent = sum(-linear * m / scale * m * laws[m].moment(2) for m in laws) if linear else sp.S.Zero
+    return Coefficients(scale, drift, spent, sum(i / scale * j / scale * excess(i, j) for i in laws for j in laws))
 
 
 def has_infinite_moment(model: Hoad) -> bool:

@@ -70,7 +70,7 @@ def expected_degree(
     T*(a + m*mean_a)
     """
     if static := _finite(model, t, order, sparse):
-        return finite.expected_degree(static, _own_value(model, value, order))
+        return finite.bounded(finite.expected_degree(static, _own_value(model, value, order)))
     return degrees.mean_degree(model, _own_value(model, value, order), t, order)
 
 
@@ -214,7 +214,7 @@ def degree_moment(
     Returns
     -------
     SymPy expression
-        It may be infinite.
+        For large N it may be infinite.
 
     Examples
     --------
@@ -223,9 +223,9 @@ def degree_moment(
     """
     if static := _finite(model, t, order, sparse):
         factorial = finite.factorial_moments(static, degrees.checked_power(power))
-    else:
-        factorial = degrees.factorial_moments(degrees.degree_law(model, model.variable, t, order), power)
-    return degrees.over_nodes(degrees.raw_moment(factorial), model, order)
+        return finite.bounded(degrees.over_nodes(factorial, model, order))
+    factorial = degrees.factorial_moments(degrees.degree_law(model, model.variable, t, order), power)
+    return degrees.over_nodes(factorial, model, order)
 
 
 @distinct_symbols
@@ -260,7 +260,7 @@ def hidden_neighbour_degree(
     static, own = _finite(model, t, order, sparse), _own_value(model, value, order)
     if static:
         correlations.require_neighbours(degrees.mean_degree(model, own, t, order))
-        return finite.hidden_neighbour_degree(static, own)
+        return finite.bounded(finite.hidden_neighbour_degree(static, own))
     return correlations.given_value(model, own, t, order)
 
 

@@ -6,6 +6,7 @@ from itertools import islice
 import sympy as sp
 
 ALLOWED_NODES = 60_000  # in all the intermediate formulas of one average, which then takes a second or two
+WRITTEN_NODES = 300_000  # in a sum over a law's values
 EXPANDED_TERMS = 500
 
 
@@ -21,9 +22,19 @@ class Allowance:
 
     def spend(self, expression: sp.Basic, times: int = 1) -> None:
         """Count `expression`, which is about to be worked on that many times."""
-        self.left -= times * sum(1 for _ in islice(sp.preorder_traversal(expression), self.left + 1))
+        self.left -= times * _nodes(expression, self.left)
         if self.left < 0:
             raise TooLongError
+
+
+def is_short(term: sp.Basic, copies: int) -> bool:
+    """Whether that many copies of `term` may be written out."""
+    return copies * _nodes(term, WRITTEN_NODES) <= WRITTEN_NODES
+
+
+def _nodes(expression: sp.Basic, limit: int) -> int:
+    """The size of the tree, counted only until it passes `limit`."""
+    return sum(1 for _ in islice(sp.preorder_traversal(expression), limit + 1))
 
 
 def expanded(expression: sp.Expr) -> sp.Expr | None:

@@ -104,6 +104,15 @@ def test_a_symbolic_size_gives_the_formula_of_every_size():
     assert float(found) == pytest.approx(stats.binom.pmf(3, 10, 0.25))
 
 
+def test_a_billion_nodes_give_no_exact_power():
+    model = HiddenVariables.product(1, LAW, 8 / N, 10**9)
+    expected = stats.poisson.pmf(3, 4 * LAW.atoms[0]) @ LAW.atoms[1]
+    assert float(theory.degree_distribution(model, k=3)) == pytest.approx(expected)
+    steps = Hoad({1: laws.Discrete([1e-9, 2e-9])}, clock="discrete")
+    found = theory.degree_distribution(steps, k=3, t=10**9).doit()
+    assert float(found) == pytest.approx(stats.poisson.pmf(3, [2.5, 3.5]).mean())
+
+
 def test_a_negligible_tail_above_one_stays_negligible():
     model = HiddenVariables.product(1, laws.Exponential(1), 8 / N, 1000)
     expected = integrate.quad(lambda x: stats.binom.pmf(4, 999, 0.008 * x) * math.exp(-x), 0, 10)[0]
@@ -149,5 +158,7 @@ def test_what_has_no_exact_formula_is_given_only_on_request(model, function):
 def test_other_refusals_name_the_limit():
     with pytest.raises(LimitError, match="sparse=True"):
         theory.degree_moment(HiddenVariables(5, LAW, kernel, 100), 6)
+    with pytest.raises(HypertempoError, match=r"sp\.Min.*sparse=True"):
+        theory.degree_moment(HiddenVariables.product(1, laws.PowerLaw(2.5, 1, math.inf), 1 / N, 100), 2)
     with pytest.raises(HypertempoError, match=r"No node.*sparse=True"):
         theory.expected_degree(HiddenVariables(1, [0.1, 0.2], kernel), 0.5)
