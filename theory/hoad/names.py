@@ -28,8 +28,11 @@ def distinct_symbols(function: Callable[Arguments, Result]) -> Callable[Argument
     @wraps(function)
     def call(*positional: Arguments.args, **named: Arguments.kwargs) -> Result:
         arguments: list[Any] = [*positional, *named.values()]
-        in_model = {s for x in arguments if isinstance(x, HypergraphModel) for s in x.symbols}
-        given = in_model.union(*(x.free_symbols for x in arguments if isinstance(x, sp.Expr)))
+        parameters = {s for x in arguments if isinstance(x, HypergraphModel) for s in x.symbols}
+        parameters |= {
+            s for x in (named.get("t"), named.get("order")) if isinstance(x, sp.Expr) for s in x.free_symbols
+        }
+        given = parameters.union(*(x.free_symbols for x in arguments if isinstance(x, sp.Expr)))
         if not given:
             return function(*positional, **named)
         _require_one_each(given)
@@ -42,7 +45,7 @@ def distinct_symbols(function: Callable[Arguments, Result]) -> Callable[Argument
         _require_one_each(given | {s for s in formulas.free_symbols if _is_named(s, QUANTITIES)})
         if not dummies and not any(_is_named(s, LOOKALIKES) for s in given):
             return result
-        restored = _restored(formulas, dummies, in_model, given)
+        restored = _restored(formulas, dummies, parameters, given)
         return type(result)(restored) if isinstance(result, list) else restored
 
     return call
@@ -70,12 +73,12 @@ def _with_dummies(argument: Any, dummies: dict[sp.Symbol, sp.Dummy]) -> Any:
 
 
 def _restored(
-    formulas: Any, dummies: dict[sp.Symbol, sp.Dummy], in_model: set[sp.Symbol], given: set[sp.Symbol]
+    formulas: Any, dummies: dict[sp.Symbol, sp.Dummy], parameters: set[sp.Symbol], given: set[sp.Symbol]
 ) -> Any:
-    shown = {_typeset(s.name) for s in given if s in in_model or formulas.has(dummies.get(s, s))}
+    shown = {_typeset(s.name) for s in given if s in parameters or formulas.has(dummies.get(s, s))}
     taken = {_typeset(s.name) for s in given}
-    # An argument may refer to a variable of the result on purpose, as in propagator(model, k / T).
-    meant = (given - in_model) & formulas.free_symbols
+    # A value, k or z may refer to a variable of the result on purpose, as in propagator(model, k / T).
+    meant = (given - parameters) & formulas.free_symbols
     ours = {s for s in formulas.atoms(sp.Symbol) - meant if _is_named(s, VARIABLES) and _typeset(s.name) in shown}
     primed = {s: sp.Symbol(_primed(s.name, taken), **s.assumptions0) for s in ours}
     if _typeset("rho") in shown:  # a prime on a function would read as its derivative
