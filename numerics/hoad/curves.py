@@ -84,7 +84,7 @@ class Interpolated:
 
 
 def tabulate(
-    function: Callable[[FloatArray], Bounded], axis: Axis, edges: FloatArray, tolerance: float
+    function: Callable[[FloatArray], Bounded], axis: Axis, edges: FloatArray, tolerance: float, crowded: int
 ) -> Interpolated:
     """`function` of the law's values, on panels that are halved until it is resolved in the mean square."""
 
@@ -98,4 +98,4 @@ def tabulate(
         allowed = (panels.errors + tolerance * sizes).mean(axis=1)
         return (sizes * rule.weights).sum(axis=1), last_coefficients(panels.values) * root_mass, allowed * root_mass
 
-    return Interpolated(final_panels(integrand, axis, edges[None], tolerance, assess=assess, crowded=64))
+    return Interpolated(final_panels(integrand, axis, edges[None], tolerance, assess=assess, crowded=crowded))

@@ -73,6 +73,10 @@ class FiniteSize:
             totals.append([np.bincount(panels.row, x, len(values)) for x in sums])
         return np.abs(np.sum(totals, axis=0))
 
+    def capped_square(self, w: FloatArray) -> FloatArray:
+        """A rare partner who brings many links at once moves a probability by no more than those links could."""
+        return np.abs(w) * np.minimum(np.abs(w), 10 * self.sums.other_nodes)
+
     def _dispersion(self, values: FloatArray, means: FloatArray, squares: FloatArray) -> FloatArray:
         found = self.order * _per_link(squares, means)
         if self.is_array:  # a node is not among its own partners, which moves its mean too
@@ -91,11 +95,13 @@ class FiniteSize:
         probes, *probed = self._probes
 
         def terms(w: FloatArray, x: FloatArray) -> list[FloatArray]:
-            return [w, w**2, *(w * np.interp(x, probes, partner) for partner in probed)]
+            return [w, w**2, self.capped_square(w), *(w * np.interp(x, probes, partner) for partner in probed)]
 
-        means, squares, neighbour_totals, theirs = self.means_over_partner(values, terms)
+        means, squares, capped, neighbour_totals, theirs = self.means_over_partner(values, terms)
         dispersion, neighbours = self._dispersion(values, means, squares), _per_link(neighbour_totals, means)
-        gap = dispersion if self.order > 1 else -np.log1p(-np.minimum(dispersion, 1 - 1e-3))
+        gap = self._dispersion(values, means, capped)
+        if self.order == 1:
+            gap = -np.log1p(-np.minimum(gap, 1 - 1e-3))
         hidden_error = dispersion + _per_link(dispersion * neighbours + theirs, means)
         return Distances(means, dispersion, gap, neighbours, hidden_error)
 

@@ -17,6 +17,7 @@ from hypertempo.core.laws import Moments
 from hypertempo.core.limits import check_time
 from hypertempo.core.panels import Axis, Panels, Rule, exactly, integrate, refine
 from hypertempo.core.vectorise import vectorised
+from hypertempo.numerics.hoad.atom_axis import SUMMED_ATOMS
 from hypertempo.numerics.hoad.break_points import Switch, break_points, switches
 from hypertempo.numerics.hoad.closed_forms import closed_form_at
 from hypertempo.numerics.hoad.curves import Bounded, Curve, Direct, Interpolated, tabulate
@@ -31,6 +32,8 @@ CHUNK = 2**17  # evaluations at a time
 RULE_SIZES = (3, 4, 5, 6, 8, 11, 16, 23, 32, 45)
 MULTISETS = 1100  # past which no larger rule is tried
 EXACT_SUM = 5 * 10**7  # evaluations, up to which the atoms themselves are the rule
+CROWDED = 64  # unfinished panels, past which a tabulated function is taken as noisy
+TABULATED_ATOMS = 2**14
 UNRESOLVED = 0.5  # a relative error that is no longer a bound
 EXCESS = 0.01  # the share of the links that may be owed to probabilities above 1
 
@@ -48,6 +51,9 @@ class KernelSums:
         self.model, self.candidates = model, float(model.candidates)
         self.other_nodes = (model.n or 0) - 1
         self.tolerance = max(tolerance, TOLERANCES[min(model.order, 3)])
+        self.atom_count = len(model.law.atoms[0]) if isinstance(model.law, AtomicLaw) else 0
+        if model.order > 1 and self.atom_count > SUMMED_ATOMS:  # finer than that, each atom is a step
+            self.tolerance = max(self.tolerance, 10 / self.atom_count)
         self.polynomial = _has_moment_formula(model)
         self._evaluations = 0
 
@@ -61,25 +67,30 @@ class KernelSums:
     def axis(self) -> Axis:
         return axis_of(self.model.law, summed=self.model.kernel.has(sp.KroneckerDelta, sp.Eq, sp.Ne))
 
-    def _kernel(self, *members: FloatArray) -> FloatArray:
+    def _kernel(self, transform: Transform | None, *members: FloatArray) -> Bounded:
         self._evaluations += math.prod(np.broadcast_shapes(*(x.shape for x in members[:3])))
         check_time(self._evaluations * SECONDS_PER_EVALUATION, "Averaging this kernel", "Use a smoother kernel.")
-        p = vectorised(self.model.kernel, *self.model.variables)(*members)
-        if np.iscomplexobj(p) or not p.min() >= 0:
-            raise HypertempoError(f"The kernel is a probability, but on this law it takes the value {p.min()}.")
-        return p
+        p, errors = vectorised(self.model.kernel, *self.model.variables)(*members), np.zeros(1)
+        if np.iscomplexobj(p) or (p < 0).any():
+            raise HypertempoError(f"The kernel is a probability, but on this law it takes the value {np.nanmin(p)}.")
+        if (unknown := np.isnan(p)).any():  # as where a ratio overflows, far out in a tail
+            p, errors = np.where(unknown, 0, p), unknown.astype(float)
+        return transform(p) if transform else p, np.broadcast_to(errors, p.shape)
 
-    def check_probabilities(self) -> None:
+    def checked_excess(self) -> float:
+        """The share of the links that are owed to probabilities above 1. A kernel with many is refused."""
         if isinstance(self.model.law, Moments):
-            return
+            return 0.0
         nodes, weights = gauss_rule(self._fine_rule, 24)
         rest = multisets(gauss_rule(self._fine_rule, 12 if self.model.order < 4 else 2), self.model.order - 1)
         table = np.tile(nodes, (len(nodes), 1))
-        total, excess = (
-            weights @ self._summed(nodes, table, rest, part) @ weights for part in (None, lambda p: (p - 1).clip(min=0))
-        )
+        total, unknown = (weights @ x @ weights for x in self._summed(nodes, table, rest, None))
+        excess = weights @ self._summed(nodes, table, rest, lambda p: (p - 1).clip(min=0))[0] @ weights
+        if unknown > 1e-6:
+            raise HypertempoError("The kernel is a probability, but on this law it takes the value nan.")
         if excess > EXCESS * total:
             raise HypertempoError("The kernel is a probability, but often exceeds 1. Scale it, or use sp.Min(1, ...).")
+        return excess / (total or 1)
 
     @cached_property
     def _switches(self) -> list[list[Switch]]:
@@ -108,8 +119,8 @@ class KernelSums:
         if self.model.order == 2:
             value, error = self._over_third(np.repeat(own, partners.shape[1]), partners.ravel(), transform)
         else:
-            value, *coarser = (self._summed(own, partners, rest, transform) for rest in self._rest)
-            error = np.max([np.abs(value - other) for other in (value, *coarser)], axis=0)
+            (value, error), *coarser = (self._summed(own, partners, rest, transform) for rest in self._rest)
+            error += np.max([np.abs(value - other) for other, _ in coarser], axis=0, initial=0)
         return self.candidates * value.reshape(partners.shape), self.candidates * error.reshape(partners.shape)
 
     def _over_third(self, own: FloatArray, partner: FloatArray, transform: Transform | None) -> Bounded:
@@ -118,19 +129,20 @@ class KernelSums:
             given = [own[chunk], partner[chunk]]
 
             def integrand(row: IntArray, rule: Rule, given: list[FloatArray] = given) -> Bounded:
-                p = self._kernel(given[0][row, None], given[1][row, None], rule.x)
-                return exactly(transform(p) if transform else p)
+                return self._kernel(transform, given[0][row, None], given[1][row, None], rule.x)
 
             value[chunk], error[chunk] = integrate(integrand, self.axis, self.edges(given), self.tolerance)
         return value, error
 
-    def _summed(self, own: FloatArray, partners: FloatArray, rest: Nodes, transform: Transform | None) -> FloatArray:
+    def _summed(self, own: FloatArray, partners: FloatArray, rest: Nodes, transform: Transform | None) -> Bounded:
         others, weights = rest
-        table = np.empty(partners.shape)
+        value, error = np.zeros((2, *partners.shape))
         for chunk in _chunks(len(own), partners.shape[1] * len(weights)):
-            p = self._kernel(own[chunk, None, None], partners[chunk, :, None], *others)
-            table[chunk] = np.einsum("ijk,k->ij", transform(p) if transform else p, weights)
-        return table
+            p, errors = self._kernel(transform, own[chunk, None, None], partners[chunk, :, None], *others)
+            value[chunk] = np.einsum("ijk,k->ij", p, weights)
+            if errors.any():
+                error[chunk] = errors @ weights
+        return value, error
 
     @cached_property
     def _fine_rule(self) -> Nodes:
@@ -139,8 +151,7 @@ class KernelSums:
     @cached_property
     def _member_rules(self) -> list[Nodes]:
         """The rule for each member beyond the pair and, unless it is exact, two coarser ones for its error."""
-        members, fine, law = self.model.order - 1, self._fine_rule, self.model.law
-        atoms = len(law.atoms[0]) if isinstance(law, AtomicLaw) else 0
+        members, fine, atoms = self.model.order - 1, self._fine_rule, self.atom_count
         if not members or (atoms and atoms**2 * multiset_count(atoms, members) <= EXACT_SUM):
             return [fine]
         blocks = self._blocks()
@@ -151,7 +162,7 @@ class KernelSums:
         sizes = [size for size in RULE_SIZES if multiset_count(len(blocks) * size, members) <= MULTISETS]
         for size in sizes or RULE_SIZES[:1]:
             rules = [block_rule(blocks, n) for n in (size, size - 1, min(size - 2, 3 * size // 4))]
-            best, *others = (self._summed(nodes, table, multisets(x, members), None) for x in rules)
+            best, *others = (self._summed(nodes, table, multisets(x, members), None)[0] for x in rules)
             if weights @ np.abs(best - others).sum(axis=0) @ weights < self.tolerance * (weights @ best @ weights):
                 break
         return rules
@@ -215,7 +226,7 @@ class KernelSums:
         if not self._is_approximate(transform):
             return error
         nodes, weights = self._member_rules[0]
-        table = self._summed(values, np.tile(nodes, (len(values), 1)), self._rest[0], transform)
+        table = self._summed(values, np.tile(nodes, (len(values), 1)), self._rest[0], transform)[0]
         if factor:
             weights = weights * factor.at(self.axis.coordinate(nodes))[0]
         return error + 2 * (self.model.order - 1) * np.abs(self.candidates * table @ weights - means)
@@ -278,10 +289,15 @@ class KernelSums:
 
     @cached_property
     def tabulated_degree(self) -> Interpolated:
-        return self.tabulate_degree(10 * self.tolerance)
+        return self.tabulate_degree(10 * self.tolerance, self._crowded)
 
-    def tabulate_degree(self, tolerance: float) -> Interpolated:
-        curve = tabulate(self.finite_degrees, self.axis, np.unique(self.edges([])), tolerance)
+    @property
+    def _crowded(self) -> int:
+        """Steps make a function of few enough atoms exact, one atom at a time, at little cost."""
+        return TABULATED_ATOMS if self.model.order == 1 and 0 < self.atom_count <= TABULATED_ATOMS else CROWDED
+
+    def tabulate_degree(self, tolerance: float, crowded: int = CROWDED) -> Interpolated:
+        curve = tabulate(self.finite_degrees, self.axis, np.unique(self.edges([])), tolerance, crowded)
         self.checked(*(np.sum(x * curve.panels.rule.weights) for x in (curve.panels.values, curve.panels.errors)))
         return curve
 
@@ -298,7 +314,9 @@ class KernelSums:
         """`neighbour_totals` as a function on the law."""
         if self.polynomial:
             return Direct(self.axis, self.neighbour_totals)
-        return tabulate(self.neighbour_totals, self.axis, self.tabulated_degree.edges, 10 * self.tolerance)
+        return tabulate(
+            self.neighbour_totals, self.axis, self.tabulated_degree.edges, 10 * self.tolerance, self._crowded
+        )
 
 
 def _has_moment_formula(model: HiddenVariables) -> bool:

@@ -85,7 +85,7 @@ def branching_ratio(
 
 def _static_ratio(model: HiddenVariables, correlated: bool) -> Estimate:
     sums = KernelSums(model)
-    sums.check_probabilities()
+    sums.checked_excess()
     if sums.polynomial and (not correlated or operator_matrix(model) is not None):
         return closed_form(thresholds.branching_ratio(model, correlated=correlated), model)
     if correlated:

@@ -35,9 +35,8 @@ class StaticDegrees(ABC):
     method: str
     trials: sp.Expr
 
-    def __init__(self, model: HiddenVariables) -> None:
-        self.model, self.law, self.sums = model, model.law, KernelSums(model)
-        self.sums.check_probabilities()
+    def __init__(self, sums: KernelSums) -> None:
+        self.model, self.law, self.sums = sums.model, sums.model.law, sums
 
     @abstractmethod
     def hidden_neighbours(self, values: FloatArray) -> Estimate: ...
@@ -103,10 +102,6 @@ class StaticDegrees(ABC):
             totals / means, (total_errors + totals / means * mean_errors) / (means - mean_errors), "quadrature"
         )
 
-    @property
-    def _has_infinite_neighbours(self) -> bool:
-        return self.sums.polynomial and diverges(self.sums.total_formula)
-
 
 class BinomialDegrees(StaticDegrees):
     """Exact on the model's own n nodes, where a node's sets are joined independently and with equal probability.
@@ -116,8 +111,9 @@ class BinomialDegrees(StaticDegrees):
 
     method = "binomial law"
 
-    def __init__(self, model: HiddenVariables) -> None:
-        super().__init__(model)
+    def __init__(self, sums: KernelSums) -> None:
+        super().__init__(sums)
+        model = sums.model
         self.trials, self.sets = model.candidates, float(model.candidates)
         self.shared = self.sets * model.order / self.sums.other_nodes  # the sets that hold two given nodes
         self.alike = model.law.support[0] == model.law.support[1]
@@ -144,8 +140,7 @@ class BinomialDegrees(StaticDegrees):
             mean = self.moment(1)
             value = 1 + (1 - self.shared / self.sets) * mean.value + (k - 1) * (self.shared - 1) / max(self.sets - 1, 1)
             error = mean.error + 4 * ROUNDING * value
-        elif self._has_infinite_neighbours:
-            value, error = np.full(len(k), np.inf), np.zeros(len(k))
+            possible &= mean.value > 0
         else:
             value, error = self._pair_neighbours(k)
         return np.where(possible, value, np.nan), np.where(possible, error, np.nan)
@@ -155,7 +150,7 @@ class BinomialDegrees(StaticDegrees):
         sets, mixture = self.sets, self._mixture(k[-1])
         x, y, z = sp.symbols("h h1 h2", **self.model.variable.assumptions0)
         sides = (self.model.kernel.xreplace(dict(zip((x, y), ends, strict=True))) for ends in ((x, y), (x, z), (y, z)))
-        closed = KernelSums(HiddenVariables(2, self.law, sp.Mul(*sides), self.model.n), tolerance=1e-4)
+        closed = KernelSums(HiddenVariables(2, self.law, sp.Mul(*sides), self.model.n), tolerance=3e-3)
 
         def triangles(s: FloatArray) -> Bounded:
             counts, errors = closed.degree.at(s)
@@ -207,7 +202,7 @@ class SparseDegrees(StaticDegrees):
         if isinstance(self.law, PerNode):
             return found
         # A population that is drawn anew varies about the average in the exponent.
-        squares = self._size.means_over_partner(values, lambda w, x: [w**2], log_factor)[0]
+        squares = self._size.means_over_partner(values, lambda w, x: [self._size.capped_square(w)], log_factor)[0]
         variance = self.model.order**2 / self.sums.other_nodes * np.abs(squares - logs**2)
         with np.errstate(invalid="ignore", over="ignore"):
             return self._widened(found, np.fmin(found.value * np.expm1(variance), 1))
@@ -226,11 +221,12 @@ class SparseDegrees(StaticDegrees):
         change = MEAN * moment.diff(MEAN, 2) / 2 + int(isinstance(self.law, PerNode)) * moment.diff(MEAN)
         nodes, log_weights = self._size.of_mixture(self._mixture(0))
         changes = vectorised(change, MEAN)(nodes.means.clip(max=self.sums.candidates))
-        return Estimate(found.value, found.error + np.exp(log_weights) @ (nodes.variance_gap * changes), found.method)
+        gaps = np.maximum(nodes.variance_gap, nodes.dispersion)
+        return Estimate(found.value, found.error + np.exp(log_weights) @ (gaps * changes), found.method)
 
     def neighbours(self, k: FloatArray) -> Bounded:
         mixture = self._mixture(k[-1])
-        if self._has_infinite_neighbours:
+        if self.sums.polynomial and diverges(self.sums.total_formula):
             return np.full(len(k), np.inf), np.zeros(len(k))
         totals = self.sums.neighbour_total
         mixture.add_cuts(totals.cuts)
@@ -249,7 +245,8 @@ def _ratio(above: Bounded, below: Bounded) -> Bounded:
 def static_degrees(model: HiddenVariables) -> StaticDegrees:
     if not model.kernel.has(model.variable):
         model = HiddenVariables.uniform(model.order, model.kernel, model.n)
-    low, high = model.law.support
-    if low == high or (model.order == 1 and not isinstance(model.law, PerNode)):
-        return BinomialDegrees(model)
-    return SparseDegrees(model)
+    sums, (low, high) = KernelSums(model), model.law.support
+    is_probability = sums.checked_excess() < 1e-12  # one that passes 1 holds only in the limit
+    if is_probability and (low == high or (model.order == 1 and not isinstance(model.law, PerNode))):
+        return BinomialDegrees(sums)
+    return SparseDegrees(sums)
