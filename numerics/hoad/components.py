@@ -35,6 +35,18 @@ def giant_component(model: Hoad, *, t: Any, order: int | None = None) -> Estimat
     Exact for large N: the solution of `theory.giant_component_equations`, and 0 up to the percolation time.
     By default all orders count, with the correlations of their activities.
 
+    Parameters
+    ----------
+    model : Hoad
+    t : float or array
+        The integration time.
+    order : int, optional
+        Count only the links of this order.
+
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> law = ht.laws.Discrete([0.002, 0.2], [0.98, 0.02])
@@ -51,6 +63,18 @@ def mean_component_size(model: Hoad, *, t: Any, order: int | None = None) -> Est
     """The mean size of the component of a random node outside the giant one, at time `t` (one, or an array).
 
     Exact for large N. It is `theory.mean_component_size` before the percolation time, and infinite at it.
+
+    Parameters
+    ----------
+    model : Hoad
+    t : float or array
+        The integration time.
+    order : int, optional
+        Count only the links of this order.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------

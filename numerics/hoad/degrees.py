@@ -68,6 +68,20 @@ def log_degree_distribution(
 ) -> Estimate:
     """The natural logarithm of `degree_distribution`, for tails where that underflows.
 
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    k : int or array of int, optional
+        By default as in `degree_distribution`.
+    t : float
+        The integration time of a HOAD model.
+    order : int, optional
+        Needed where a HOAD model has several.
+
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> f"{numerics.log_degree_distribution(ht.Hoad({2: ht.laws.Uniform(0, 0.1)}), k=5000, t=100):.2f}"
@@ -103,6 +117,19 @@ def degree_moment(
 ) -> Estimate:
     """The mean of ``k**power`` over `degree_distribution`, and as exact as that. It may be infinite.
 
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    power : int
+    t : float
+        The integration time of a HOAD model.
+    order : int, optional
+        Needed where a HOAD model has several.
+
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> float(numerics.degree_moment(ht.Hoad({2: 0.5}), 2, t=2))
@@ -116,7 +143,21 @@ def neighbour_degree(
 ) -> Estimate:
     """k_nn(k), the mean degree of the neighbours of a node with degree k: `theory.neighbour_degree` as numbers.
 
-    Exact where `degree_distribution` is, whose arguments it takes. It is NaN at k = 0, where there is no neighbour.
+    Exact where `degree_distribution` is. It is NaN at k = 0, where there is no neighbour.
+
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    k : int or array of int, optional
+        By default as in `degree_distribution`.
+    t : float
+        The integration time of a HOAD model.
+    order : int, optional
+        Needed where a HOAD model has several.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------

@@ -12,8 +12,9 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.laws import PerNode
-from hypertempo.numerics.hoad.kernel_sums import KernelSums, Transform
+from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.mixtures import Mixture, log_poisson_mixture
+from hypertempo.numerics.hoad.pair_kernel import Transform
 
 TOLERANCE = 1e-2  # an error needs few digits
 PROBED_CUTS = 64

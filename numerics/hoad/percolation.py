@@ -30,6 +30,18 @@ def percolation_time(model: Hoad, *, order: int | None = None, correlated: bool 
     Exact for large N, or Approximate with ``correlated=False``. By default all orders percolate together.
     An infinite second moment gives 0, and the result's method says why.
 
+    Parameters
+    ----------
+    model : Hoad
+    order : int, optional
+        Count only the links of this order.
+    correlated : bool
+        False ignores degree correlations.
+
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> law = ht.laws.Discrete([0.002, 0.2], [0.98, 0.02])
@@ -52,6 +64,16 @@ def percolation_time(model: Hoad, *, order: int | None = None, correlated: bool 
 def first_order_ratio(model: Hoad, *, order: int | None = None) -> Estimate:
     """T(1) / T(m), as `theory.first_order_ratio` defines it. Exact for large N.
 
+    Parameters
+    ----------
+    model : Hoad
+    order : int, optional
+        Count only the links of this order.
+
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> f"{numerics.first_order_ratio(ht.Hoad({5: ht.laws.PowerLaw(2.25, 1e-3, 1)})):.3f}"
@@ -67,6 +89,20 @@ def branching_ratio(
     """`theory.branching_ratio` for any kernel and any number of orders. Above 1 there is a giant component.
 
     Exact for large N if the hypergraph stays sparse, or Approximate with ``correlated=False``.
+
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    t : float
+        The integration time of a HOAD model.
+    order : int, optional
+        Count only the links of this order.
+    correlated : bool
+        False ignores degree correlations.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -108,6 +144,16 @@ def degree_branching_ratio(degrees: Any, order: int) -> Estimate:
 
     Exact for large N in an uncorrelated hypergraph.
 
+    Parameters
+    ----------
+    degrees : mapping, array, Estimate or law
+        P(k), or each node's degree.
+    order : int
+
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> float(numerics.degree_branching_ratio([1, 1, 2, 4], order=2))
@@ -123,6 +169,15 @@ def conditional_branching_ratio(conditional: thresholds.Conditional, order: int)
     """The leading eigenvalue of ``m * (k' - 1) * P(k' | k)``, given as ``{k: {k': probability}}``.
 
     Exact for large N in a hypergraph that is correlated through degrees alone.
+
+    Parameters
+    ----------
+    conditional : mapping
+    order : int
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------

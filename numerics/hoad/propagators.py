@@ -19,6 +19,20 @@ def expected_degree(
     Exact: `theory.expected_degree`, for any kernel. With per-node values in a static model, it counts a node
     among its own partners, and the error allows for that.
 
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    value : float or array
+        The node's own activity or hidden variable.
+    t : float
+        The integration time of a HOAD model.
+    order : int, optional
+        Needed where a HOAD model has several.
+
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> numerics.expected_degree(ht.Hoad({2: 0.25}), [0, 1], t=10).value
@@ -35,6 +49,20 @@ def hidden_neighbour_degree(
 
     Exact where `degree_distribution` is: `theory.hidden_neighbour_degree`, for any kernel.
 
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    value : float or array
+        The node's own activity or hidden variable.
+    t : float
+        The integration time of a HOAD model.
+    order : int, optional
+        Needed where a HOAD model has several.
+
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> float(numerics.hidden_neighbour_degree(ht.Hoad({2: ht.laws.Exponential(1)}), 0, t=2))
@@ -50,6 +78,21 @@ def propagator(
     """g(k | h), the probability of degree `k` (one, or an array) for a node with one given `value`.
 
     Exact where `degree_distribution` is: `theory.propagator`, for any kernel.
+
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    value : float
+        The node's own activity or hidden variable.
+    k : int or array of int
+    t : float
+        The integration time of a HOAD model.
+    order : int, optional
+        Needed where a HOAD model has several.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -77,6 +120,23 @@ def propagator_generating_function(
 
     Exact for large N, and on n nodes where `degree_distribution` is, or Asymptotic with `sparse`:
     `theory.propagator_generating_function`, for any kernel.
+
+    Parameters
+    ----------
+    model : Hoad or HiddenVariables
+    value : float or array
+        The node's own activity or hidden variable.
+    z : float
+    t : float
+        The integration time of a HOAD model.
+    order : int, optional
+        Needed where a HOAD model has several.
+    sparse : bool
+        Give the Poisson limit for a static model.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------

@@ -127,13 +127,3 @@ def compressed(fine: Nodes, *coordinates: FloatArray | IntArray) -> Nodes:
     points, which = np.unique(points, return_inverse=True)
     masses = np.bincount(which.ravel(), (mass[:, None] / (1 + steps**2)).ravel()).astype(float)
     return points[masses > 0], masses[masses > 0]
-
-
-def coarse_rule(law: Law, level: int, size: int) -> Nodes:
-    """About `size` values that stand for the law, with their weights."""
-    nodes, weights = rule(axis_of(law), level)
-    if len(nodes) <= size:
-        return nodes, weights
-    below, above = np.cumsum(weights) - weights / 2, np.cumsum(weights[::-1])[::-1] - weights / 2
-    rank = (1 + below**0.25 - above**0.25) / 2  # from 0 to 1, with room for the tails
-    return compressed((nodes, weights), rank.clip(0, 1 - 1e-12) * size / 2)

@@ -6,14 +6,11 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
-from sympy.functions.combinatorial.numbers import stirling
 
 from hypertempo.core.arrays import FloatArray
-from hypertempo.core.checks import whole_number
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.laws import Constant, Moments, PerNode
-from hypertempo.core.limits import check_size
 from hypertempo.core.panels import ROUNDING
 from hypertempo.core.vectorise import vectorised
 from hypertempo.numerics.hoad.closed_forms import closed_form, closed_form_at
@@ -23,9 +20,10 @@ from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.mixtures import Mixture, exponentiated
 from hypertempo.numerics.hoad.quadrature import axis_of, bounded
 from hypertempo.theory.hoad.averages import average, diverges
+from hypertempo.theory.hoad.degrees import checked_power, raw_moment
 from hypertempo.theory.hoad.kernels import tidy
 
-HIGHEST_POWER = 20
+TRIANGLE_TOLERANCE = 3e-3  # a double integral, and mostly a small correction
 MEAN = sp.Symbol("mean")
 
 
@@ -74,10 +72,8 @@ class StaticDegrees(ABC):
 
     def _conditional_moment(self, power: int) -> sp.Expr:
         """The mean of ``k**power`` for a node with a given `MEAN` degree, from its factorial moments."""
-        power = whole_number("power", power, minimum=0)
-        check_size(power, HIGHEST_POWER, "The power of a degree moment", "Choose a lower one.")
-        falling = [sp.Mul(*(1 - i / self.trials for i in range(n))) for n in range(power + 1)]
-        return sp.Add(*(stirling(power, n) * falling[n] * MEAN**n for n in range(power + 1)))
+        factors = [(1 - i / self.trials) * MEAN for i in range(checked_power(power))]
+        return raw_moment([sp.Mul(*factors[:n]) for n in range(len(factors) + 1)])
 
     def moment(self, power: int) -> Estimate:
         moment = self._conditional_moment(power)
@@ -150,7 +146,7 @@ class BinomialDegrees(StaticDegrees):
         sets, mixture = self.sets, self._mixture(k[-1])
         x, y, z = sp.symbols("h h1 h2", **self.model.variable.assumptions0)
         sides = (self.model.kernel.xreplace(dict(zip((x, y), ends, strict=True))) for ends in ((x, y), (x, z), (y, z)))
-        closed = KernelSums(HiddenVariables(2, self.law, sp.Mul(*sides), self.model.n), tolerance=3e-3)
+        closed = KernelSums(HiddenVariables(2, self.law, sp.Mul(*sides), self.model.n)).loosened(TRIANGLE_TOLERANCE)
 
         def triangles(s: FloatArray) -> Bounded:
             counts, errors = closed.degree.at(s)

@@ -191,7 +191,7 @@ def test_branching_ratios_with_known_eigenvalues(order, law, kernel, ratio):
     assert_bounds(numerics.branching_ratio(averaged(order, law, kernel)), ratio)
 
 
-@pytest.mark.parametrize(("order", "within"), [(2, 1e-4), (3, 0.05), (5, 0.1)])
+@pytest.mark.parametrize(("order", "within"), [(2, 1e-4), (3, 0.05), pytest.param(5, 0.1, marks=pytest.mark.slow)])
 def test_steps_and_kinks_at_higher_orders(order, within):
     size = order + 1
     above = numerics.degree_moment(averaged(order, EXPONENTIAL, lambda *x: step(sum(x) - size)))
@@ -210,6 +210,11 @@ def test_a_narrow_kernel_is_found_at_order_two_and_refused_above():
     assert_bounds(numerics.degree_moment(averaged(2, UNIFORM, close)), 3e-6 - 2e-9)
     with pytest.raises(HypertempoError, match="cannot be bounded"):
         numerics.degree_moment(averaged(3, UNIFORM, close))
+
+
+def test_a_kernel_that_overflows_far_out():
+    found = numerics.expected_degree(averaged(1, EXPONENTIAL, lambda x, y: sp.exp(x + y) / (1 + sp.exp(x + y))), 300)
+    assert_bounds(found, 1)
 
 
 def test_an_infinite_mean_is_refused():
