@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from sympy.functions.combinatorial.numbers import stirling
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.estimate import Estimate
@@ -19,8 +20,8 @@ from hypertempo.numerics.hoad.finite_size import FiniteSize
 from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.mixtures import Mixture, exponentiated
 from hypertempo.numerics.hoad.quadrature import axis_of, bounded
-from hypertempo.theory.hoad.averages import average, diverges
-from hypertempo.theory.hoad.degrees import checked_power, raw_moment
+from hypertempo.theory.hoad.averages import diverges
+from hypertempo.theory.hoad.degrees import checked_power, over_nodes
 from hypertempo.theory.hoad.kernels import tidy
 
 TRIANGLE_TOLERANCE = 3e-3  # a double integral, and mostly a small correction
@@ -70,19 +71,21 @@ class StaticDegrees(ABC):
     def log_chances(self, k: FloatArray, value: float | None = None) -> Bounded:
         return self._mixture(k[-1], value).log_mean(k)
 
+    def _factorial_moments(self, power: int, mean: sp.Expr) -> list[sp.Expr]:
+        """Of the degree of a node that expects `mean` links, from the power 0 on."""
+        factors = [(1 - i / self.trials) * mean for i in range(checked_power(power))]
+        return [sp.Mul(*factors[:n]) for n in range(len(factors) + 1)]
+
     def _conditional_moment(self, power: int) -> sp.Expr:
-        """The mean of ``k**power`` for a node with a given `MEAN` degree, from its factorial moments."""
-        factors = [(1 - i / self.trials) * MEAN for i in range(checked_power(power))]
-        return raw_moment([sp.Mul(*factors[:n]) for n in range(len(factors) + 1)])
+        """The mean of ``k**power`` for a node that expects `MEAN` links."""
+        moments = self._factorial_moments(power, MEAN)
+        return sp.Add(*(stirling(len(moments) - 1, n) * moment for n, moment in enumerate(moments)))
 
     def moment(self, power: int) -> Estimate:
-        moment = self._conditional_moment(power)
         if not self.sums.polynomial:
-            return Estimate(*self.sums.mean_of(moment, MEAN), "quadrature")
-        x, given = self.model.variable, moment.xreplace({MEAN: self.sums.degree_formula})
-        if diverges(given) or self.law.moment(max(sp.degree(given, x), 0)) == sp.oo:
-            return closed_form(sp.oo)  # lower terms may be infinite with the other sign
-        return closed_form(average(given, self.law, x), self.model)
+            return Estimate(*self.sums.mean_of(self._conditional_moment(power), MEAN), "quadrature")
+        moments = self._factorial_moments(power, self.sums.degree_formula)
+        return closed_form(over_nodes(moments, self.model, None), self.model)
 
     def _neighbour_mean(self, values: FloatArray) -> Estimate:
         """The expected degree of the other end of a link."""
