@@ -1,3 +1,4 @@
+from .hoad.branching import branching_matrix as branching_matrix
 from .hoad.percolation import first_order_ratio as first_order_ratio
 from .hoad.percolation import giant_component_equations as giant_component_equations
 from .hoad.percolation import mean_component_size as mean_component_size
@@ -9,7 +10,6 @@ from .hoad.quantities import hidden_neighbour_degree as hidden_neighbour_degree
 from .hoad.quantities import neighbour_degree as neighbour_degree
 from .hoad.quantities import propagator as propagator
 from .hoad.quantities import propagator_generating_function as propagator_generating_function
-from .hoad.thresholds import branching_matrix as branching_matrix
 from .hoad.thresholds import branching_ratio as branching_ratio
 from .hoad.thresholds import conditional_branching_ratio as conditional_branching_ratio
 from .hoad.thresholds import degree_branching_ratio as degree_branching_ratio

@@ -18,7 +18,7 @@ from hypertempo.numerics.hoad.arguments import numeric_hoad, numeric_model
 from hypertempo.numerics.hoad.closed_forms import closed_form, relative_error
 from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.pair_operator import leading_eigenvalue
-from hypertempo.theory.hoad import percolation, thresholds
+from hypertempo.theory.hoad import branching, percolation, thresholds
 from hypertempo.theory.hoad.kernels import operator_matrix
 
 SECONDS_PER_CUBE = 1e-9  # for the eigenvalues of a matrix, by its number of rows
@@ -53,7 +53,7 @@ def percolation_time(model: Hoad, *, order: int | None = None, correlated: bool 
         return Estimate(0.0, 0.0, percolation.INFINITE_MOMENT)
     if correlated or len(model.orders) == 1:
         return closed_form(percolation.percolation_time(model, correlated=correlated), model)
-    one, two = (np.array(thresholds.branching_matrix(model, t=t, correlated=False), float) for t in (1, 2))
+    one, two = (np.array(branching.branching_matrix(model, t=t, correlated=False), float) for t in (1, 2))
     slope = two - one  # the matrix is linear in t
     ratio = _spectral_radius(np.linalg.solve(np.eye(len(one)) + slope - one, slope)).value
     if not ratio:
@@ -115,7 +115,7 @@ def branching_ratio(
         return _static_ratio(part, correlated)
     if correlated or percolation.has_infinite_moment(part):
         return closed_form(thresholds.branching_ratio(part, t=t), part)
-    matrix = np.array(thresholds.branching_matrix(part, t=t, correlated=False), float)
+    matrix = np.array(branching.branching_matrix(part, t=t, correlated=False), float)
     return _spectral_radius(matrix, relative_error(part))
 
 
