@@ -31,6 +31,7 @@ CHUNK = 2**17  # evaluations at a time
 RULE_SIZES = (3, 4, 5, 6, 8, 11, 16, 23, 32, 45)
 MULTISETS = 1100  # past which no larger rule is tried
 EXACT_SUM = 5 * 10**7  # evaluations, up to which the atoms themselves are the rule
+FACTORED_TERMS = 10
 EXCESS = 0.01  # the share of the links that may be owed to probabilities above 1
 
 Transform = Callable[[FloatArray], FloatArray]
@@ -48,6 +49,7 @@ class PairKernel:
         self.other_nodes = (model.n or 0) - 1
         self.atom_count = len(model.law.atoms[0]) if isinstance(model.law, AtomicLaw) else 0
         self.polynomial = _has_moment_formula(model)
+        self._formula = model.kernel.replace(_is_expanded_polynomial, sp.factor)  # terms that cancel lose digits
         self._evaluations = 0
 
     @cached_property
@@ -70,10 +72,10 @@ class PairKernel:
     def _kernel(self, transform: Transform | None, *members: FloatArray) -> Bounded:
         self._evaluations += math.prod(np.broadcast_shapes(*(x.shape for x in members[:3])))
         check_time(self._evaluations * SECONDS_PER_EVALUATION, "Averaging this kernel", "Use a smoother kernel.")
-        p, errors = vectorised(self.model.kernel, *self.model.variables)(*members), np.zeros(1)
+        p, errors = vectorised(self._formula, *self.model.variables)(*members), np.zeros(1)
         if np.iscomplexobj(p) or (p < 0).any():
             raise HypertempoError(f"The kernel is a probability, but on this law it takes the value {np.nanmin(p)}.")
-        if (unknown := np.isnan(p)).any():  # as where a ratio overflows, far out in a tail
+        if (unknown := ~np.isfinite(p)).any():  # as where a ratio overflows, far out in a tail
             p, errors = np.where(unknown, 0, p), unknown.astype(float)
         return transform(p) if transform else p, np.broadcast_to(errors, p.shape)
 
@@ -87,7 +89,7 @@ class PairKernel:
         total, unknown = (weights @ x @ weights for x in self._summed(nodes, table, rest, None))
         excess = weights @ self._summed(nodes, table, rest, lambda p: (p - 1).clip(min=0))[0] @ weights
         if unknown > 1e-6:
-            raise HypertempoError("The kernel is a probability, but on this law it takes the value nan.")
+            raise HypertempoError("The kernel is a probability, but on this law it is not always a finite number.")
         if excess > EXCESS * total:
             raise HypertempoError("The kernel is a probability, but often exceeds 1. Scale it, or use sp.Min(1, ...).")
         return float(excess / (total or 1))
@@ -98,7 +100,7 @@ class PairKernel:
         model = self.model
         bounded = [end.is_finite for end in model.law.support]
         ends = tuple(self.axis.probes[[0, -1]][bounded].tolist())
-        return [switches(model.kernel, model.variables, i, ends) for i in range(3 if model.order == 2 else 2)]
+        return [switches(self._formula, model.variables, i, ends) for i in range(3 if model.order == 2 else 2)]
 
     @property
     def has_break_points(self) -> bool:
@@ -169,7 +171,7 @@ class PairKernel:
 
     def _blocks(self) -> list[Nodes]:
         """The law, cut at the breaks that depend on one member alone."""
-        own = switches(self.model.kernel, self.model.variables, 0, None)
+        own = switches(self._formula, self.model.variables, 0, None)
         breaks = np.unique(break_points(own, self.model.variables, [], self.axis.probes))
         nodes, weights = rule(self.axis, 0, self.axis.coordinate(breaks))
         starts = np.setdiff1d(np.searchsorted(nodes, breaks), [0, len(nodes)])
@@ -198,6 +200,14 @@ class PairKernel:
         if factor:
             weights = weights * factor.at(self.axis.coordinate(nodes))[0]
         return error + 2 * (self.model.order - 1) * np.abs(self.candidates * table @ weights - means)
+
+
+def _is_expanded_polynomial(part: sp.Basic) -> bool:
+    """Such as ``h**2 - 2*h*h1 + h1**2``: a short sum of monomials with both signs."""
+    if not (part.is_Add and 2 < len(part.args) <= FACTORED_TERMS and part.is_polynomial()):
+        return False
+    signs = {term.could_extract_minus_sign() for term in part.args}
+    return len(signs) == 2 and part.atoms(sp.Add) == {part} and part.has(sp.Pow)
 
 
 def _has_moment_formula(model: HiddenVariables) -> bool:

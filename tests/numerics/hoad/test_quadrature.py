@@ -212,6 +212,11 @@ def test_a_narrow_kernel_is_found_at_order_two_and_refused_above():
         numerics.degree_moment(averaged(3, UNIFORM, close))
 
 
+def test_a_narrow_peak_whose_square_is_multiplied_out():
+    model = averaged(1, HEAVY, lambda x, y: sp.exp(sp.expand(-(10**8) * (x - y) ** 2)))
+    assert_bounds(numerics.expected_degree(model, 4), 1e-4 * math.sqrt(math.pi) * 1.5 / 32 * (1 + 8.75e-8 / 64))
+
+
 def test_a_kernel_that_overflows_far_out():
     found = numerics.expected_degree(averaged(1, EXPONENTIAL, lambda x, y: sp.exp(x + y) / (1 + sp.exp(x + y))), 300)
     assert_bounds(found, 1)
