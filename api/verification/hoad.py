@@ -45,7 +45,7 @@ def hoad_rows(model: Hoad, t: float | None, plan: Plan) -> tuple[str, list[Pendi
 
 
 def many_nodes(model: Hoad, plan: Plan) -> Hoad:
-    """The orders that fire, on enough nodes that no single hub matters."""
+    """The orders that fire, on enough nodes that no single hub matters, even in the first-order model."""
 
     def population(n: int) -> Hoad:
         firing = {m: values for m, values in representatives(model.laws, n, plan.seed).items() if values.any()}
@@ -53,7 +53,7 @@ def many_nodes(model: Hoad, plan: Plan) -> Hoad:
             raise HypertempoError("Every activity is 0, so there is nothing to check. Give some node a positive one.")
         return Hoad(firing, clock=model.clock)
 
-    return population(enough_nodes(lambda n: _neighbour_rates(population(n)), plan))
+    return population(enough_nodes(lambda n: _neighbour_rates(population(n).first_order()), plan))
 
 
 def _neighbour_rates(drawn: Hoad) -> FloatArray:

@@ -23,7 +23,7 @@ from hypertempo.verification.models import HYPERGRAPH_ROWS
 
 ORDERS = (1, 2, 5)
 TWO_CLASSES = np.repeat([0.005, 0.3], [14, 1])  # the discrete clock delays their percolation by 8%
-LAWS = {"exponential": laws.Exponential(0.01), "power law": laws.PowerLaw(2.25, 0.005, 1)}
+LAWS = {"exponential": laws.Exponential(0.01), "power law": laws.PowerLaw(2.25, 0.001, 0.2)}
 N = 100_000
 
 

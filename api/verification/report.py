@@ -253,7 +253,7 @@ def _note(row: Row, verdict: Verdict, resolves: float) -> str:
     if not 0 < abs(row.predicted.value) < math.inf:
         return f"a prediction of {float(row.predicted):g} has no relative error to resolve."
     causes = {
-        f"the simulation is too short ({row.measured.method})": 4 * standard_error(row.measured),
+        f"the simulation is too short ({row.measured.method})": 4 * standard_error(row.measured) if row.remedy else 0,
         f"the prediction's own error is too large ({row.predicted.method})": row.predicted.error,
         "the simulation is too far from the limit of many nodes and steps": row.bias,
     }
