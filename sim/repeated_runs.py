@@ -28,10 +28,15 @@ def detectable(error: float, dof: float, false_alarm_rate: float) -> float:
 
 
 def standard_error(measured: Estimate) -> float:
-    """The error of a measurement, or infinity where it rests on too little to be trusted."""
-    if measured.events is not None and measured.events < MIN_EVENTS:
+    """The error of a measurement on the wider side of its interval, or infinity where it rests on too little."""
+    too_few = measured.events is not None and measured.events < MIN_EVENTS
+    if too_few or not math.isfinite(measured.value + measured.error):
         return math.inf
-    return float(measured.error) if math.isfinite(measured.value + measured.error) else math.inf
+    if not measured.skew:
+        return float(measured.error)
+    low, high = measured.interval(1 - FALSE_ALARM_RATE)
+    wider = max(high - measured.value, measured.value - low)
+    return float(max(measured.error, wider / stdtrit(measured.dof, 1 - FALSE_ALARM_RATE / 2)))
 
 
 @dataclass(frozen=True)
@@ -121,8 +126,9 @@ def repeat(
             samples[name].append(batch.values(name).reshape(more, -1))
             estimate, bias = _jackknife(statistic, np.concatenate(samples[name]))
             shortfall, remedy = plan.shortfall(estimate, bias), ""
-            too_biased = 4 * bias > plan.tolerance * abs(estimate.value)  # for any number of runs to decide it
-            if shortfall > 1 and not too_biased:
+            # No number of runs outweighs a large bias, but one that the runs show is known only once they are precise.
+            known = bias if plan.shortfall(estimate) <= 1 else statistic.bias * abs(estimate.value)
+            if shortfall > 1 and not 3 * known > plan.tolerance * abs(estimate.value):
                 shortfalls[name], remedy = shortfall, plan.more_effort(spent * shortfall)
             results[statistic] = Measured(estimate, bias, remedy)
         unfinished = {name: unfinished[name] for name in shortfalls}

@@ -47,6 +47,7 @@ def expansion(near, far):
         (row(2.0, error=0.01), "fail"),
         (row(2.0, error=np.inf), "undecided"),
         (row(np.nan), "undecided"),
+        (Row("x", (), "exact", EXACT, ht.Estimate(0.7, 0.08, "a few bursts", skew=0.4)), "undecided"),
         (row(0.001, predicted=ht.Estimate(0.0, 0.0, "")), "undecided"),
         (row(1.0, predicted=ht.Estimate(1.0, 0.02, "a bound")), "undecided"),
         (row(1.0, predicted=ht.Estimate(1.0, 0.01, "walks", dof=31)), "undecided"),
