@@ -63,15 +63,14 @@ def hidden_rows(model: HiddenVariables, t: None, plan: Plan) -> tuple[str, list[
         simulated = model
     work = (simulated.n or 0) * (rough_degrees.mean() / (order + 1) + 1 / 4)
     degrees = degrees_in(simulated)
-    first_bias = distance + finite_size_bias(degrees, 1) if sparse else 0.0
-    second_bias = distance + finite_size_bias(degrees, 2)
+    biases = distance + finite_size_bias(degrees, 1), distance + finite_size_bias(degrees, 2)
 
-    checks = degree_checks(model, None, band, (first_bias, second_bias))
+    checks = degree_checks(model, None, band, biases if sparse else (0, 0))
     rows = run_checks(lambda seed: Degrees(sim.simulate(simulated, seed=seed), band), checks, plan.part(0), work)
     ratio = order * np.sum(degrees * (degrees - 1.0)) / max(degrees.sum(), 1)
     layers = math.ceil(GROWTH / max(ratio, GROWTH / MOST_LAYERS))
     name = "branching_ratio" if model.kernel.is_polynomial(*model.variables) else "numerics.branching_ratio"
-    growth = branching(lambda overlaid: np.divide(walk_growth(overlaid), layers), second_bias)
+    growth = branching(lambda overlaid: np.divide(walk_growth(overlaid), layers), biases[1])
     checks = [
         Check("branching ratio", calls(name, model), growth),
         Check("uncorrelated branching ratio", calls(name, model, correlated=False), growth, "approximate"),

@@ -144,7 +144,7 @@ class Report(Table):
     false_alarm_rate: float = FALSE_ALARM_RATE
     tolerance: float = TOLERANCE
 
-    formats: ClassVar = {"formula": ".6g", "number": ".6g", "gap": "+.2%", "z": "+.1f", "resolves": ".2%"}
+    formats: ClassVar = {"formula": ".6g", "number": ".6g", "gap": "+z.2%", "z": "+z.1f", "resolves": ".2%"}
 
     @property
     def verdicts(self) -> list[Verdict]:
