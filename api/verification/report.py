@@ -220,10 +220,11 @@ COLUMNS = ("quantity", "kind", "formula", "number", "simulation", "gap", "z", "r
 def _shown(row: Row, resolves: float, verdict: Verdict) -> dict[str, Any]:
     """A row's cells. A number has a cell of its own only if it comes by another route than the formula."""
     cells: dict[str, Any] = {"quantity": row.quantity, "kind": row.kind, "formula": row.formula_value}
-    if row.predicted.method != FORMULA:
+    value = float(row.predicted)
+    if row.predicted.method == FORMULA and row.formula_value is None:
+        cells["formula"] = value
+    elif row.predicted.method != FORMULA or not math.isclose(value, cells["formula"]):
         cells["number"] = _number(row.predicted)
-    elif row.formula_value is None:
-        cells["formula"] = float(row.predicted)
     if row.kind == "asymptotic":
         cells["number"] = _number(row.measured)
     else:
