@@ -14,16 +14,7 @@ from hypertempo.core.groups import Groups
 from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
 from hypertempo.core.seeds import child_seed, random_stream
 from hypertempo.core.vectorise import vectorised
-from hypertempo.sim.populations import (
-    NODES,
-    Degrees,
-    branching,
-    enough_nodes,
-    finite_size_bias,
-    narrowest_band,
-    representatives,
-    walk_growth,
-)
+from hypertempo.sim import populations
 from hypertempo.sim.repeated_runs import Plan
 from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
 from hypertempo.verification.degrees import degree_checks
@@ -40,37 +31,39 @@ def hidden_rows(model: HiddenVariables, t: None, plan: Plan) -> tuple[str, list[
     no such limit, and is simulated as it is.
     """
     n, order = model.n or 0, int(model.order)
-    values = representatives(model.laws, NODES, plan.seed)[order]
+    values = populations.representatives(model.laws, populations.NODES, plan.seed)[order]
     chances = _chances(model, values, plan.seed)
     if not chances.any():
         raise HypertempoError("The kernel is 0 for these nodes, so there is nothing to check.")
     rough_degrees = float(model.candidates) * chances.mean(axis=0)
-    band = narrowest_band(values, rough_degrees)
+    band = populations.narrowest_band(values, rough_degrees)
     # How far the model is from its limit: by the chance of a typical hyperlink, and by its number of nodes.
     distance = np.sum(chances**2) / chances.sum() + order / n
 
     def enlarged(size: int) -> HiddenVariables:
-        nodes = representatives(model.laws, size, plan.seed)[order]
+        nodes = populations.representatives(model.laws, size, plan.seed)[order]
         return HiddenVariables(order, nodes, model.kernel * model.candidates / candidate_sets(len(nodes), order))
 
     def degrees_in(each: HiddenVariables) -> Any:
         return measure.degrees(sim.simulate(each, seed=plan.seed), order=order)
 
     if sparse := distance <= plan.tolerance / 10:
-        first = max(n, int(NODES / max(rough_degrees.mean() / 10, 1)))
-        simulated = enlarged(enough_nodes(lambda size: degrees_in(enlarged(size)), plan, first))
+        first = max(n, int(populations.NODES / max(rough_degrees.mean() / 10, 1)))
+        simulated = enlarged(populations.enough_nodes(lambda size: degrees_in(enlarged(size)), plan, first))
     else:
         simulated = model
     work = (simulated.n or 0) * (rough_degrees.mean() / (order + 1) + 1 / 4)
     degrees = degrees_in(simulated)
-    biases = distance + finite_size_bias(degrees, 1), distance + finite_size_bias(degrees, 2)
+    biases = distance + populations.finite_size_bias(degrees, 1), distance + populations.finite_size_bias(degrees, 2)
 
     checks = degree_checks(model, None, band, biases if sparse else (0, 0))
-    rows = run_checks(lambda seed: Degrees(sim.simulate(simulated, seed=seed), band), checks, plan.part(0), work)
+    rows = run_checks(
+        lambda seed: populations.Degrees(sim.simulate(simulated, seed=seed), band), checks, plan.part(0), work
+    )
     ratio = order * np.sum(degrees * (degrees - 1.0)) / max(degrees.sum(), 1)
     layers = math.ceil(GROWTH / max(ratio, GROWTH / MOST_LAYERS))
     name = "branching_ratio" if model.kernel.is_polynomial(*model.variables) else "numerics.branching_ratio"
-    growth = branching(lambda overlaid: np.divide(walk_growth(overlaid), layers), biases[1])
+    growth = populations.branching(lambda overlaid: np.divide(populations.walk_growth(overlaid), layers), biases[1])
     checks = [
         Check("branching ratio", calls(name, model), growth),
         Check("uncorrelated branching ratio", calls(name, model, correlated=False), growth, "approximate"),

@@ -29,7 +29,10 @@ def verify_links(model: LinkProcess, selection: Selection | None, t_max: float |
         routes = calls(f"theory.{quantity}", model, **each.arguments)
         routes += calls(f"numerics.{quantity}", model, **each.arguments, rtol=rtol, seed=plan.seed)
         rows.append(compared(describe(quantity, each), routes, measured))
-    return Report(f"{model}, time {t_max:.3g}, seed {plan.seed}", tuple(rows), tolerance=plan.tolerance)
+    title = f"{model}, time {t_max:.3g}, seed {plan.seed}"
+    if left_out := [str(each) for each in selections if ("activity", each) not in found]:
+        title += f"; too short to check {' and '.join(left_out)}"
+    return Report(title, tuple(rows), tolerance=plan.tolerance)
 
 
 def describe(quantity: str, selection: Selection) -> str:

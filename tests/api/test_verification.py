@@ -165,6 +165,12 @@ def test_a_wrong_formula_in_theory_fails_verify_and_the_command(monkeypatch, cli
     assert cli("verify", "complete:3", *OPTIONS, "--order", 2).returncode == 1
 
 
+def test_an_order_that_cannot_be_decided_is_left_out_by_name():
+    report = ht.verify(TRIANGLE.at(alpha=0.001, sigma=0), effort=0.1)
+    assert report.passed and len(report) == 2
+    assert report.title.endswith("too short to check order 2")
+
+
 def test_a_short_run_does_not_pass():
     report = ht.verify(TRIANGLE, order=2, t_max=1000)
     assert not report.passed
