@@ -91,7 +91,7 @@ class Percolation(NamedTuple):
 def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> list[PendingRow]:
     """Components and thresholds of `model`, measured on the nodes of `large`."""
     n, step, rough = large.n or 0, model.clock.resolution or 0, _rough_percolation_time(large, plan.seed)
-    above = t if t and 3 <= t / rough <= 10 else _rounded(model, max(ABOVE * rough, 2 * step))
+    above = t if t and 3 <= t / rough <= 5 else _rounded(model, max(ABOVE * rough, 2 * step))
     below = math.floor(BELOW * rough) if step else _rounded(model, BELOW * rough)
     earlier = math.ceil(above / 2) if step else 0  # on the continuous clock, growth is proportional to time
     flat = large.first_order() if large.orders != [1] else None
@@ -131,15 +131,19 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
     hubs, at = finite_size_bias(_neighbour_rates(large), 2), f"T = {above:g}"
     growth, threshold = branching(lambda run: run.growth, hubs), Statistic(growths, critical, hubs, critical_bias)
     uncorrelated = calls("percolation_time", model, correlated=False)
+    giant = calls("giant_component", model, t=above)
     finite = calls("numerics.mean_component_size", model, t=above)
     checks = [
         Check(f"branching ratio, {at}", calls("branching_ratio", model, t=above), growth),
         Check(f"branching matrix, {at}", calls("branching_matrix", model, t=above, then=_leading_eigenvalue), growth),
         Check("percolation time", calls("percolation_time", model), threshold),
         Check("uncorrelated percolation time", uncorrelated, threshold, "approximate"),
-        Check(f"giant component, {at}", _giant_routes(model, above), Statistic(lambda run: run.giant[1], bias=hubs)),
+        Check(f"giant component, {at}", giant, Statistic(lambda run: run.giant[1], bias=hubs)),
         Check(f"mean component size, {at}", finite, Statistic(size_above, bias=hubs)),
     ]
+    if _has_short_equations(model, above):
+        equations = calls("giant_component_equations", model, t=above, then=_least_solution)
+        checks.append(Check(f"u = 1 - S, {at}", equations, Statistic(lambda run: 1 - run.giant[1], bias=hubs)))
     if below:
         finite = calls("mean_component_size", model, t=below)
         checks.append(Check(f"mean component size, T = {below:g}", finite, Statistic(size_below, bias=hubs)))
@@ -162,18 +166,15 @@ def _leading_eigenvalue(matrix: sp.Matrix) -> float:
     return float(np.linalg.eigvals(entries).real.max()) if np.isfinite(entries).all() else math.inf
 
 
-def _giant_routes(model: Hoad, t: float) -> Any:
-    """The number, and the equations where they are short sums."""
-    law, routes = model.laws[model.orders[0]], calls("numerics.giant_component", model, t=t)
-    if len(model.orders) > 1 or not isinstance(law, AtomicLaw) or len(law.atoms[0]) > FEW_TERMS / 4 or t > 1000:
-        return routes
-    return calls("giant_component_equations", model, t=t, then=_solved) + routes
+def _has_short_equations(model: Hoad, t: float) -> bool:
+    law, *others = model.laws.values()
+    return not others and isinstance(law, AtomicLaw) and len(law.atoms[0]) <= FEW_TERMS / 4 and t <= 1000
 
 
-def _solved(equations: list[sp.Eq]) -> float:
-    """S = 1 - u, by iteration from 0, which finds the least solution."""
+def _least_solution(equations: list[sp.Eq]) -> float:
+    """For u, by iteration from 0."""
     step = sp.lambdify([equation.lhs for equation in equations], [equation.rhs for equation in equations], "math")
     values = [0.0] * len(equations)
     for _ in range(1000):
         values = [min(value, 1) for value in step(*values)]
-    return 1 - values[0]
+    return values[0]

@@ -59,7 +59,7 @@ def test_a_number_that_only_evaluates_the_formula_has_no_cell_of_its_own():
     table = ht.verify(ht.Hoad({1: 0.01}), tolerance=0.2).to_frame()
     rows = {row["quantity"].split(",")[0]: row for row in table.iter_rows(named=True)}
     assert (rows["percolation time"]["formula"], rows["percolation time"]["number"]) == (50, None)
-    assert rows["giant component"]["number"] == pytest.approx(rows["giant component"]["formula"])
+    assert rows["giant component"]["number"] == pytest.approx(1 - rows["u = 1 - S"]["formula"])
 
 
 @pytest.mark.slow
