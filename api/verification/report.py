@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import sympy as sp
 from scipy.special import stdtrit
 
 from hypertempo.core.estimate import Estimate, json_number
@@ -264,12 +265,19 @@ def _note(row: Row, verdict: Verdict, resolves: float) -> str:
     return f"{max(causes, key=causes.__getitem__)}." + f" Try {' or '.join(remedies)}." * bool(remedies)
 
 
+def _written(formula: Any) -> str:
+    """With its long fractions as floats, since Python refuses to print an integer of thousands of digits."""
+    formula = sp.sympify(formula, strict=True)
+    long = [x for x in formula.atoms(sp.Rational) if max(abs(x.p), x.q) > 10**100]
+    return str(formula.xreplace({x: x.evalf() for x in long}))
+
+
 def _plain(row: Row, resolves: float, verdict: Verdict, note: str) -> dict[str, Any]:
     return {
         "quantity": row.quantity,
         "functions": list(row.functions),
         "kind": row.kind,
-        "formula": None if row.formula is None else str(row.formula),
+        "formula": None if row.formula is None else _written(row.formula),
         "formula_value": None if row.formula_value is None else json_number(row.formula_value),
         "number": row.predicted.to_dict(),
         "simulation": row.measured.to_dict(),

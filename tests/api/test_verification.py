@@ -5,6 +5,7 @@ from functools import partial
 import networkx as nx
 import numpy as np
 import pytest
+import sympy as sp
 
 import hypertempo as ht
 from hypertempo import measure, sim, theory
@@ -64,6 +65,11 @@ def test_verdicts(case, verdict):
     assert verdict in repr(report) and verdict in report._repr_html_() and verdict in ht.latex(report)
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["rows"][0]["verdict"] == verdict
     assert report.to_frame()["verdict"].item() == verdict
+
+
+def test_a_formula_with_a_huge_fraction_can_be_written():
+    report = ht.Report("", (row(1.0, formula=sp.Rational(10**5000 + 1, 10**5000) * alpha),))
+    assert report.to_dict()["rows"][0]["formula"] == "1.0*alpha"
 
 
 def test_an_approximation_is_reported_and_passes_nothing():

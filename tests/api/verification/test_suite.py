@@ -1,5 +1,6 @@
 """The package's own check: it covers every formula, passes, and fails each row whose formula is wrong."""
 
+import json
 from dataclasses import replace
 
 import polars as pl
@@ -61,6 +62,7 @@ def times(*factors):
 def test_every_public_formula_has_a_tested_row_and_holds(suite):
     _, report = suite
     assert report.passed, report
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["passed"]
     public = {
         f"{prefix}.{name}"
         for prefix, layer in LAYERS.items()
