@@ -1,98 +1,51 @@
-"""Networks that are known by their size, which may be a symbol, and are built only when their links are needed."""
+"""Families of networks. A size is a whole number or a symbol, and the links are listed only when they are needed."""
 
-from __future__ import annotations
-
-import math
-from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property
-from numbers import Integral
-from typing import Any
-
-import numpy as np
 import sympy as sp
 
-from hypertempo.core.arrays import IntArray
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.network import Neighbours, Network, checked_order, simplex_labels
-from hypertempo.core.parameters import Parameter, require_numbers, substitute, symbol_names
+from hypertempo.core.families import Book, CompleteGraph, InfiniteRing, Multipartite, Ring, Star, Windmill, checked_size
+from hypertempo.core.network import Network
+from hypertempo.core.parameters import Parameter
+
+__all__ = ["book", "complete", "complete_multipartite", "ring", "star", "windmill"]
 
 
-class CompleteGraph(Network):
+def complete(size: Parameter) -> Network:
     """The complete graph on the nodes 0 to ``size - 1``."""
+    return CompleteGraph(size)
 
-    def __init__(self, size: Parameter) -> None:
-        self.size = size if symbol_names(size) else whole_number("The number of nodes", size, minimum=2)
 
-    @property
-    def unset(self) -> set[str]:
-        return symbol_names(self.size)
+def star(leaves: Parameter) -> Network:
+    """The hub 0, linked to the nodes 1 to `leaves`.
 
-    def at(self, values: Mapping[str, Any]) -> CompleteGraph:
-        return CompleteGraph(substitute(self.size, values)) if self.unset & set(values) else self
+    Examples
+    --------
+    >>> ht.graphs.star(ht.symbols.N).at({"N": 3}).links
+    ((0, 1), (0, 2), (0, 3))
+    """
+    return Star(checked_size("The number of leaves", leaves))
 
-    @property
-    def nodes(self) -> range:
-        require_numbers(self.unset)
-        return range(self.size)
 
-    @cached_property
-    def ends(self) -> IntArray:
-        require_numbers(self.unset)
-        return Network.complete(self.size).ends
+def complete_multipartite(*sizes: Parameter) -> Network:
+    """The nodes ``(part, index)``, in parts of these `sizes`, with a link between any two of different parts."""
+    if len(sizes) < 2:
+        raise HypertempoError("A multipartite graph needs the sizes of two or more parts, as in (2, 3).")
+    return Multipartite(*sizes)
 
-    @property
-    def n_nodes(self) -> Parameter:
-        return self.size
 
-    @property
-    def n_linked_nodes(self) -> Parameter:
-        return self.size
+def book(pages: Parameter) -> Network:
+    """A triangle for each of the nodes 2 to ``pages + 1``, all on the spine (0, 1)."""
+    return Book(checked_size("The number of pages", pages))
 
-    @property
-    def n_links(self) -> int:
-        require_numbers(self.unset)
-        return math.comb(self.size, 2)
 
-    @property
-    def is_complete(self) -> bool:
-        return True
+def windmill(blades: Parameter, k: int = 3) -> Network:
+    """Cliques of `k` nodes that share the hub 0, with the labels of ``networkx.windmill_graph``."""
+    return Windmill(checked_size("The number of blades", blades), whole_number("k", k, minimum=2))
 
-    @property
-    def walked_neighbours(self) -> Neighbours:
-        return Neighbours(np.empty(0, np.int64), np.empty(0, np.int32), self.size)
 
-    def first_linked_nodes(self, count: int) -> IntArray:
-        return np.arange(count)
-
-    def node_number(self, label: Any) -> int:
-        if not (isinstance(label, Integral) and 0 <= int(label) < (math.inf if self.unset else self.size)):
-            raise HypertempoError(f"{label!r} is not a node of the complete graph. Use 0, 1, ... below {self.size}.")
-        return int(label)
-
-    def simplex(self, labels: Iterable[Hashable]) -> IntArray:
-        return np.sort([self.node_number(label) for label in simplex_labels(labels)])
-
-    def label_of(self, text: str) -> Hashable:
-        return int(text) if text.isdecimal() else text
-
-    def count_simplices(self, order: int) -> Parameter:
-        choose = sp.binomial if self.unset else math.comb
-        return choose(self.size, checked_order(order) + 1)
-
-    def count_wedges(self) -> Parameter:
-        return 3 * self.count_simplices(2)
-
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, CompleteGraph):
-            return bool(self.size == other.size)
-        return not self.unset and super().__eq__(other)
-
-    def __hash__(self) -> int:
-        return hash(self.size)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return CompleteGraph, (self.size,)
-
-    def __str__(self) -> str:
-        return f"the complete graph of {self.size} nodes"
+def ring(size: Parameter) -> Network:
+    """The nodes 0 to ``size - 1`` in a cycle. With ``sympy.oo``, every integer i is linked to i + 1."""
+    if size == sp.oo:
+        return InfiniteRing()
+    return Ring(whole_number("The number of nodes", size, minimum=3))

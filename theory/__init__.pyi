@@ -13,10 +13,11 @@ from .hoad.quantities import propagator_generating_function as propagator_genera
 from .hoad.thresholds import branching_ratio as branching_ratio
 from .hoad.thresholds import conditional_branching_ratio as conditional_branching_ratio
 from .hoad.thresholds import degree_branching_ratio as degree_branching_ratio
-from .pithon.chains import generator as generator
 from .pithon.expansions import large_n_expansion as large_n_expansion
 from .pithon.expansions import sigma_series as sigma_series
+from .pithon.expansions import small_alpha_expansion as small_alpha_expansion
 from .pithon.law import StationaryLaw as StationaryLaw
+from .pithon.law import generator as generator
 from .pithon.law import stationary as stationary
 from .pithon.simplices import active_links as active_links
 from .pithon.simplices import activity as activity
@@ -24,6 +25,9 @@ from .pithon.simplices import deactivation_rate as deactivation_rate
 from .pithon.simplices import dissolution_rate as dissolution_rate
 from .pithon.simplices import duration as duration
 from .pithon.simplices import formation_rate as formation_rate
+from .pithon.simplices import mean_gap as mean_gap
+from .pithon.simplices import moment as moment
+from .pithon.simplices import wedge_activity as wedge_activity
 from .pithon.times import covariance as covariance
 from .pithon.times import duration_survival as duration_survival
 from .pithon.windows import small_alpha_windowed_activity as small_alpha_windowed_activity

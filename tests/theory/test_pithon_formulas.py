@@ -195,10 +195,10 @@ def test_complements_stay_the_right_way_round():
 
 def test_parameters_of_any_form():
     exact = theory.activity(TRIANGLE, order=2)
-    for value in (0.1, 1 / 3, 1 - 1e-9, sp.sqrt(2) / 2, 1 - sp.exp(-t)):
+    for value in (0.1, 1 / 3, 1 - 1e-9, sp.sqrt(2) / 2, 1 - sp.exp(-tau)):
         result = theory.activity(TRIANGLE.at(sigma=value), order=2)
         assert not result.atoms(sp.Float)
-        assert float((result - exact.subs(sigma, value)).subs({alpha: 0.3, t: 2})) == near(0)
+        assert float((result - exact.subs(sigma, value)).subs({alpha: 0.3, tau: 2})) == near(0)
     by_times = theory.activity(ht.Pithon(nx.complete_graph(3), tau0=tau0, tau1=tau1), order=2)
     assert same(by_times, exact.subs(alpha, tau1 / (tau0 + tau1)))
 

@@ -29,7 +29,7 @@ TAILED = nx.lollipop_graph(3, 1)
         (lambda: theory.stationary(ht.Pithon(nx.complete_graph(7))), "21 links"),
         (lambda: theory.activity(ht.LinkModel(nx.complete_graph(9), lambda *_: 1), order=1), "36 links"),
         (lambda: theory.duration_survival(ht.Pithon(nx.path_graph(7)), (0, 1)), "32 exponentials"),
-        (lambda: theory.duration_survival(ht.Pithon(nx.complete_graph(5)), order=1), "148 different states"),
+        (lambda: theory.duration_survival(ht.Pithon(nx.complete_graph(5)), order=1), "74 exponentials"),
     ],
 )
 def test_refusals_give_the_size(call, size):
@@ -50,7 +50,7 @@ def test_refusals_give_the_size(call, size):
         (lambda: theory.sigma_series(TRIANGLE.at(sigma=0.1), order=2), "as a symbol"),
         (lambda: theory.sigma_series(TRIANGLE, order=2, quantity="speed"), "must be one of"),
         (lambda: theory.large_n_expansion(TRIANGLE, order=2), "as a symbol"),
-        (lambda: theory.covariance(TRIANGLE, (0, 1, 2), (0, 1)), "not a pair"),
+        (lambda: theory.moment(TRIANGLE, [(0, 1, 2)]), "not a pair"),
         (lambda: theory.covariance(TRIANGLE, (0, 1), (0, 1), lag=-1), "0 or more"),
     ],
 )

@@ -1,171 +1,155 @@
-"""The second route: the generator Q, and averages over the solution of πQ = 0."""
+"""The second route: the generator Q between classes of states, and averages over the solution of πQ = 0."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
 
 import igraph
-import numpy as np
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError, LimitError
-from hypertempo.core.limits import allowed_size
-from hypertempo.core.link_models import LinkProcess, require_link_model
-from hypertempo.core.selection import Selection
+from hypertempo.core.limits import allowed_size, check_size
 from hypertempo.theory.pithon.exponentials import check_modes
 from hypertempo.theory.pithon.linear import Rows, solve
+from hypertempo.theory.pithon.orbits import Orbits, Weights
 from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, constant, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.states import States, all_states, check_state_count, component_links
+from hypertempo.theory.pithon.shapes import Shape
+from hypertempo.theory.pithon.states import States
 
-GENERATOR_ROWS = 2**12  # a few seconds
 # How many unknowns of πQ = 0 are solved in seconds: with symbols in the rates, and with fractions of few digits.
 STATES_SYMBOLIC, STATES_RATIONAL = 128, 1_024
-
-Simplices = dict[tuple[States, int], Fraction]  # a component and a simplex's links in it, with its share
-
-
-def generator(model: LinkProcess) -> sp.ImmutableSparseMatrix:
-    """The transition-rate matrix Q of the joint states of all links, the PITHON paper's Eq. 11.
-
-    Row ``int(state, 2)`` belongs to a bit string in the order of ``model.links``. Exact; up to 12 links.
-
-    Examples
-    --------
-    >>> q = theory.generator(ht.Pithon(nx.complete_graph(3)))
-    >>> q.shape, q[0b111, 0b111], q[0b111, 0b011]
-    ((8, 8), -3*(1 - sigma)/tau, (1 - sigma)/tau)
-    """
-    require_link_model(model)
-    states = all_states(model, GENERATOR_ROWS)
-    field = rate_field([states])
-    written: dict[frozenset[tuple[sp.Expr, int]], sp.Expr] = {}
-
-    def total(counts: Mapping[sp.Expr, int]) -> sp.Expr:
-        if (key := frozenset(counts.items())) not in written:
-            written[key] = readable(total_of(field[rate] * count for rate, count in counts.items()), field.symbols)
-        return written[key]
-
-    entries: dict[tuple[int, int], sp.Expr] = {}
-    for state in range(len(states)):
-        flips = dict(states.flips(state))
-        entries |= {(state, target): total({rate: 1}) for target, rate in flips.items()}
-        entries[state, state] = total({rate: -count for rate, count in Counter(flips.values()).items()})
-    return sp.ImmutableSparseMatrix(len(states), len(states), entries)
+FOLLOWED_FLIPS = 200_000  # a few seconds
 
 
 class Chains:
-    """The Markov chains of the components that hold some `links`, lumped by symmetry and solved exactly."""
+    """The Markov chains of the components that hold the `wanted` orbits, lumped by symmetry and solved exactly."""
 
-    def __init__(self, model: LinkProcess, links: Iterable[int]) -> None:
-        self.model = model
-        self.components: dict[int, States] = {}
-        for link in links:
-            if link not in self.components:
-                states = States(model, component_links(model.network, link))
-                self.components |= dict.fromkeys(states.links, states)
-        self.field = rate_field(dict.fromkeys(self.components.values()))
-        self._laws: dict[Any, tuple[list[Polynomial], Polynomial]] = {}
+    def __init__(self, orbits: Orbits, wanted: Iterable[int]) -> None:
+        self.orbits = orbits
+        shapes = dict.fromkeys(orbits.members[orbit][0] for orbit in wanted)
+        self.states = {shape: States(orbits, shape) for shape in shapes}
+        self._rates: dict[tuple[int, frozenset[int]], sp.Expr] = {}
+        self.field = Field(rate for states in self.states.values() for rate in self._rates_of(states))
+        self._laws: dict[Shape, tuple[dict[int, Polynomial], Polynomial]] = {}
 
-    @classmethod
-    def of_simplices(cls, model: LinkProcess, selection: Selection) -> tuple[Chains, Simplices]:
-        """The chains of one simplex or of a whole order, and one simplex of each kind."""
-        network = model.network
-        if network.is_complete:
-            check_state_count(network.n_links)
-        elif selection.count(network) > 2 * network.n_links:  # small components cannot hold so many: do not list them
-            check_state_count(int(np.bincount(network.link_component).max()))
-        rows = network.links_of(selection.members(network))
-        chains = cls(model, rows[:, 0].tolist())
-        first: dict[Any, tuple[States, int]] = {}
-        counts: Counter[tuple[States, int]] = Counter()
-        for links in rows.tolist():
-            states = chains.components[links[0]]
-            alike, mask = first.setdefault((states.near, states.rates), (states, 0))[0], states.mask(links)
-            counts[first.setdefault((alike, int(alike.classes[mask])), (alike, mask))] += 1
-        return chains, {kind: Fraction(count, len(rows)) for kind, count in counts.items()}
+    def combination(self, weights: Weights) -> Ratio:
+        """The sum of the moments of some orbits, each times its weight."""
+        terms = []
+        for orbit, weight in weights.items():
+            states = self.states[self.orbits.members[orbit][0]]
+            terms.append(self._average(states, states.containing(orbit)) * weight)
+        return total_of(terms)
 
-    def lumped(self, states: States) -> tuple[Rows, Polynomial]:
-        """The generator between the classes of `states`, as polynomials and their common denominator."""
-        rates = list(dict.fromkeys(rate for table in states.rates for pair in table for rate in pair))
+    def flow(self, shares: Weights) -> Ratio:
+        """How often, per unit of time, an active simplex loses a link."""
+        terms = []
+        for simplex, share in shares.items():
+            states = self.states[self.orbits.members[simplex][0]]
+            inside = states.containing(simplex)
+            ending: dict[sp.Expr, dict[int, Fraction]] = defaultdict(lambda: defaultdict(Fraction))
+            for orbit, active in states.active.items():
+                for link, target, count in states.losses(orbit):
+                    ending[self._rate(link, active)][orbit] += count * (inside[orbit] - inside[target])
+            terms += [self._average(states, ended) * self.field[rate] * share for rate, ended in ending.items()]
+        return total_of(terms)
+
+    def change(self, ratio: Ratio) -> Ratio:
+        """The derivative by time."""
+        return ratio * 0
+
+    def expression(self, ratio: Ratio, t: sp.Expr | None = None) -> sp.Expr:
+        return readable(ratio, self.field.symbols)
+
+    def in_parameters(self, ratio: Ratio) -> tuple[Ratio, list[sp.Expr]]:
+        return ratio, self.field.symbols
+
+    def probability(self, orbit: int) -> Ratio:
+        """The probability of one state of a class."""
+        states = self.states[self.orbits.members[orbit][0]]
+        return self._average(states, {orbit: Fraction(1, states.sizes[orbit])})
+
+    def simplex_block(self, simplex: int, active: bool) -> tuple[list[Ratio], Rows, Polynomial]:
+        """`block` on the states in which one simplex of an orbit is active, or on the others."""
+        states = self.states[self.orbits.members[simplex][0]]
+        links = [states.links[link] for link in states.active[simplex]]
+        finer = States(self.orbits, states.shape.marking(links))
+        inside = finer.containing(self.orbits.of(finer.shape, links))
+        return self.block(states.shape, finer, [orbit for orbit, share in inside.items() if share == active])
+
+    def block(self, shape: Shape, finer: States, kept: Sequence[int]) -> tuple[list[Ratio], Rows, Polynomial]:
+        """π and Q on some of the `finer` classes of a shape's states, and the denominator of Q."""
+        rows, unit = self._lumped(finer, kept)
+        check_modes(rows)
+        coarse = (self.orbits.of(shape, self.orbits.members[orbit][1]) for orbit in kept)
+        return [self.probability(x) * finer.sizes[orbit] for x, orbit in zip(coarse, kept, strict=True)], rows, unit
+
+    def law(self, states: States) -> tuple[dict[int, Polynomial], Polynomial]:
+        """The stationary probability of each class, as numerators and their denominator."""
+        if states.shape not in self._laws:
+            classes = list(states.active)
+            rows, _ = self._lumped(states, classes)
+            check_unknowns(len(rows), [entry for row in rows for entry in row.values()])
+            recurrent = recurrent_states(rows, lambda i: states.name(states.active[classes[i]]))
+            self._check_single_law(states, [classes[i] for i in recurrent])
+            weights = balance(rows, recurrent[0])
+            self._laws[states.shape] = dict(zip(classes, weights, strict=True)), sum(weights)
+        return self._laws[states.shape]
+
+    def _rate(self, link: int, active: frozenset[int]) -> sp.Expr:
+        if (link, active) not in self._rates:
+            self._rates[link, active] = self.orbits.model.rate_in(link, active)
+        return self._rates[link, active]
+
+    def _rates_of(self, states: States) -> list[sp.Expr]:
+        rates = (self._rate(flip.link, states.active[orbit]) for orbit, flips in states.flips.items() for flip in flips)
+        return list(dict.fromkeys(rates))
+
+    def _average(self, states: States, values: Mapping[int, Fraction]) -> Ratio:
+        numerators, denominator = self.law(states)
+        terms = (numerators[orbit] * x.numerator / x.denominator for orbit, x in values.items() if x)
+        return Ratio(sum(terms, denominator * 0), denominator)
+
+    def _lumped(self, states: States, kept: Sequence[int]) -> tuple[Rows, Polynomial]:
+        """The generator between the `kept` classes, as polynomials and their common denominator."""
+        rates = self._rates_of(states)
         numerators, denominator = over_common_denominator([self.field[rate] for rate in rates])
-        scaled, classes = dict(zip(rates, numerators, strict=True)), states.classes.tolist()
-        check_unknowns(len(states.representatives), numerators)
+        scaled, column = dict(zip(rates, numerators, strict=True)), {orbit: i for i, orbit in enumerate(kept)}
         rows = []
-        for i, state in enumerate(states.representatives):
+        for i, orbit in enumerate(kept):
             row = {i: denominator * 0}
-            for target, rate in states.flips(state):
-                row[classes[target]] = row.get(classes[target], 0) + scaled[rate]
-                row[i] = row[i] - scaled[rate]
+            for link, target, count in states.flips[orbit]:
+                rate = count * scaled[self._rate(link, states.active[orbit])]
+                row[i] -= rate
+                if target in column:
+                    row[column[target]] = row.get(column[target], 0) + rate
             rows.append(row)
         return rows, denominator
 
-    def block(self, states: States, mask: int, pattern: int) -> tuple[list[Ratio], Rows, Polynomial]:
-        """π and Q on the lumped states in which the links of `mask` show `pattern`, and the denominator of Q."""
-        finer = States(self.model, states.links, marked=states.active(mask))
-        rows, unit = self.lumped(finer)
-        kept = [number for number, state in enumerate(finer.representatives) if state & mask == pattern]
-        block = [{k: rows[i][j] for k, j in enumerate(kept) if j in rows[i]} for i in kept]
-        check_modes(block)
-        return [self.probability(states, finer.classes == number) for number in kept], block, unit
-
-    def law(self, states: States) -> tuple[list[Polynomial], Polynomial]:
-        """The stationary probability of one state of each class, as numerators and their denominator."""
-        if (key := (states.near, states.rates)) not in self._laws:
-            rows, _ = self.lumped(states)
-            moves = [(i, j) for i in range(len(states)) for j, rate in states.flips(i) if self.field[rate]]
-            start = recurrent_state(len(states), moves, lambda state: f"{state:0{len(states.links)}b}")
-            weights = balance(rows, int(states.classes[start]))
-            sizes = np.bincount(states.classes).tolist()
-            self._laws[key] = [weight / size for weight, size in zip(weights, sizes, strict=True)], sum(weights)
-        return self._laws[key]
-
-    def probability(self, states: States, chosen: Any) -> Ratio:
-        """The probability of the states that `chosen` indexes."""
-        numerators, denominator = self.law(states)
-        counts = np.bincount(states.classes[chosen], minlength=len(numerators)).tolist()
-        return Ratio(sum(count * x for count, x in zip(counts, numerators, strict=True)), denominator)
-
-    def activity(self, shares: Simplices) -> Ratio:
-        return self._exactly(shares, next(iter(shares))[1].bit_count())
-
-    def active_links(self, shares: Simplices) -> list[Ratio]:
-        return [self._exactly(shares, count) for count in range(next(iter(shares))[1].bit_count() + 1)]
-
-    def _exactly(self, shares: Simplices, count: int) -> Ratio:
-        return total_of(
-            self.probability(states, np.bitwise_count(np.arange(len(states)) & mask) == count) * share
-            for (states, mask), share in shares.items()
-        )
-
-    def flow(self, shares: Simplices) -> Ratio:
-        """How often, per unit of time, an active simplex loses a link."""
-        terms = []
-        for (states, mask), share in shares.items():
-            leaving: dict[sp.Expr, list[int]] = {}
-            for state in (state for state in range(len(states)) if state & mask == mask):
-                for target, rate in states.flips(state):
-                    if target & mask != mask:
-                        leaving.setdefault(rate, []).append(state)
-            terms += [self.probability(states, chosen) * self.field[rate] * share for rate, chosen in leaving.items()]
-        return total_of(terms)
-
-    def expression(self, ratio: Ratio) -> sp.Expr:
-        return readable(ratio, self.field.symbols)
+    def _check_single_law(self, states: States, recurrent: Collection[int]) -> None:
+        """The recurrent classes may hide mirror images that never reach each other, unless one is a single state."""
+        sizes = [states.sizes[orbit] for orbit in recurrent]
+        if min(sizes) == 1:
+            return
+        what = "The number of flips to follow, to see that this chain has a single stationary law,"
+        check_size(sum(sizes) * len(states.links), allowed_size(FOLLOWED_FLIPS), what, "Use hypertempo.numerics.")
+        waiting = [states.active[min(recurrent)]]
+        reached = set(waiting)
+        for state in waiting:
+            new = {state ^ {link} for link in states.links if self.field[self._rate(link, state)]} - reached
+            reached |= new
+            waiting += new
+        if len(reached) < sum(sizes):
+            raise _several_laws(sum(sizes) // len(reached), states.name(waiting[0]), "its mirror image")
 
 
 def total_of(terms: Iterable[Ratio]) -> Ratio:
     """The sum of one or more ratios."""
     numerators, denominator = over_common_denominator(list(terms))
     return Ratio(sum(numerators), denominator)
-
-
-def rate_field(components: Iterable[States]) -> Field:
-    return Field(rate for states in components for table in states.rates for pair in table for rate in pair)
 
 
 def check_unknowns(count: int, rates: Sequence[Polynomial]) -> None:
@@ -179,18 +163,23 @@ def check_unknowns(count: int, rates: Sequence[Polynomial]) -> None:
         )
 
 
-def recurrent_state(size: int, moves: Sequence[tuple[int, int]], name: Callable[[int], object]) -> int:
-    """A state that the chain keeps returning to, if the chain has a single stationary law."""
-    parts = igraph.Graph(size, moves, directed=True).connected_components("strong")
+def recurrent_states(rows: Rows, name: Callable[[int], object]) -> list[int]:
+    """The states that the chain keeps returning to, if it has a single stationary law."""
+    moves = [(i, j) for i, row in enumerate(rows) for j, rate in row.items() if rate]
+    parts = igraph.Graph(len(rows), moves, directed=True).connected_components("strong")
     part = parts.membership
     left = {part[i] for i, j in moves if part[i] != part[j]}
-    closed = sorted(min(members) for number, members in enumerate(parts) if number not in left)
+    closed = sorted(members for number, members in enumerate(parts) if number not in left)
     if len(closed) > 1:
-        raise HypertempoError(
-            f"The chain has no single stationary law: it has {len(closed):,} sets of states that it never leaves, "
-            f"such as those of {name(closed[0])} and of {name(closed[1])}. Give the flips out of them a rate above 0."
-        )
+        raise _several_laws(len(closed), name(closed[0][0]), name(closed[1][0]))
     return closed[0]
+
+
+def _several_laws(count: int, state: object, other: object) -> HypertempoError:
+    return HypertempoError(
+        f"The chain has no single stationary law: it has at least {count:,} sets of states that it never leaves, "
+        f"such as those of {state} and of {other}. Give the flips out of them a rate above 0."
+    )
 
 
 def balance(rows: Rows, recurrent: int) -> list[Polynomial]:

@@ -1,28 +1,28 @@
-"""Expansions for weak collaboration and for large complete graphs."""
+"""Expansions for weak collaboration, for large networks and for rare links."""
 
-from collections.abc import Mapping
-from fractions import Fraction
-from itertools import permutations
-from typing import Any
+from collections.abc import Sequence
 
+import numpy as np
 import sympy as sp
 
 from hypertempo.core.checks import one_of, whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.limits import allowed_size, check_size
-from hypertempo.core.link_models import LinkProcess, require_uniform
+from hypertempo.core.link_models import require_linear
+from hypertempo.core.link_values import each, is_per_link, symbols_in
+from hypertempo.core.parameters import exact
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.selection import Labels, Selection
-from hypertempo.theory.pithon.linear import Rows, Solution, solve_shifted
-from hypertempo.theory.pithon.moments import COPY, ONE, ORBITS_SYMBOLIC, SPARSITY, Moments, polynomial
-from hypertempo.theory.pithon.orbits import SEARCH_WORK
-from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, by_power
+from hypertempo.theory.pithon.moments import Moments
+from hypertempo.theory.pithon.ratios import Ratio, by_power, one_symbol_per_name
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.simplices import QUANTITIES, quantity_of
+from hypertempo.theory.pithon.routes import orbits_of, quantity_of, require_formulas, route_for
+from hypertempo.theory.pithon.simplices import QUANTITIES
+from hypertempo.theory.pithon.truncated import ManyNodes, WeakCopying
 
 SIGMA_DEGREE, LARGE_N_DEGREE = 50, 8  # reached in seconds
 
-COPY_INDEX, SPARSITY_INDEX = (x.degrees().index(1) for x in (COPY, SPARSITY))
+SMALL = sp.Dummy("small", positive=True)  # the factor on every link's alpha
 
 
 def sigma_series(
@@ -41,28 +41,48 @@ def sigma_series(
     Parameters
     ----------
     model : Pithon
-        With sigma left as a symbol.
+        Without closure. Each link's sigma is a symbol, a multiple of one, or 0. Several symbols are small together,
+        and `degree` is the total degree in them.
     simplex, order
         As for `activity`.
-    quantity : {"activity", "deactivation_rate", "duration", "formation_rate", "dissolution_rate"}
+    quantity : {"activity", "deactivation_rate", "duration", "mean_gap", "formation_rate", "dissolution_rate"}
+        Under a rhythm, over all time.
     degree : int
+
+    Returns
+    -------
+    SymPy expression
 
     Examples
     --------
     >>> theory.sigma_series(ht.Pithon(nx.karate_club_graph()), (0, 1, 2), degree=1)
     alpha**3 + 1351*alpha**2*sigma*(1 - alpha)/9384
     """
-    form = require_uniform(model, "A series in sigma")
-    sigma, degree = model.sigma, _degree(degree, SIGMA_DEGREE)
-    if not isinstance(sigma, sp.Symbol):
-        raise HypertempoError("A series in sigma needs sigma as a symbol.")
-    on, copy, rate = (sp.cancel(x).subs(sigma, 0) for x in (form.on, form.copy, form.rate))
-    if copy != 0 or on in (0, 1) or rate == 0 or sp.Tuple(on, rate).has(sp.zoo, sp.nan):
-        raise HypertempoError("A series in sigma needs alpha, tau and the coupling to stay in range at sigma = 0.")
-    moments = _WeakCopying(model, degree)
-    ratio = moments.in_parameters(_quantity(moments, quantity, Selection.of(simplex, order)))
-    coefficients = ratio.taylor(_variable(moments.field, sigma), degree)
-    return sp.Add(*(readable(c, moments.field.symbols) * sigma**power for power, c in enumerate(coefficients)))
+    rule, degree = require_linear(model, "A series in sigma"), _degree(degree, SIGMA_DEGREE)
+    sigmas = set(np.ravel(np.array(rule.parameters["sigma"], object)).tolist()) - {0}
+    if not sigmas or not all(isinstance(x, sp.Expr) and x.as_coeff_Mul()[1].is_Symbol for x in sigmas):
+        raise HypertempoError("A series in sigma needs sigma as a symbol, or on each link a multiple of one or 0.")
+    names, orbits = symbols_in(rule.parameters["sigma"]), orbits_of(model, radius=degree + 2)
+    shares = orbits.select(Selection.of(simplex, order))
+    moments = WeakCopying(orbits, shares, _needs_flows(quantity), degree)
+    for form in moments.variables.forms.values():
+        zero = {x: 0 for x in sp.Tuple(*form).free_symbols if x.name in names}
+        on, copy, rate = (sp.cancel(x).subs(zero) if x.has(*zero) else x for x in (form.on, form.copy, form.rate))
+        if copy != 0 or on in (0, 1) or rate == 0 or sp.Tuple(on, rate).has(sp.zoo, sp.nan):
+            raise HypertempoError("A series in sigma needs alpha, tau and the coupling to stay in range at sigma = 0.")
+    ratio, symbols = moments.in_parameters(quantity_of(quantity, moments, shares))
+
+    # The spare variable counts the powers of all sigmas together.
+    small, variables = _variables(symbols, names), ratio.numerator.context().gens()
+    ratio = ratio.compose([Ratio(x * variables[-1] if i in small else x) for i, x in enumerate(variables)])
+    terms = [(x, sp.S.One) for x in _taylor(ratio, len(symbols) - 1, degree)]
+    for i in small:
+        terms = [
+            (Ratio(coefficient, x.denominator), monomial * symbols[i] ** power)
+            for x, monomial in terms
+            for power, coefficient in by_power(x.numerator, i).items()
+        ]
+    return sp.Add(*(readable(x, symbols) * monomial for x, monomial in terms))
 
 
 def large_n_expansion(
@@ -73,16 +93,16 @@ def large_n_expansion(
     quantity: str = "activity",
     degree: int = 1,
 ) -> sp.Expr:
-    """A quantity on the complete graph of N nodes, in powers of 1/N up to ``N**-degree``.
+    """A quantity on a network of the symbolic size N, in powers of 1/N up to ``N**-degree``.
 
-    Asymptotic, for N much larger than ``1 / (alpha (1 - sigma))``. Two backward walks meet with a probability
-    of order 1/N, so dense networks leave links nearly independent. Orders 1 to 3 are feasible. Parameters may be
-    rational functions of N; then the formula for every N is expanded, for orders 1 and 2.
+    Asymptotic, for N much larger than ``1 / (alpha (1 - sigma))``. On the complete graph two backward walks meet
+    with a probability of order 1/N, and orders 1 to 3 are feasible. Parameters may be rational functions of N; then
+    the formula for every N is expanded, for orders 1 and 2.
 
     Parameters
     ----------
     model : Pithon
-        From ``Pithon.complete(ht.symbols.N)``.
+        On one of `ht.graphs`, with a symbol in its size. Of several symbols N grows, and the others stay fixed.
     simplex, order, quantity, degree
         As for `sigma_series`.
 
@@ -94,118 +114,101 @@ def large_n_expansion(
     >>> theory.large_n_expansion(ht.Pithon.complete(N, sigma=1 - 1 / N**2), order=2, degree=0)
     alpha*(alpha + 2)*(alpha + 4)/15
     """
-    form = require_uniform(model, "An expansion for large N")
-    size, degree, selection = model.symbol_values["N"], _degree(degree, LARGE_N_DEGREE), Selection.of(simplex, order)
-    if not model.network.unset:
-        raise HypertempoError("An expansion for large N needs N as a symbol. Use ht.Pithon.complete(ht.symbols.N).")
-    if sp.Tuple(*form).has(*size.free_symbols):
-        return _expanded_exact_formula(model, size, quantity, selection, degree)
-    moments = _ManyNodes(model, degree)
-    ratio = _quantity(moments, quantity, selection)
-    ratio = ratio.replace(SPARSITY_INDEX, Ratio(SPARSITY, 1 - 2 * SPARSITY))  # from 1 / (N - 2) to 1 / N
-    coefficients = ratio.taylor(SPARSITY_INDEX, degree)
-    return sp.Add(*(moments.expression(c) / size**power for power, c in enumerate(coefficients)))
+    rule, degree = require_linear(model, "An expansion for large N"), _degree(degree, LARGE_N_DEGREE)
+    names = model.network.unset & {"N"} or model.network.unset
+    if len(names) != 1:
+        raise HypertempoError("An expansion for large N needs N as a symbol, as in ht.Pithon.complete(ht.symbols.N).")
+    orbits, flows = orbits_of(model), _needs_flows(quantity)
+    (small,) = _variables([1 / value for value in orbits.values], names)
+    shares = orbits.select(Selection.of(simplex, order))
+    if not any(symbols_in(x) & names for x in (*rule.parameters.values(), rule.rhythm and rule.rhythm.formula)):
+        moments = ManyNodes(orbits, shares, flows, degree, small)
+        terms = quantity_of(quantity, moments, shares).taylor(small, degree)
+        return sp.Add(*(moments.expression(x) * orbits.values[small] ** power for power, x in enumerate(terms)))
+
+    # Parameters that vary with N would mix the orders of a perturbation, so this is the exact formula's Laurent series.
+    exactly = Moments(orbits, shares, flows)
+    ratio, symbols = exactly.in_parameters(quantity_of(quantity, exactly, shares))
+    (size,) = _variables(symbols, names)
+    reciprocal = ratio.numerator.context().gens()[size]
+    ratio = ratio.replace(size, 1 / Ratio(reciprocal))
+    pole = min(by_power(ratio.denominator, size))  # the quantity grows as N**pole
+    terms = (ratio * reciprocal**pole).taylor(size, degree + pole)
+    return sp.Add(*(readable(x, symbols) * symbols[size] ** (pole - power) for power, x in enumerate(terms)))
 
 
-def _expanded_exact_formula(model: Pithon, size: sp.Expr, quantity: str, selection: Selection, degree: int) -> sp.Expr:
-    """The Laurent series in 1/N. Parameters that vary with N would mix the orders of a perturbation."""
-    if not size.is_Symbol:
-        raise HypertempoError(f"Where parameters vary with the size, the size must be one symbol, not {size}.")
-    moments = Moments(model)
-    variable = _variable(moments.field, size)
-    small = moments.field.variables[variable]
-    ratio = moments.in_parameters(_quantity(moments, quantity, selection)).replace(variable, 1 / Ratio(small))
-    pole = min(by_power(ratio.denominator, variable))  # the quantity grows as N**pole
-    coefficients = (ratio * small**pole).taylor(variable, degree + pole)
-    terms = (readable(c, moments.field.symbols) * size ** (pole - power) for power, c in enumerate(coefficients))
-    return sp.Add(*terms)
+def small_alpha_expansion(
+    model: Pithon, simplex: Labels | None = None, *, order: int | None = None, quantity: str = "activity"
+) -> sp.Expr:
+    """A quantity's leading term for rare links, at a fixed tau, sigma and closure.
+
+    Asymptotic, as every link's alpha shrinks by one factor. It is taken from the exact formula, whose limits it shares.
+
+    Parameters
+    ----------
+    model : Pithon
+    simplex, order, quantity
+        As for `sigma_series`.
+
+    Returns
+    -------
+    SymPy expression
+
+    Examples
+    --------
+    >>> theory.small_alpha_expansion(ht.Pithon(nx.complete_graph(3)), order=2)
+    alpha*sigma**2/(2 - sigma)
+    >>> theory.small_alpha_expansion(ht.Pithon(nx.complete_graph(3), sigma=0, closure=ht.symbols.kappa), order=2)
+    alpha**2*kappa*tau
+    """
+    rare, scale = with_small_alpha(model)
+    orbits = orbits_of(rare)
+    shares = orbits.select(Selection.of(simplex, order))
+    route = route_for(orbits, shares, _needs_flows(quantity))
+    ratio, symbols = route.in_parameters(quantity_of(quantity, route, shares))
+    (small,) = _variables(symbols, {SMALL.name})
+    top, bottom = by_power(ratio.numerator, small), by_power(ratio.denominator, small)
+    leading = readable(Ratio(top[min(top)], bottom[min(bottom)]), symbols)
+    return one_symbol_per_name(leading * scale ** (min(top) - min(bottom)))
 
 
-def _quantity(moments: Moments, name: str, selection: Selection) -> Ratio:
-    return quantity_of(one_of("quantity", name, QUANTITIES), moments, moments.orbits.select(selection))
+def with_small_alpha(model: Pithon) -> tuple[Pithon, sp.Expr]:
+    """The model with each alpha in proportion to `SMALL`, and the value of `SMALL` that gives the model back."""
+    require_formulas(model)
+    if model.voter_rule is None:
+        raise HypertempoError("An expansion for small alpha needs ht.Pithon's own rule. Use sympy.series on a formula.")
+    others = {name: x for name, x in model.parameters.items() if name not in ("alpha", "tau0", "tau1")}
+    fixed = Pithon(model.network, **others | {"alpha": SMALL, "tau": model.tau})
+    if shared := symbols_in(model.parameters.get("alpha")) & (fixed.unset - model.network.unset):
+        raise HypertempoError(f"Both alpha and another parameter hold {min(shared)}. Use sympy.series on a formula.")
+    if is_per_link(model.alpha):
+        return fixed.at(alpha=each(lambda x: SMALL * exact(x), model.alpha)), sp.S.One
+    return fixed, exact(model.alpha)
 
 
-def _variable(field: Field, symbol: sp.Symbol) -> int:
-    """The number of the variable to expand in, which must not hide inside another one."""
-    if hiding := [x for x in field.symbols if x != symbol and x.has(symbol)]:
+def _needs_flows(quantity: str) -> bool:
+    one_of("quantity", quantity, (*QUANTITIES, "mean_gap"))
+    return quantity != "activity"
+
+
+def _taylor(ratio: Ratio, variable: int, degree: int) -> list[Ratio]:
+    if 0 not in by_power(ratio.denominator, variable):
+        raise HypertempoError("A series in sigma needs the rhythm and the attention to stay in range at sigma = 0.")
+    return ratio.taylor(variable, degree)
+
+
+def _variables(symbols: Sequence[sp.Expr], names: set[str]) -> list[int]:
+    """The numbers of the variables to expand in, which must not hide inside others."""
+    numbers = [i for i, x in enumerate(symbols) if symbols_in(x) & names]
+    if hiding := [symbols[i] for i in numbers if not symbols[i].is_Symbol]:
         raise HypertempoError(
-            f"This expansion needs parameters that are rational in {symbol}, and {hiding[0]} is not. "
-            "Use sympy.series on the exact formula."
+            f"This expansion needs parameters that are rational in {min(symbols_in(hiding[0]) & names)}, and "
+            f"{hiding[0]} is not. Use sympy.series on the exact formula."
         )
-    return field.symbols.index(symbol)
+    return numbers
 
 
 def _degree(degree: int, affordable: int) -> int:
     degree = whole_number("degree", degree, minimum=0)
     check_size(degree, allowed_size(affordable, growth=4), "The degree", "Choose a lower one.")
     return degree
-
-
-class _WeakCopying(Moments):
-    """Moments that are right up to a power of the probability of copying."""
-
-    def __init__(self, model: LinkProcess, degree: int) -> None:
-        super().__init__(model, radius=degree + 2)
-        self.degree = degree
-        self._known: dict[tuple[int, int], Polynomial] = {}
-
-    def limit(self) -> tuple[int, str]:
-        return allowed_size(SEARCH_WORK), "Choose a lower degree."  # nothing is solved, so only the search sets a limit
-
-    def combination(self, weights: Mapping[int, Any]) -> Ratio:
-        parts = [(orbit, *part) for orbit, w in weights.items() for part in by_power(polynomial(w), COPY_INDEX).items()]
-        reached: set[int] = set()
-        for step in range(self.degree - 1):  # the search goes first, so that a refusal waits for no arithmetic
-            reached |= {orbit for orbit, first, _ in parts if first == step}
-            reached = {
-                x for orbit in reached if self.orbits.size(orbit) > 1 for x in self.orbits.equation(orbit).copied
-            }
-        total = ONE * 0
-        for orbit, first, part in parts:
-            for power in range(first, self.degree + 1):
-                total += part * COPY**power * self._coefficient(orbit, power - first)
-        return Ratio(total)
-
-    def _coefficient(self, orbit: int, power: int) -> Polynomial:
-        shape, links = self.orbits.members[orbit]
-        size = len(links)
-        if not power or size < 2:
-            return self.on**size * (power == 0)
-        if (orbit, power) not in self._known:
-            if power == 1:  # two walkers merge at once: this spares listing the last and widest step
-                meeting = (Fraction(1) / shape.link_degree(a) for a, b in permutations(links, 2) if set(a) & set(b))
-                value = self.on ** (size - 1) * (1 - self.on) * polynomial(sum(meeting)) / 2
-            else:
-                _, removed, copied = self.orbits.equation(orbit)
-                redrawn = sum(
-                    count * (self._coefficient(rest, power) - self._coefficient(rest, power - 1))
-                    for rest, count in removed.items()
-                )
-                moved = sum(polynomial(w) * self._coefficient(other, power - 1) for other, w in copied.items())
-                value = (self.on * redrawn + moved) / size
-            self._known[orbit, power] = value
-        return self._known[orbit, power]
-
-
-class _ManyNodes(Moments):
-    """Moments that are right up to a power of 1 / (N - 2), by perturbation around N = ∞."""
-
-    def __init__(self, model: LinkProcess, degree: int) -> None:
-        super().__init__(model)
-        self.degree = degree
-
-    def limit(self) -> tuple[int, str]:
-        return allowed_size(ORBITS_SYMBOLIC, growth=4), "Choose a lower order."
-
-    def solve_level(self, rows: Rows, right: list[Polynomial]) -> Solution:
-        zero = ONE * 0
-        infinite = [{j: entry.subs({SPARSITY_INDEX: 0}) for j, entry in row.items()} for row in rows]
-        sources = [by_power(x, SPARSITY_INDEX) for x in right]
-        total, last, denominator = [zero] * len(rows), [zero] * len(rows), ONE
-        for power in range(self.degree + 1):
-            pushed = [sum(entry.derivative(SPARSITY_INDEX) * last[j] for j, entry in row.items()) for row in rows]
-            step = [x.get(power, zero) * denominator + self.copy * y for x, y in zip(sources, pushed, strict=True)]
-            last, factor = solve_shifted(infinite, self.copy, step)
-            total = [x * factor + y * SPARSITY**power for x, y in zip(total, last, strict=True)]
-            denominator *= factor
-        return total, denominator

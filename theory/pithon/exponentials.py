@@ -10,7 +10,7 @@ import sympy as sp
 from hypertempo.core.errors import LimitError
 from hypertempo.core.limits import allowed_size
 from hypertempo.theory.pithon.linear import Rows, solve_shifted
-from hypertempo.theory.pithon.ratios import Polynomial, Ratio, by_power, over_common_denominator
+from hypertempo.theory.pithon.ratios import Polynomial, Ratio, by_power, one_symbol_per_name, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
 
 # How many states' decay is written out in seconds, with and without symbols in their rates.
@@ -87,11 +87,12 @@ def exponential_sum(transform: Ratio, scale: Ratio, shift: Ratio, t: sp.Expr, sy
         if degree == 2:
             a, b, c = (by_power(factor, last).get(power, factor * 0) for power in (2, 1, 0))
             centre, spread = readable(Ratio(-b, 2 * a), symbols), readable(Ratio(b**2 - 4 * a * c, 4 * a**2), symbols)
-            term = sp.Add(*(term.xreplace({z: centre + sign * sp.sqrt(spread)}) for sign in (1, -1)))
+            first, second = (term.xreplace({z: centre + sign * sp.sqrt(spread)}) for sign in (1, -1))
+            term = 2 * first.as_real_imag()[0] if spread.is_negative else first + second  # a damped oscillation
         elif degree > 2:
             term = RootSum(readable(Ratio(factor), symbols).as_numer_denom()[0], sp.Lambda(z, term), z)
         terms.append(term)
-    return sp.Add(*terms)
+    return one_symbol_per_name(sp.Add(*terms))
 
 
 def _residues(rest: Ratio, slope: Polynomial, multiplicity: int, scale: Ratio) -> list[Ratio]:

@@ -1,27 +1,39 @@
-"""The stationary law π of the joint states."""
+"""The generator Q and the stationary law π, over all joint states.
+
+A state is a number whose binary digits, read from the left, are the states of the links.
+"""
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import islice
 from numbers import Integral
 from typing import Any
 
+import igraph
 import numpy as np
 import sympy as sp
 
-from hypertempo.core.errors import HypertempoError
+from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.limits import allowed_size
 from hypertempo.core.link_models import LinkProcess, require_link_model
 from hypertempo.core.network import Simplex
-from hypertempo.core.parameters import exact_rate, parameter
-from hypertempo.theory.pithon.chains import Chains, balance, check_unknowns, recurrent_state
+from hypertempo.core.parameters import Parameter, exact_rate, parameter
+from hypertempo.theory.pithon import harmonics
+from hypertempo.theory.pithon.chains import Chains, balance, check_unknowns, recurrent_states, total_of
 from hypertempo.theory.pithon.moments import Moments
+from hypertempo.theory.pithon.orbits import Orbits
 from hypertempo.theory.pithon.ratios import Field, Ratio, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.states import States, all_states, component_links
+from hypertempo.theory.pithon.routes import Route, orbits_of
+from hypertempo.theory.pithon.shapes import Shape, symmetry_search
+from hypertempo.theory.pithon.simplices import checked_moment
+from hypertempo.theory.pithon.states import States
 
+GENERATOR_ROWS, LISTED_STATES = 2**12, 2**16  # a few seconds
 SHOWN_GROUPS = 12
 ROW_SUM_TOLERANCE = 1e-9
 
@@ -92,16 +104,51 @@ def state_names(count: int) -> list[str]:
     return [f"{row:0{bits}b}" if count == 1 << bits else str(row) for row in range(count)]
 
 
-def stationary(model: LinkProcess | sp.MatrixBase) -> StationaryLaw:
+def generator(model: LinkProcess) -> sp.ImmutableSparseMatrix:
+    """The transition-rate matrix Q of the joint states of all links, the PITHON paper's Eq. 11.
+
+    Row ``int(state, 2)`` belongs to a bit string in the order of ``model.links``. Under a rhythm it holds the time t.
+    Exact; up to 12 links.
+
+    Examples
+    --------
+    >>> q = theory.generator(ht.Pithon(nx.complete_graph(3)))
+    >>> q.shape, q[0b111, 0b111], q[0b111, 0b011]
+    ((8, 8), -3*(1 - sigma)/tau, (1 - sigma)/tau)
+    """
+    require_link_model(model)
+    bits = _bits(model, GENERATOR_ROWS)
+    states = ({link for link, bit in enumerate(bits) if state & bit} for state in range(1 << len(bits)))
+    rates = [[model.rate_in(link, active) for link in range(len(bits))] for active in states]
+    field = Field(rate for row in rates for rate in row)
+
+    @cache
+    def total(*counts: tuple[sp.Expr, int]) -> sp.Expr:
+        return readable(total_of(field[rate] * count for rate, count in counts), field.symbols)
+
+    entries: dict[tuple[int, int], sp.Expr] = {}
+    for state, row in enumerate(rates):
+        entries |= {(state, state ^ bit): total((rate, 1)) for bit, rate in zip(bits, row, strict=True)}
+        entries[state, state] = total(*((rate, -Counter(row)[rate]) for rate in sorted(set(row), key=hash)))
+    return sp.ImmutableSparseMatrix(len(rates), len(rates), entries)
+
+
+def stationary(model: LinkProcess | sp.MatrixBase, *, t: Parameter = None) -> StationaryLaw:
     """The stationary law π, with πQ = 0, as a mapping from bit strings in the order of ``model.links``.
 
-    Exact. A `Pithon` model's law comes from its moments by Möbius inversion, for up to 16 links. That of a
-    `LinkModel`, or of a generator of your own, comes from Q itself, for a handful of links.
+    Exact, for up to 16 links. A linear model's law comes from its moments by Möbius inversion. With closure, for a
+    `LinkModel`, or for a generator of your own, it comes from Q itself.
 
     Parameters
     ----------
     model : Pithon, LinkModel or square matrix
-        A matrix has the rate from state i to state j in row i and column j, and its rows sum to 0.
+        A matrix has the constant rate from state i to state j in row i and column j, and its rows sum to 0.
+    t : number or SymPy expression, optional
+        Under a rhythm, the time at which the periodic law is taken. By default, its mean over time.
+
+    Returns
+    -------
+    StationaryLaw
 
     Examples
     --------
@@ -112,42 +159,74 @@ def stationary(model: LinkProcess | sp.MatrixBase) -> StationaryLaw:
     0: down/(down + up)
     1: up/(down + up)
     """
+    t = checked_moment(t)
     if isinstance(model, sp.MatrixBase | np.ndarray | list):
         return _of_generator(model)
     require_link_model(model)
-    whole = all_states(model)
-    parts = [States(model, links) for links in {tuple(component_links(model.network, j)): 0 for j in whole.links}]
-    law = _by_balance(model, parts) if not model.is_uniform else _by_moments(model, parts)
+    bits, orbits = _bits(model, LISTED_STATES), orbits_of(model)
+    pairs = model.network.ends.tolist()
+    parts = []  # each component's shape, and the bit of each of its links
+    for part in orbits.components.split(pairs):
+        shape, links = orbits.components.placed(part)
+        parts.append((shape, {link: bits[pairs.index(pair)] for link, pair in zip(links, part, strict=True)}))
+    solver = _by_balance if model.linear_form is None else _by_moments
+    route, probability = solver(orbits, [shape for shape, _ in parts])
+    representatives, classes = np.unique(_first_alike(model, bits), return_inverse=True)
 
     def value(number: int) -> sp.Expr:
-        active = set(whole.active(whole.representatives[number]))
-        return math.prod(law(part, part.mask(active.intersection(part.links))) for part in parts)
+        state = int(representatives[number])
+        active = (orbits.of(shape, (link for link, bit in own.items() if state & bit)) for shape, own in parts)
+        return route.expression(reduce(harmonics.product, map(probability, active)), t)
 
-    return StationaryLaw(whole.classes.tolist(), value, model.links)
-
-
-def _by_balance(model: LinkProcess, parts: list[States]) -> Callable[[States, int], sp.Expr]:
-    chains = Chains(model, range(model.network.n_links))
-    for part in parts:
-        chains.law(part)
-    return lambda part, state: chains.expression(chains.probability(part, [state]))
+    return StationaryLaw(classes.tolist(), value, model.links)
 
 
-def _by_moments(model: LinkProcess, parts: list[States]) -> Callable[[States, int], sp.Expr]:
-    moments, ends = Moments(model), model.network.ends
-    solved = {}
-    for part in parts:
-        orbits = [moments.orbits.of_pairs(ends[part.active(state)].tolist()) for state in part.representatives[1:]]
-        numerators, denominator = moments.solve(orbits)
-        solved[part] = [denominator, *(numerators[orbit] for orbit in orbits)]
+def _bits(model: LinkProcess, affordable: int) -> list[int]:
+    """The bit of each link in a state, if the default budget affords to list `affordable` states."""
+    links, limit = model.network.n_links, allowed_size(affordable).bit_length() - 1
+    if links > limit:
+        raise LimitError(
+            f"This needs all 2^{links} joint states of {links:,} links, and the limit is {limit} links. "
+            "Use a smaller network, or hypertempo.numerics."
+        )
+    return [1 << place for place in reversed(range(links))]
 
-    def law(part: States, state: int) -> sp.Expr:
-        larger = np.flatnonzero(np.arange(len(part)) & state == state)
-        counts = np.bincount(part.classes[larger], (-1.0) ** np.bitwise_count(larger ^ state)).astype(int).tolist()
-        numerator = sum(count * moment for count, moment in zip(counts, solved[part], strict=True))
-        return moments.expression(Ratio(numerator, solved[part][0]))
 
-    return law
+def _first_alike(model: LinkProcess, bits: list[int]) -> np.ndarray:
+    """For each state, the first one that a symmetry maps it to."""
+    network, size = model.network, len(bits)
+    colours = [1] * size if model.link_kinds is None else (model.link_kinds + 1).tolist()
+    if model.linear_form:  # it sees only the line graph, which may have more symmetries
+        edges = [(i, j) for i in range(size) for j in network.adjacent_links(i) if j < i]
+    else:
+        nodes, ends = np.unique(network.ends.ravel(), return_inverse=True)
+        edges, colours = [(i // 2, size + node) for i, node in enumerate(ends.tolist())], colours + [0] * len(nodes)
+    symmetries = symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
+    states = first = np.arange(1 << size)
+    images = [((states[:, None] & bits) > 0) @ np.take(bits, symmetry[:size]) for symmetry in symmetries]
+    while not np.array_equal(first, lower := np.min([first, *(first[image] for image in images)], axis=0)):
+        first = lower[lower]
+    return first
+
+
+def _by_balance(orbits: Orbits, shapes: list[Shape]) -> tuple[Route, Callable[[int], Ratio]]:
+    chains = Chains(orbits, [orbits.of(shape, ()) for shape in shapes])
+    for states in chains.states.values():
+        chains.law(states)
+    return chains, chains.probability
+
+
+def _by_moments(orbits: Orbits, shapes: list[Shape]) -> tuple[Route, Callable[[int], Ratio]]:
+    parts = {shape: States(orbits, shape) for shape in dict.fromkeys(shapes)}
+    moments = Moments(orbits, [orbit for states in parts.values() for orbit in states.active])
+    moments.moments(())  # so that a refusal comes now
+
+    def probability(orbit: int) -> Ratio:
+        states = parts[orbits.members[orbit][0]]
+        supersets = {other: share * states.sizes[other] for other, share in states.containing(orbit).items() if share}
+        return moments.combination({x: n * (-1) ** (orbits.size(x) - orbits.size(orbit)) for x, n in supersets.items()})
+
+    return moments, probability
 
 
 def _of_generator(matrix: Any) -> StationaryLaw:
@@ -158,8 +237,7 @@ def _of_generator(matrix: Any) -> StationaryLaw:
     check_unknowns(size, numerators)
     scaled = dict(zip(rates, numerators, strict=True))
     rows = [{j: scaled[rate] for j, rate in row.items() if scaled[rate]} for row in entries]
-    moves = [(i, j) for i, row in enumerate(rows) for j in row]
-    start = recurrent_state(size, moves, state_names(size).__getitem__)
+    start = recurrent_states(rows, state_names(size).__getitem__)[0]
     weights = balance([row | {i: -sum(row.values(), numerators[0])} for i, row in enumerate(rows)], start)
     first: dict[str, int] = {}
     classes = [first.setdefault(str(weight), len(first)) for weight in weights]
@@ -178,6 +256,8 @@ def _rates(matrix: Any) -> list[dict[int, sp.Expr]]:
         raise HypertempoError(f"A generator is a square matrix, but this one has the shape {shape}.")
     check_unknowns(shape[0], ())
     checked = {entry: exact_rate(parameter("An entry of Q", entry)) for entry in dict.fromkeys(entries.values())}
+    if any(symbol.name == "t" for rate in checked.values() for symbol in rate.free_symbols):
+        raise HypertempoError("Q holds the time t, so πQ = 0 does not give its law. Use theory.stationary(model, t=).")
     # Row sums are tried at one arbitrary point, because a diagonal summed in floats is off by its rounding.
     symbols = sorted({symbol for rate in checked.values() for symbol in rate.free_symbols}, key=str)
     point = {symbol: 1 / sp.Float(i + math.pi) for i, symbol in enumerate(symbols)}

@@ -21,9 +21,11 @@ Solution = tuple[list[Polynomial], Polynomial]
 
 def solve(rows: Rows, right: Sequence[Polynomial]) -> Solution:
     """Solve ``rows @ u = right``."""
-    if not _is_constant(rows):
-        return _eliminate(rows, right)
     ring = right[0].context()
+    if len(rows) == 1:
+        return list(right), rows[0][0]
+    if not _is_constant(rows):
+        return _solve_pencil(rows, right) or _eliminate(rows, right)
     monomials = list({powers: None for polynomial in right for powers in polynomial.monoms()})
     columns = fmpq_mat(len(rows), len(monomials), [p[powers] for p in right for powers in monomials])
     numerators, denominator = _dense(rows).solve(columns).numer_denom()
@@ -59,6 +61,25 @@ def solve_shifted(rows: Rows, x: Polynomial, right: Sequence[Polynomial]) -> Sol
             found.update(zip(monomials, row, strict=True))
     back = [v / scale if v == x else v for v in ring.gens()]
     return [ring.from_dict(found).compose(*back) for found in terms], denominator.compose(*back)
+
+
+def _solve_pencil(rows: Rows, right: Sequence[Polynomial]) -> Solution | None:
+    """`solve_shifted` for a matrix D - x A, with D diagonal and both constant. None for any other matrix."""
+    ring = right[0].context()
+    degrees = next(entry for row in rows for entry in row.values() if not entry.is_constant()).degrees()
+    at = degrees.index(max(degrees))
+    x, matrix, scaled = ring.gens()[at], [], []
+    for i, row in enumerate(rows):
+        diagonal = row[i][(0,) * ring.nvars()] if i in row else 0
+        slopes = {j: entry.derivative(at) for j, entry in row.items()}
+        linear = all(
+            slope.is_constant() and row[j] == x * slope + diagonal * int(i == j) for j, slope in slopes.items()
+        )
+        if not (diagonal and linear):
+            return None
+        matrix.append({j: -slope / diagonal for j, slope in slopes.items()})
+        scaled.append(right[i] / diagonal)
+    return solve_shifted(matrix, x, scaled)
 
 
 def _is_constant(rows: Rows) -> bool:

@@ -1,154 +1,185 @@
-"""The exact solution of the moment equations.
-
-They are solved in the variables of the voter form, and the model's own parameters go in last. So a coupling,
-sojourn times or any other expression need no further code.
-"""
+"""The first route: the exact solution of the moment equations of a linear model."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from fractions import Fraction
-from math import comb
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import sympy as sp
 
 from hypertempo.core.errors import LimitError
 from hypertempo.core.limits import allowed_size
-from hypertempo.core.link_models import LinkProcess, require_uniform
-from hypertempo.theory.pithon.linear import Rows, Solution, solve_shifted
-from hypertempo.theory.pithon.orbits import Orbits
-from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, variables
-from hypertempo.theory.pithon.readable import readable
+from hypertempo.core.voter_rule import VoterForm
+from hypertempo.theory.pithon import harmonics
+from hypertempo.theory.pithon.harmonics import by_label, times
+from hypertempo.theory.pithon.linear import Rows, Solution, solve
+from hypertempo.theory.pithon.orbits import Orbits, Weights
+from hypertempo.theory.pithon.ratios import Polynomial, Ratio, over_common_denominator
+from hypertempo.theory.pithon.voter_variables import VoterVariables
 
-# How many unknowns of one size are solved in seconds: with N symbolic, with sigma symbolic, and with sigma a
-# fraction of few digits. The time grows as about their fourth power.
-ORBITS_EVERY_N, ORBITS_SYMBOLIC, ORBITS_RATIONAL = 30, 200, 1_000
+# How many unknowns of one size are solved in seconds: with a symbolic size, with symbolic rates, and with fractions
+# of few digits. The time grows as about their fourth power.
+ORBITS_EVERY_N, ORBITS_SYMBOLIC, ORBITS_RATIONAL = 40, 200, 1_000
 ALL_SIZES = 1.5  # times as many, over all sizes: each one lengthens the denominator of the next
 
-# Every weight on the complete graph is a polynomial in SPARSITY = 1 / (N - 2).
-ON, COPY, SPARSITY, RATE, LONE_RATE = variables(5)
-ONE = ON**0
+
+class Row(NamedTuple):
+    """``scale * dm(S)/dt + total * m(S)`` is the sum of the moments in `redrawn` and `copied`, times their weights."""
+
+    scale: Polynomial
+    total: Polynomial
+    redrawn: dict[int, Polynomial]
+    copied: dict[int, Polynomial]
 
 
 class Moments:
-    """Stationary averages over the simplices of a linear model, as ratios in the variables above."""
+    """Long-run averages over the `wanted` orbits, as ratios in `variables`. With `flows`, their rates as well."""
 
-    def __init__(self, model: LinkProcess, radius: int | None = None) -> None:
-        form, network = require_uniform(model, "Closing the moments"), model.network
-        self.every_n = bool(network.unset)
-        self.orbits = Orbits(model, size=1 / Ratio(SPARSITY) + 2 if self.every_n else None, radius=radius)
-        self.on, self.copy = _constant_or(form.on, ON), _constant_or(form.copy, COPY)
-        sparsity = 1 / (network.n_nodes - 2) if self.every_n else sp.S.Zero
-        self.values: list[sp.Expr] = [form.on, form.copy, sparsity, form.rate, form.lone_rate]
-        self.field = Field(self.values)
-        self._network = network
-        self._solved: tuple[dict[int, Polynomial], Polynomial] = {}, ONE
+    def __init__(self, orbits: Orbits, wanted: Collection[int], flows: bool = False) -> None:
+        self.orbits = orbits
+        shape, links = orbits.members[max(wanted, key=orbits.size)]
+        limit, remedy = self.limit([orbits.form(shape.kind(link)) for link in links])
+        larger: dict[int, Any] = {}
+        for orbit in wanted if flows else ():
+            for weights in orbits.additions(orbit).values():
+                larger |= weights
+            if len(larger) > limit:  # these alone are too many, so the search refuses without the rest
+                break
+        self.search(wanted, larger, limit, remedy)
+        self.variables = VoterVariables(orbits)
 
-    def activity(self, shares: Mapping[int, Fraction]) -> Ratio:
-        return self.combination(shares)
+    def search(self, wanted: Collection[int], larger: Collection[int], limit: int, remedy: str) -> None:
+        """Find the orbits that the answer depends on, so that a refusal waits for no arithmetic."""
+        self._levels = self.orbits.levels([*larger, *wanted], limit, remedy)
 
-    def flow(self, shares: Mapping[int, Fraction]) -> Ratio:
-        """How often, per unit of time, an active simplex loses a link."""
-        weights: dict[int, Polynomial] = {}
-        limit, remedy = self.limit()
-        for done, (orbit, share) in enumerate(shares.items()):
-            if len(weights) - done > limit:  # these alone are too many, so refuse without listing the rest
-                self.orbits.levels(weights, limit, remedy)
-            shape, links = self.orbits.members[orbit]
-            if not shape.link_degree(links[0]):
-                terms = [(orbit, LONE_RATE * (1 - self.on))]
-            else:
-                terms = [(orbit, RATE * (1 - self.copy) * (1 - self.on) * len(links))]
-                for larger, weight in self.orbits.added(orbit).items() if self.copy else ():
-                    pull = RATE * self.copy * polynomial(weight)
-                    terms += [(orbit, pull), (larger, -pull)]
-            for target, weight in terms:
-                weights[target] = weights.get(target, 0) + weight * polynomial(share)
-        return self.combination(weights)
-
-    def active_links(self, shares: Mapping[int, Fraction]) -> list[Ratio]:
-        """The probability of each number of active links, by inclusion and exclusion."""
-        numerators, denominator = self.solve(shares)
-        size = self.orbits.size(next(iter(shares)))
-        sums, layer = [], {orbit: polynomial(share) for orbit, share in shares.items()}
-        for removals in range(1, size + 1):
-            sums.append(sum(weight * numerators[orbit] for orbit, weight in layer.items()))
-            below: dict[int, Polynomial] = {}
-            for orbit, weight in layer.items():
-                for rest, count in self.orbits.equation(orbit).removed.items():
-                    below[rest] = below.get(rest, 0) + weight * count / removals
-            layer = below
-        sums = [denominator, *reversed(sums)]
-        counts = range(size + 1)
-        return [Ratio(sum((-1) ** (i - j) * comb(i, j) * sums[i] for i in counts[j:]), denominator) for j in counts]
-
-    def combination(self, weights: Mapping[int, Any]) -> Ratio:
-        """The sum of the moments of some orbits, each times its weight."""
-        numerators, denominator = self.solve(weights)
-        return Ratio(sum(polynomial(weight) * numerators[orbit] for orbit, weight in weights.items()), denominator)
-
-    def solve(self, wanted: Collection[int]) -> tuple[dict[int, Polynomial], Polynomial]:
-        """The `wanted` moments and those they depend on, over one denominator."""
-        if self._solved[0].keys() >= set(wanted):
-            return self._solved
-        limit, remedy = self.limit()
-        levels = self.orbits.levels(wanted, limit, remedy)
-        if (total := sum(map(len, levels[2:]))) > ALL_SIZES * limit:
-            raise LimitError(
-                f"This needs {total:,} moments of sets of up to {len(levels) - 1} links after symmetry, "
-                f"and the limit is {ALL_SIZES * limit:,.0f}. {remedy}"
+    def limit(self, forms: Collection[VoterForm]) -> tuple[int, str]:
+        """The most unknowns of one size among links of these `forms`, and what to do when there are more."""
+        network, rhythm = self.orbits.model.network, self.orbits.model.rhythm
+        if network.unset:
+            return allowed_size(ORBITS_EVERY_N, growth=4), "Give N a value, or use theory.large_n_expansion."
+        first = next(iter(forms))
+        entries = [x for form in forms for x in (form.copy, sp.factor_terms(form.rate / first.rate))]
+        entries += [*self.orbits.values, *([first.rate * rhythm.period / sp.pi] if rhythm else [])]
+        orbits, remedy = ORBITS_RATIONAL, "Use hypertempo.numerics."
+        if not all(x.is_Rational for x in entries):
+            orbits, remedy = (
+                ORBITS_SYMBOLIC,
+                "Give the symbols values, or use theory.sigma_series or hypertempo.numerics.",
             )
-        # The constant alpha solves the equations of single links, on any graph.
-        found = {orbit: self.on**size for size, level in enumerate(levels[:2]) for orbit in level}
-        denominator = ONE
-        for size, level in enumerate(levels[2:], 2):
+        longest_weight = network.n_linked_nodes if self.orbits.components.joined else 0
+        longest_weight = max([longest_weight, *(x.q for x in entries if x.is_Rational)])
+        length = max(1, longest_weight.bit_length() / 8)  # long weights make a long solution
+        return allowed_size(orbits / length**0.5 / (2 if rhythm else 1), growth=4), remedy
+
+    def combination(self, weights: Weights) -> Ratio:
+        """The sum of the moments of some orbits, each times its weight."""
+        return self._sum({orbit: self.variables.weight(weight) for orbit, weight in weights.items()})
+
+    def flow(self, shares: Weights) -> Ratio:
+        """How often, per unit of time, an active simplex loses a link."""
+        weights: dict[int, Any] = defaultdict(int)
+        for orbit, share in shares.items():
+            shape, links = self.orbits.members[orbit]
+            share = self.variables.weight(share)
+            for update, copy, on in (self.variables.rates[shape.kind(link)] for link in links):
+                weights[orbit] = share * (update - copy - on) + weights[orbit]
+            for kind, added in self.orbits.additions(orbit).items():
+                for larger, weight in added.items():
+                    pull = self.variables.weight(weight) * share * self.variables.rates[kind].copy
+                    weights[orbit] += pull
+                    weights[larger] -= pull
+        return self._sum(weights) * self.variables.unit
+
+    def change(self, ratio: Ratio) -> Ratio:
+        """The derivative by time."""
+        return harmonics.derivative(ratio) * self.variables.frequency * self.variables.unit
+
+    def expression(self, ratio: Ratio, t: sp.Expr | None = None) -> sp.Expr:
+        return self.variables.expression(ratio, t)
+
+    def in_parameters(self, ratio: Ratio) -> tuple[Ratio, list[sp.Expr]]:
+        """A ratio that is constant in time, in the model's own parameters, and those."""
+        return self.variables.in_parameters(ratio), self.variables.field.symbols
+
+    def row(self, orbit: int) -> Row:
+        """The equation of an orbit, cleared of denominators. Time is in the unit of `variables`."""
+        total = 0
+        redrawn: dict[int, Polynomial] = defaultdict(int)
+        copied: dict[int, Any] = defaultdict(int)
+        for kind, (size, removed, steps) in self.orbits.equations(orbit).items():
+            rates = self.variables.rates[kind]
+            total += size * rates.update
+            for rest, count in removed.items():
+                redrawn[rest] += count * rates.on
+            for other, weight in steps.items():
+                copied[other] += self.variables.weight(weight) * rates.copy
+        (scale, *pulls), _ = over_common_denominator([self.variables.one, *copied.values()])
+        scaled = {rest: x * scale for rest, x in redrawn.items()}
+        return Row(scale, total * scale, scaled, dict(zip(copied, pulls, strict=True)))
+
+    def moments(self, orbits: Iterable[int]) -> Solution:
+        """The moments of some orbits, over one denominator."""
+        found, denominator = self._solution
+        return [found[orbit] for orbit in orbits], denominator
+
+    def _sum(self, weights: Mapping[int, Any]) -> Ratio:
+        (numerators, denominator), (factors, scale) = (
+            self.moments(weights),
+            over_common_denominator([*weights.values()]),
+        )
+        return Ratio(sum(map(times, factors, numerators)), denominator * scale)
+
+    @cached_property
+    def _solution(self) -> tuple[dict[int, Polynomial], Polynomial]:
+        least = self.orbits.least_unknown
+        limit, remedy = self.limit(self.variables.forms.values())
+        counts = [0, *map(len, self._levels[least:])]
+        if max(counts) > limit or sum(counts) > ALL_SIZES * limit:
+            raise LimitError(
+                f"This needs {sum(counts):,} moments of sets of up to {len(self._levels) - 1} links after symmetry, "
+                f"and the limit is {ALL_SIZES * limit:,.0f}, or {limit:,} of one size. {remedy}"
+            )
+        alpha = next(iter(self.variables.alphas.values()))
+        found = {x: alpha**size for size, level in enumerate(self._levels[:least]) for x in level}
+        denominator = self.variables.one
+        for level in self._levels[least:]:
             column = {orbit: i for i, orbit in enumerate(level)}
-            rows, right = [], []
-            for orbit in level:
-                _, removed, copied = self.orbits.equation(orbit)
-                redrawn = sum(count * found[rest] for rest, count in removed.items())
-                merged = sum(polynomial(w) * found[other] for other, w in copied.items() if other not in column)
-                rows.append({column[other]: polynomial(w) / size for other, w in copied.items() if other in column})
-                right.append(((1 - self.copy) * self.on * redrawn + self.copy * merged) / size)
-            numerators, factor = self.solve_level(rows, right)
+            rows, scales, right = [], [], []
+            for i, (scale, total, redrawn, copied) in enumerate(map(self.row, level)):
+                row = {column[other]: -weight for other, weight in copied.items() if other in column}
+                rows.append(row | {i: row.get(i, 0) + total})
+                scales.append(scale)
+                merged = sum(weight * found[other] for other, weight in copied.items() if other not in column)
+                right.append(sum(times(weight, found[rest]) for rest, weight in redrawn.items()) + merged)
+            numerators, factor = self.solve_harmonics(rows, scales, right)
             numerators, denominator = [*numerators, *(x * factor for x in found.values())], denominator * factor
             common = denominator
             for numerator in numerators:
                 common = common.gcd(numerator)
             found = {orbit: x / common for orbit, x in zip([*level, *found], numerators, strict=True)}
             denominator /= common
-        self._solved = found, denominator
-        return self._solved
+        return found, denominator
+
+    def solve_harmonics(self, rows: Rows, scales: list[Polynomial], right: list[Polynomial]) -> Solution:
+        """The periodic solution of ``scales * du/dt + rows @ u = right``."""
+        if not self.variables.frequency:
+            return self.solve_level(rows, right)
+        size, zero, label = len(rows), right[0] * 0, right[0].context().gens()[-1]
+        sources = list(map(by_label, right))
+        total, denominator = self.solve_level(rows, [source.get(0, zero) for source in sources])
+        for n in sorted({(power + 1) // 2 for source in sources for power in source} - {0}):
+            # With u = c cos nθ + s sin nθ, the unknowns are all c and then all s.
+            speeds = [n * self.variables.frequency * scale for scale in scales]
+            cosines = [row | {size + i: speeds[i]} for i, row in enumerate(rows)]
+            sines = [{size + j: x for j, x in row.items()} | {i: -speeds[i]} for i, row in enumerate(rows)]
+            both = [source.get(power, zero) for power in (2 * n, 2 * n - 1) for source in sources]
+            found, factor = self.solve_level(cosines + sines, both)
+            waves = [(found[i] * label + found[size + i]) * label ** (2 * n - 1) for i in range(size)]
+            total = [x * factor + y * denominator for x, y in zip(total, waves, strict=True)]
+            denominator *= factor
+        return total, denominator
 
     def solve_level(self, rows: Rows, right: list[Polynomial]) -> Solution:
-        return solve_shifted(rows, self.copy, right)
-
-    def limit(self) -> tuple[int, str]:
-        """The most unknowns of one size, and what to do when there are more."""
-        if self.every_n:
-            return allowed_size(ORBITS_EVERY_N, growth=4), "Give N a value, or use theory.large_n_expansion."
-        orbits, remedy = ORBITS_SYMBOLIC, "Give sigma a value, or use theory.sigma_series or hypertempo.numerics."
-        longest_weight = self._network.n_linked_nodes if self._network.is_complete else 0
-        if self.copy.is_constant():
-            orbits, remedy = ORBITS_RATIONAL, "Use hypertempo.numerics."
-            longest_weight = max(longest_weight, self.values[1].q)
-        length = max(1, longest_weight.bit_length() / 8)  # long weights make a long solution
-        return allowed_size(orbits / length**0.5, growth=4), remedy
-
-    def in_parameters(self, ratio: Ratio) -> Ratio:
-        """`ratio` in the model's own parameters, the variables of `field`."""
-        return ratio.compose([self.field[value] for value in self.values])
-
-    def expression(self, ratio: Ratio) -> sp.Expr:
-        return readable(self.in_parameters(ratio), self.field.symbols)
-
-
-def polynomial(weight: Any) -> Polynomial:
-    """A weight of the moment equations as a polynomial."""
-    return ONE * getattr(weight, "numerator", weight) / getattr(weight, "denominator", 1)
-
-
-def _constant_or(value: sp.Expr, variable: Polynomial) -> Polynomial:
-    """A fraction as itself, which keeps the algebra small, and anything else as `variable`."""
-    return ONE * value.p / value.q if value.is_Rational else variable
+        return solve(rows, right)

@@ -8,6 +8,8 @@ from typing import Any
 import sympy as sp
 from flint import fmpq, fmpq_mpoly_ctx
 
+from hypertempo.core import symbols as standard
+
 Polynomial = Any  # flint.fmpq_mpoly
 
 
@@ -67,6 +69,9 @@ class Ratio:
     def __bool__(self) -> bool:
         return bool(self.numerator)
 
+    def __repr__(self) -> str:
+        return f"({self.numerator})/({self.denominator})"
+
     def derivative(self, variable: int) -> Ratio:
         top, bottom = self.numerator, self.denominator
         return Ratio(top.derivative(variable) * bottom - top * bottom.derivative(variable), bottom**2)
@@ -102,12 +107,21 @@ def _parts(value: Any) -> tuple[Any, Any]:
     return getattr(value, "numerator", value), getattr(value, "denominator", 1)
 
 
-def over_common_denominator(ratios: Sequence[Ratio]) -> tuple[list[Polynomial], Polynomial]:
-    """The numerators of `ratios` over their least common denominator, and that denominator."""
-    common = ratios[0].denominator
-    for ratio in ratios[1:]:
+def over_common_denominator(values: Sequence[Any]) -> tuple[list[Polynomial], Polynomial]:
+    """The numerators of some ratios or polynomials over their least common denominator, and that denominator."""
+    common = _parts(values[0])[0] ** 0
+    if not any(isinstance(x, Ratio) for x in values):
+        return list(values), common
+    for ratio in (x for x in values if isinstance(x, Ratio)):
         common = common * (ratio.denominator / ratio.denominator.gcd(common))
-    return [ratio.numerator * (common / ratio.denominator) for ratio in ratios], common
+    return [top * (common / bottom) for top, bottom in map(_parts, values)], common
+
+
+def one_symbol_per_name(expression: sp.Basic) -> Any:
+    """Models know symbols by name alone, so those of one name become one: that of `ht.symbols`, if it is there."""
+    named = sorted((x for x in expression.free_symbols if not x.is_Dummy), key=sp.srepr)
+    chosen = {x.name: x for x in named} | {x.name: x for x in named if x == vars(standard).get(x.name)}
+    return expression.xreplace({x: chosen[x.name] for x in named if x != chosen[x.name]})
 
 
 class Field:
@@ -119,7 +133,8 @@ class Field:
 
     def __init__(self, expressions: Iterable[sp.Expr]) -> None:
         distinct = list(dict.fromkeys(expressions))
-        parts = [part for expression in distinct for part in sp.fraction(sp.together(expression))]
+        merged = one_symbol_per_name(sp.Tuple(*distinct))
+        parts = [part for expression in merged for part in sp.fraction(sp.together(expression))]
         # The spare variable keeps the ring from being empty, and is the last in `symbols`.
         spare = sp.Dummy("z")
         ring, found = sp.sring([*parts, spare], domain=sp.QQ)
@@ -139,4 +154,5 @@ class Field:
 
 def _rank(symbol: sp.Expr) -> tuple[int, str]:
     """Formulas are collected by the first variable: polynomials in alpha whose coefficients hold sigma."""
-    return {"alpha": 0, "N": 1, "sigma": 3}.get(str(symbol), 2), str(symbol)
+    ranks = {"alpha": 0, "N": 1, "sigma": 3}
+    return next((rank for name, rank in ranks.items() if str(symbol).startswith(name)), 2), str(symbol)

@@ -6,7 +6,7 @@ import sympy as sp
 from flint import fmpq
 
 from hypertempo.core.limits import allowed_size, check_size
-from hypertempo.theory.pithon.ratios import Polynomial, Ratio, by_power
+from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, by_power
 
 TERMS = 50_000  # factored in seconds
 
@@ -22,6 +22,12 @@ def readable(ratio: Ratio, symbols: Sequence[sp.Expr]) -> sp.Expr:
     top, above = _factors(ratio.numerator, symbols)
     bottom, below = _factors(ratio.denominator, symbols)
     return _product(top / bottom, above + [1 / factor for factor in below])
+
+
+def factored(expression: sp.Expr) -> sp.Expr:
+    """`readable` for a SymPy expression."""
+    field = Field([expression])
+    return readable(field[expression], field.symbols)
 
 
 def _factors(polynomial: Polynomial, symbols: Sequence[sp.Expr]) -> tuple[fmpq, list[sp.Expr]]:

@@ -1,16 +1,18 @@
 """A connected graph reduced by its symmetries, so that equivalent sets of links can be recognised.
 
-Twins, nodes with the same neighbours, form one class, which is known by its size alone. A complete graph is
-one class and a star is two, however large. The symmetries that remain permute the classes.
+Each link has a kind, which a symmetry must keep. Twins, nodes with the same neighbours by the same kinds of links,
+form one class, which is known by its size alone. A complete graph is one class and a star is two, however large. The
+symmetries that remain permute the classes.
 """
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import copy
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
 import igraph
 import networkx as nx
@@ -19,22 +21,52 @@ SYMMETRY_CLASSES = 1_000  # with more classes, only twins are recognised as alik
 
 Node = tuple[int, int]  # a class, and a place in it
 Link = tuple[Node, Node]
+Adjacency = Mapping[int, Mapping[int, int]]  # the kind of the link to each neighbour, in rising order
+
+# What a vertex of a certificate's graph stands for.
+ROLES = CLASS, NODE, MARKED_NODE, LINK_KIND, BLADE = range(5)
+
+
+class Kind(NamedTuple):
+    """A number of ``model.link_kinds``, and whether the link has no adjacent link."""
+
+    number: int
+    lone: bool
 
 
 class Shape:
-    """Classes of twins. ``neighbours[c]`` lists the classes linked to c, and c itself if it is a clique.
+    """Classes of twins. ``neighbours[c]`` has the kind of the links to each class, and to c itself if it is a clique.
 
-    A size may be a symbolic `Ratio`. `work` counts the effort spent so far on recognising sets.
+    A size may be a symbolic `Ratio`. A class with ``blades[c] > 1`` consists of separate cliques of so many nodes,
+    like a windmill's. `root` is the number of a node in a component of this shape. `work` counts the effort spent so
+    far on recognising sets.
     """
 
-    def __init__(self, sizes: Sequence[Any], neighbours: Sequence[Sequence[int]]) -> None:
-        self.sizes, self.neighbours = sizes, neighbours
+    def __init__(
+        self, sizes: Sequence[Any], neighbours: Sequence[Mapping[int, int]], root: int, blades: Sequence[int] = ()
+    ) -> None:
+        self.sizes, self.neighbours, self.root = sizes, neighbours, root
+        self.blades = blades or [1] * len(sizes)
+        self.marked: frozenset[Node] = frozenset()
         self.work = 0
+
+    def marking(self, links: Iterable[Link]) -> Shape:
+        """The same graph with only the symmetries that map the simplex of these links to itself."""
+        shape = copy.copy(self)
+        shape.marked = frozenset(chain.from_iterable(links))
+        return shape
 
     @cached_property
     def degrees(self) -> list[Any]:
         """The degree of the nodes of each class."""
-        return [sum(self.sizes[d] - (c == d) for d in near) for c, near in enumerate(self.neighbours)]
+        return [
+            sum(self.sizes[d] for d in near) - (c in near) + self.blades[c] - 1
+            for c, near in enumerate(self.neighbours)
+        ]
+
+    @cached_property
+    def _is_lone_link(self) -> bool:
+        return all(degree == 1 for degree in self.degrees)
 
     @property
     def n_links(self) -> int:
@@ -44,75 +76,122 @@ class Shape:
         """How many links are adjacent to `link`, |∂l|."""
         return self.degrees[link[0][0]] + self.degrees[link[1][0]] - 2
 
+    def kind(self, link: Link) -> Kind:
+        return Kind(self.neighbours[link[0][0]].get(link[1][0], 0), self._is_lone_link)
+
     def adjacent(self, link: Link, others: Iterable[Link]) -> Iterator[tuple[Link, Any]]:
         """The links adjacent to `link`, each with how many it stands for while `others` stay in place."""
-        used = defaultdict(list)
-        for group, place in sorted({*link, *chain.from_iterable(others)}):
-            used[group].append(place)
+        touched = defaultdict(set)  # the blades of each class; in a class without blades, its nodes
+        for group, place in chain(link, self.marked, *others):
+            touched[group].add(place // self.blades[group])
         for end in link:
-            for group in self.neighbours[end[0]]:
-                places = used.get(group, ())
-                targets = [(place, 1) for place in places if (group, place) not in link]
-                if spare := self.sizes[group] - len(places):
-                    targets.append((next(place for place in count() if place not in places), spare))
-                for place, number in targets:
-                    yield (min(end, (group, place)), max(end, (group, place))), number
+            own, width = end[0], self.blades[end[0]]
+            targets = [((own, end[1] // width * width + i), 1) for i in range(width)]
+            for group in self.neighbours[own]:
+                blades, width = touched.get(group, ()), self.blades[group]
+                targets += [((group, blade * width + i), 1) for blade in blades for i in range(width)]
+                if spare := self.sizes[group] - width * len(blades):
+                    targets.append(((group, width * next(i for i in count() if i not in blades)), spare))
+            yield from (((min(end, node), max(end, node)), number) for node, number in targets if node not in link)
 
-    def certificate(self, links: tuple[Link, ...], marked: Sequence[Node] = ()) -> Hashable:
-        """A value that two sorted sets of links share when a symmetry takes one, and its marks, to the other."""
-        touched = list({*marked, *chain.from_iterable(links)})
+    def certificate(self, links: tuple[Link, ...]) -> Hashable:
+        """A value that two sorted sets of links share when a symmetry takes one to the other."""
+        touched = list({*self.marked, *chain.from_iterable(links)})
         orbit, part, symmetries = self._movable
         # Parts that the links do not touch are left out: if the touched ones match, so do the rest.
         parts = {part[group] for group, _ in touched if group in part}
         if not parts and all(self.sizes[group] == 1 for group, _ in touched):
-            return links, marked
+            return links
         vertex = {c: i for i, c in enumerate(chain.from_iterable(parts))}
-        frame = [(i, vertex[d]) for c, i in vertex.items() for d in self.neighbours[c] if c < d and d in vertex]
-        number = {node: i for i, node in enumerate(touched, len(vertex))}
-        edges = [(number[u], number[v]) for u, v in links]
+        colours, edges = _class_graph(self.neighbours, vertex, [orbit[c] for c in vertex])
+        self.work += 8 + (len(edges) + len(vertex)) * (12 + min(symmetries, len(vertex))) // 24 + len(links) ** 2 // 200
+        number = {node: i for i, node in enumerate(touched, len(colours))}
+        edges += [(number[u], number[v]) for u, v in links]
         edges += [(i, vertex[group]) for (group, _), i in number.items() if group in vertex]
-        colours = [3 * (0 if node[0] in vertex else node[0] + 1) + 1 + (node in marked) for node in touched]
-        self.work += 8 + (len(frame) + len(vertex)) * (12 + min(symmetries, len(vertex))) // 24
-        graph = _canonical([3 * orbit[c] for c in vertex] + colours, frame + edges)
+        for node in touched:
+            fixed_class = 0 if node[0] in vertex else node[0] + 1
+            colours.append(len(ROLES) * fixed_class + (MARKED_NODE if node in self.marked else NODE))
+        blades: dict[Node, int] = {}
+        for (group, place), i in number.items():
+            if self.blades[group] > 1:
+                edges.append((i, blades.setdefault((group, place // self.blades[group]), len(colours) + len(blades))))
+        graph = _canonical(colours + [BLADE] * len(blades), edges)
         return tuple(graph.vs["colour"]), tuple(sorted(graph.get_edgelist()))
 
     @cached_property
     def _movable(self) -> tuple[dict[int, int], dict[int, frozenset[int]], int]:
         """The orbit and the connected part of each class that some symmetry moves, and how many generators act."""
-        if not 1 < len(self.sizes) <= SYMMETRY_CLASSES:
+        if not 1 < (size := len(self.sizes)) <= SYMMETRY_CLASSES:
             return {}, {}, 0
-        colours, edges = _coloured(self.sizes, self.neighbours)
+        colours, edges = self.coloured()
         symmetries = symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
-        moves = nx.Graph((c, d) for symmetry in symmetries for c, d in enumerate(symmetry) if c != d)
+        moves = nx.Graph((c, d) for symmetry in symmetries for c, d in enumerate(symmetry[:size]) if c != d)
         orbit = {c: i for i, members in enumerate(nx.connected_components(moves)) for c in members}
-        linked = nx.Graph(edges).subgraph(orbit)
+        linked = nx.from_dict_of_lists({c: [d for d in self.neighbours[c] if d in orbit] for c in orbit})
         part = {c: members for members in map(frozenset, nx.connected_components(linked)) for c in members}
         return orbit, part, len(symmetries)
 
+    def coloured(self) -> tuple[list[int], list[tuple[int, int]]]:
+        """The colours and edges of a graph with this shape's symmetries. Its first vertices are the classes."""
+        keys = [(str(self.sizes[c]), self.blades[c], near.get(c, -1)) for c, near in enumerate(self.neighbours)]
+        rank = {key: i for i, key in enumerate(sorted(set(keys)))}
+        return _class_graph(self.neighbours, {c: c for c in range(len(keys))}, [rank[key] for key in keys])
 
-def twin_classes(
-    adjacency: Mapping[int, frozenset[int]],
-) -> tuple[tuple[int, ...], tuple[tuple[int, ...], ...], dict[int, Node]]:
-    """The sizes and neighbours of a graph's classes, which isomorphic graphs share, and each node's place."""
-    alike = Counter(adjacency.values())
-    classes = defaultdict(list)
-    for node, near in adjacency.items():
-        classes[near if alike[near] > 1 else near | {node}].append(node)
-    members = list(classes.values())
 
-    def described() -> tuple[tuple[int, ...], tuple[tuple[int, ...], ...], dict[int, Node]]:
+def reduced(adjacency: Adjacency) -> tuple[Shape, dict[int, Node]]:
+    """A connected graph's shape, whose sizes and neighbours isomorphic graphs share, and each node's place in it."""
+
+    def described(members: list[list[int]]) -> tuple[Shape, dict[int, Node]]:
         place = {node: (c, i) for c, nodes in enumerate(members) for i, node in enumerate(nodes)}
-        neighbours = tuple(tuple(sorted({place[node][0] for node in adjacency[nodes[0]]})) for nodes in members)
-        return tuple(map(len, members)), neighbours, place
+        neighbours = [_in_order({place[v][0]: kind for v, kind in adjacency[u].items()}) for u, *_ in members]
+        return Shape(list(map(len, members)), neighbours, members[0][0]), place
 
+    members = _twins(adjacency)
     if 1 < len(members) <= SYMMETRY_CLASSES:
-        members = [members[c] for c in _canonical(*_coloured(*described()[:2])).vs["was"]]
-    return described()
+        order = _canonical(*described(members)[0].coloured()).vs["was"]
+        members = [members[c] for c in order if c < len(members)]
+    return described(members)
 
 
-def _coloured(sizes: Sequence[int], neighbours: Sequence[Sequence[int]]) -> tuple[list[int], list[tuple[int, int]]]:
-    colours = [2 * sizes[c] + (c in near) for c, near in enumerate(neighbours)]
-    return colours, [(c, d) for c, near in enumerate(neighbours) for d in near if c < d]
+def _twins(adjacency: Adjacency) -> list[list[int]]:
+    """Unlinked twins have the same neighbours. Linked ones do once each counts as its own neighbour."""
+    unlinked = defaultdict(list)
+    for node, near in adjacency.items():
+        unlinked[frozen(near)].append(node)
+    others = [nodes[0] for nodes in unlinked.values() if len(nodes) == 1]
+    checksum = {u: u + sum(adjacency[u]) + sum(adjacency[u].values()) for u in others}  # linked twins share it
+    linked = defaultdict(list)
+    for node in others:
+        for kind in {kind for other, kind in adjacency[node].items() if checksum.get(other) == checksum[node]}:
+            linked[frozen(_in_order({**adjacency[node], node: kind}))].append(node)
+    classes = [nodes for nodes in chain(unlinked.values(), linked.values()) if len(nodes) > 1]
+    grouped = set(chain.from_iterable(classes))
+    return classes + [[node] for node in others if node not in grouped]
+
+
+def frozen(near: Mapping[int, int]) -> tuple[int, ...]:
+    """Neighbours in rising order and their kinds, as a key."""
+    return *near, *near.values()
+
+
+def _in_order(near: Mapping[int, int]) -> dict[int, int]:
+    return {node: near[node] for node in sorted(near)}
+
+
+def _class_graph(
+    neighbours: Sequence[Mapping[int, int]], vertex: Mapping[int, int], ranks: list[int]
+) -> tuple[list[int], list[tuple[int, int]]]:
+    """The classes in `vertex` as a graph. BLISS colours only vertices, so an edge with a kind gets a middle vertex."""
+    colours, edges = [len(ROLES) * rank + CLASS for rank in ranks], []
+    for c, i in vertex.items():
+        for d, kind in neighbours[c].items():
+            if c < d and d in vertex:
+                if kind:
+                    edges += [(i, len(colours)), (len(colours), vertex[d])]
+                    colours.append(len(ROLES) * kind + LINK_KIND)
+                else:
+                    edges.append((i, vertex[d]))
+    return colours, edges
 
 
 def _canonical(colours: list[int], edges: list[tuple[int, int]]) -> igraph.Graph:

@@ -1,24 +1,32 @@
-"""Stationary formulas for one simplex, or for all simplices of an order."""
+"""Long-run formulas for one simplex, for all simplices of an order, and for other sets of links."""
 
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import reduce
+from math import comb
 
 import sympy as sp
 
-from hypertempo.core.errors import HypertempoError
-from hypertempo.core.link_models import LinkProcess, require_link_model
-from hypertempo.core.selection import Labels, Selection
-from hypertempo.theory.pithon.chains import Chains
-from hypertempo.theory.pithon.moments import Moments
-from hypertempo.theory.pithon.ratios import Ratio
+from hypertempo.core.families import InfiniteRing
+from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.parameters import Parameter, exact, parameter
+from hypertempo.core.selection import Labels, LinkSet, Selection, Wedges
+from hypertempo.theory.pithon import harmonics
+from hypertempo.theory.pithon.readable import factored
+from hypertempo.theory.pithon.ring import ring_moment, ring_quantity
+from hypertempo.theory.pithon.routes import orbits_of, quantity_of, require_formulas, route_for, whole_component_rate
 
 QUANTITIES = ("activity", "deactivation_rate", "duration", "formation_rate", "dissolution_rate")
 
 
-def activity(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
+def activity(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, t: Parameter = None
+) -> sp.Expr:
     """The share of time that all links of a simplex are active, the PITHON paper's Eq. 3.
 
-    Exact. For `Pithon` it is the moment m(S) of the simplex's links, solved over the orbits of the network's
-    symmetries; a link's is alpha on any network. For `LinkModel` it is a sum over the solution of πQ = 0.
+    Exact. For a linear model it is the moment m(S) of the simplex's links, solved over the orbits of the network's
+    symmetries. With closure, or for a `LinkModel`, it is a sum over the solution of πQ = 0.
 
     Parameters
     ----------
@@ -27,6 +35,12 @@ def activity(model: LinkProcess, simplex: Labels | None = None, *, order: int | 
     simplex : sequence of nodes, optional
     order : int, optional
         In place of `simplex`: the mean over all cliques of ``order + 1`` nodes.
+    t : number or SymPy expression, optional
+        Under a rhythm, the time, such as ``ht.symbols.t``. By default, the mean over time.
+
+    Returns
+    -------
+    SymPy expression
 
     Raises
     ------
@@ -40,15 +54,15 @@ def activity(model: LinkProcess, simplex: Labels | None = None, *, order: int | 
     alpha*(alpha*(1 - sigma) + sigma)*(2*alpha*(1 - sigma) + sigma)/(2 - sigma)
     >>> theory.activity(model.at(alpha=0.3, sigma=0.5), order=2)
     13/125
+    >>> theory.activity(model.at(alpha=0.5, tau=1, sigma=0.5, rhythm=1 + sp.sin(ht.symbols.t)), order=1, t=ht.symbols.t)
+    sin(t)/4 - cos(t)/4 + 1/2
     """
-    require_link_model(model)
-    if model.is_uniform and Selection.of(simplex, order) == Selection(order=1):
-        moments = Moments(model)  # all links have the same activity, so they need not be sorted into orbits
-        return moments.expression(Ratio(moments.on))
-    return _formula("activity", model, simplex, order)
+    return _formula("activity", model, simplex, order, t)
 
 
-def deactivation_rate(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
+def deactivation_rate(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, t: Parameter = None
+) -> sp.Expr:
     """The mean rate φ at which an active simplex loses a link, the PITHON paper's Eq. 14.
 
     Exact: ``dissolution_rate / activity``. Over an order, each simplex counts by the time it is active.
@@ -59,52 +73,72 @@ def deactivation_rate(model: LinkProcess, simplex: Labels | None = None, *, orde
     >>> theory.deactivation_rate(ht.Pithon(nx.complete_graph(3)), order=2)
     3*(1 - sigma)/tau
     """
-    return _formula("deactivation_rate", model, simplex, order)
+    return _formula("deactivation_rate", model, simplex, order, t)
 
 
 def duration(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
     """The mean duration 1/φ of an interaction, the PITHON paper's Eq. 4.
 
-    Exact. Over an order, the interactions of all its simplices are pooled. The arguments are those of `activity`.
+    Exact. The interactions of all times, and of all simplices of an order, are pooled. The arguments are those of
+    `activity`.
 
     Examples
     --------
-    >>> theory.duration(ht.Pithon(nx.complete_graph(3)), (0, 1, 2))
-    tau/(3*(1 - sigma))
+    >>> theory.duration(ht.Pithon(nx.complete_graph(7)), order=6)
+    tau/(21*(1 - sigma))
     >>> theory.duration(ht.Pithon.complete(4, alpha=0.3, tau=60, sigma=0.5), order=1)
     66
     """
     return _formula("duration", model, simplex, order)
 
 
-def dissolution_rate(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
+def mean_gap(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
+    """The mean time from the end of a simplex's interaction to the start of its next.
+
+    Exact: ``(1 - activity) / formation_rate``. Gaps are pooled as in `duration`. The arguments are those of `activity`.
+
+    Examples
+    --------
+    >>> theory.mean_gap(ht.Pithon(nx.path_graph(2)), (0, 1))
+    tau*(1 - alpha)/alpha
+    """
+    return _formula("mean_gap", model, simplex, order)
+
+
+def dissolution_rate(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, t: Parameter = None
+) -> sp.Expr:
     """How many interactions of a simplex end per unit of time.
 
-    Exact: ``activity / duration``. Over an order, the mean per simplex. The arguments are those of `activity`.
+    Exact. Over an order, the mean per simplex. The arguments are those of `activity`.
 
     Examples
     --------
     >>> theory.dissolution_rate(ht.Pithon(nx.complete_graph(3)), order=1)
     alpha*(1 - sigma)*(sigma + 2)/(tau*(2 - sigma))
     """
-    return _formula("dissolution_rate", model, simplex, order)
+    return _formula("dissolution_rate", model, simplex, order, t)
 
 
-def formation_rate(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
+def formation_rate(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, t: Parameter = None
+) -> sp.Expr:
     """How many interactions of a simplex begin per unit of time.
 
-    Exact. In the stationary state it equals `dissolution_rate`. An inactive simplex waits
-    ``(1 - activity) / formation_rate`` on average. The arguments are those of `activity`.
+    Exact: `dissolution_rate` plus the derivative of `activity` by time, whose mean is 0. The arguments are those of
+    `activity`.
 
     Examples
     --------
     >>> theory.formation_rate(ht.Pithon(nx.complete_graph(3), sigma=0), order=2)
     3*alpha**3/tau
     """
-    return _formula("formation_rate", model, simplex, order)
+    return _formula("formation_rate", model, simplex, order, t)
 
 
-def active_links(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> tuple[sp.Expr, ...]:
+def active_links(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, t: Parameter = None
+) -> tuple[sp.Expr, ...]:
     """The probability that exactly j of a simplex's links are active, for j from 0 to all of them.
 
     Exact, by inclusion and exclusion over the moments of its subsets. The arguments are those of `activity`.
@@ -114,34 +148,104 @@ def active_links(model: LinkProcess, simplex: Labels | None = None, *, order: in
     >>> theory.active_links(ht.Pithon(nx.complete_graph(3), sigma=0), (0, 1, 2))
     ((1 - alpha)**3, 3*alpha*(1 - alpha)**2, 3*alpha**2*(1 - alpha), alpha**3)
     """
-    route, shares = _route(model, simplex, order)
-    return tuple(map(route.expression, route.active_links(shares)))
+    selection, t = Selection.of(simplex, order), checked_moment(t)
+    require_formulas(model)
+    if isinstance(model.network, InfiniteRing):
+        active = ring_quantity("activity", model, selection)
+        return 1 - active, active
+    orbits = orbits_of(model)
+    layer = orbits.select(selection)
+    subsets = dict(layer)  # the mean number of subsets in each orbit
+    for removals in range(1, selection.n_links + 1):
+        below: Counter[int] = Counter()
+        for orbit, count in layer.items():
+            for rest in orbits.subsets(orbit):
+                below[rest] += count * Fraction(1, removals)
+        subsets |= (layer := below)
+    route = route_for(orbits, subsets)
+
+    def exactly(j: int) -> sp.Expr:
+        signed = {x: n * (-1) ** (i - j) * comb(i, j) for x, n in subsets.items() if (i := orbits.size(x)) >= j}
+        return route.expression(route.combination(signed), t)
+
+    return tuple(map(exactly, range(selection.n_links + 1)))
 
 
-def quantity_of(name: str, route: Any, shares: Any) -> Ratio:
-    """One of `QUANTITIES`, from the averages that `Moments` or `Chains` provide."""
+def moment(model: LinkProcess, links: Iterable[Labels], *, t: Parameter = None) -> sp.Expr:
+    """The probability m(S) that all of some links are active. Exact.
+
+    Parameters
+    ----------
+    model, t
+        As for `activity`.
+    links : sequence of pairs of nodes
+        They need not touch, or lie in one component.
+
+    Returns
+    -------
+    SymPy expression
+
+    Examples
+    --------
+    >>> theory.moment(ht.Pithon(nx.path_graph(4), alpha=0.5), [(0, 1), (2, 3)])
+    (sigma**2 + 2)/(2*(2 - sigma)*(sigma + 2))
+    """
+    require_formulas(model)
+    selection, t = LinkSet.of_links(links), checked_moment(t)
+    pairs = selection.members(model.network)[0][selection.pattern].tolist()
+    if isinstance(model.network, InfiniteRing):
+        return ring_moment(model, list(map(min, pairs)))
+    orbits = orbits_of(model)
+    parts = [orbits.of_pairs(part) for part in orbits.components.split(pairs)]
+    route = route_for(orbits, parts)
+    return route.expression(reduce(harmonics.product, (route.combination({part: 1}) for part in parts)), t)
+
+
+def wedge_activity(model: LinkProcess, *, t: Parameter = None) -> sp.Expr:
+    """The probability that two adjacent links are both active, as a mean over all such pairs.
+
+    Exact. The arguments are those of `activity`.
+
+    Examples
+    --------
+    >>> theory.wedge_activity(ht.Pithon(nx.complete_graph(3)))
+    alpha*(2*alpha*(1 - sigma) + sigma)/(2 - sigma)
+    """
+    require_formulas(model)
+    Wedges().count(model.network)
+    t = checked_moment(t)
+    if isinstance(model.network, InfiniteRing):
+        return ring_moment(model, [0, 1])
+    orbits = orbits_of(model)
+    shares = orbits.wedges()
+    route = route_for(orbits, shares)
+    return route.expression(route.combination(shares), t)
+
+
+def checked_moment(t: Parameter) -> sp.Expr | None:
+    """A moment in time, exactly. None stands for the mean over time."""
+    return None if t is None else exact(parameter("t", t))
+
+
+def _formula(name: str, model: LinkProcess, simplex: Labels | None, order: int | None, t: Parameter = None) -> sp.Expr:
+    require_formulas(model)
+    selection, t = Selection.of(simplex, order), checked_moment(t)
+    if isinstance(model.network, InfiniteRing):
+        return ring_quantity(name, model, selection)
+    if name in ("duration", "deactivation_rate") and (rate := whole_component_rate(model, selection)):
+        return factored(1 / rate if name == "duration" else rate)
+    orbits = orbits_of(model)
+    if name == "activity" and selection.order == 1 and model.linear_form and orbits.least_unknown > 1:
+        selection.count(model.network)
+        return factored(model.linear_form.exact_form().on)  # that of every link, so they need not be sorted into orbits
+    shares = orbits.select(selection)
+    route = route_for(orbits, shares, flows=name != "activity")
+    if t is None or model.rhythm is None:
+        return route.expression(quantity_of(name, route, shares))
+    active = route.combination(shares)
     if name == "activity":
-        return route.activity(shares)
+        return route.expression(active, t)
     flow = route.flow(shares)
-    if name in ("formation_rate", "dissolution_rate"):
-        return flow
-    if not flow:
-        raise HypertempoError(
-            "This simplex never switches in the stationary state, so its interactions have no duration. "
-            "Give its links a rate above 0 in both directions."
-        )
-    return route.activity(shares) / flow if name == "duration" else flow / route.activity(shares)
-
-
-def _formula(name: str, model: LinkProcess, simplex: Labels | None, order: int | None) -> sp.Expr:
-    route, shares = _route(model, simplex, order)
-    return route.expression(quantity_of(name, route, shares))
-
-
-def _route(model: LinkProcess, simplex: Labels | None, order: int | None) -> tuple[Any, Any]:
-    require_link_model(model)
-    selection = Selection.of(simplex, order)
-    if not model.is_uniform:
-        return Chains.of_simplices(model, selection)
-    moments = Moments(model)
-    return moments, moments.orbits.select(selection)
+    if name == "deactivation_rate":
+        return route.expression(flow, t) / route.expression(active, t)
+    return route.expression(flow + route.change(active) if name == "formation_rate" else flow, t)

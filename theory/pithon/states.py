@@ -1,100 +1,113 @@
-"""The joint states of a few links, grouped by symmetry.
+"""The joint states of a component's links, lumped by symmetry without listing them."""
 
-A state is a number whose binary digits, read from the left, are the states of the links.
-"""
+from collections import defaultdict
+from collections.abc import Collection
+from fractions import Fraction
+from typing import Any, NamedTuple
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
-
-import igraph
 import numpy as np
-import sympy as sp
 
-from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import LimitError
 from hypertempo.core.limits import allowed_size
-from hypertempo.core.link_models import LinkProcess
-from hypertempo.core.network import Network
-from hypertempo.theory.pithon.shapes import symmetry_search
+from hypertempo.core.parameters import require_numbers
+from hypertempo.theory.pithon.orbits import Orbits
+from hypertempo.theory.pithon.shapes import Node, Shape
 
-LISTED_STATES = 2**16  # a few seconds
+CLASSES = 1_500  # no route solves more
+
+
+class Flip(NamedTuple):
+    """The flip of a `link` leads to the class `target`, and it stands for `links` equivalent ones."""
+
+    link: int
+    target: int
+    links: int
 
 
 class States:
-    """The states of some `links` of a model, which include every link adjacent to one of them.
+    """A search from the empty state. A class of states is the orbit of their active links.
 
-    Two states are in one class when a symmetry that keeps the rates, and the `marked` links, maps one to the other.
+    Attributes
+    ----------
+    links : dict
+        The place in the shape of each link of one component.
+    active : dict
+        The active links of one state of each class. Classes with fewer come first.
+    flips, sizes : dict
+        The flips out of that state, and the number of states in the class.
     """
 
-    def __init__(self, model: LinkProcess, links: Sequence[int], marked: Collection[int] = ()) -> None:
-        self.links = list(links)
-        self.bits = {link: 1 << place for place, link in enumerate(reversed(self.links))}
-        self.near = tuple(self.mask(model.network.adjacent_links(link)) for link in self.links)
-        self.rates = tuple(
-            tuple((model.flip_rate(link, 0, k), model.flip_rate(link, 1, k)) for k in range(near.bit_count() + 1))
-            for link, near in zip(self.links, self.near, strict=True)
+    def __init__(self, orbits: Orbits, shape: Shape) -> None:
+        network, limit = orbits.model.network, allowed_size(CLASSES, growth=4)
+        require_numbers(network.unset)
+        refusal = LimitError(
+            f"This needs the joint states of {shape.n_links:,} links, and more than the limit of {limit:,} remain "
+            "after symmetry. Use a smaller network, or hypertempo.numerics."
         )
-        self.marked = self.mask(marked)
-
-    def __len__(self) -> int:
-        return 1 << len(self.links)
-
-    def mask(self, links: Collection[int]) -> int:
-        """The state in which just these links are active."""
-        return sum(self.bits[link] for link in links)
-
-    def active(self, state: int) -> list[int]:
-        """The links that are active in a state."""
-        return [link for link in self.links if state & self.bits[link]]
-
-    def flips(self, state: int) -> Iterator[tuple[int, sp.Expr]]:
-        """The states one flip away, each with the rate of that flip."""
-        for link, near, rates in zip(self.links, self.near, self.rates, strict=True):
-            yield state ^ self.bits[link], rates[(state & near).bit_count()][bool(state & self.bits[link])]
-
-    @cached_property
-    def classes(self) -> IntArray:
-        """The number of each state's class. Classes are numbered in the order of their first states."""
-        bits = [self.bits[link] for link in self.links]
-        kinds = [(rates, bool(bit & self.marked)) for rates, bit in zip(self.rates, bits, strict=True)]
-        pairs = [(i, j) for i, near in enumerate(self.near) for j in range(i) if near & bits[j]]
-        symmetries = symmetry_search(igraph.Graph(len(bits), pairs).automorphism_group, list(map(kinds.index, kinds)))
-        states = first = np.arange(len(self))
-        images = [((states[:, None] & bits) > 0) @ np.take(bits, symmetry) for symmetry in symmetries]
-        while not np.array_equal(first, lower := np.min([first, *(first[image] for image in images)], axis=0)):
-            first = lower[lower]
-        return np.unique(first, return_inverse=True)[1]
-
-    @cached_property
-    def representatives(self) -> list[int]:
-        """The first state of each class."""
-        return np.unique(self.classes, return_index=True)[1].tolist()
-
-
-def all_states(model: LinkProcess, affordable: int = LISTED_STATES) -> States:
-    """The states of all links of a model."""
-    check_state_count(model.network.n_links, affordable)
-    return States(model, range(model.network.n_links))
-
-
-def component_links(network: Network, link: int) -> list[int]:
-    """The links of the component that holds `link`, which must be few enough to list their states."""
-    most, found = _most_links(LISTED_STATES), [link]
-    for known in found:
-        found += [other for other in network.adjacent_links(known)[: most + 1] if other not in found]
-        if len(found) > most:
-            check_state_count(int(np.count_nonzero(network.link_component == network.link_component[link])))
-    return sorted(found)
-
-
-def check_state_count(links: int, affordable: int = LISTED_STATES) -> None:
-    """Refuse to list the states of `links` links, if the default budget affords `affordable` states."""
-    if links > (limit := _most_links(affordable)):
-        raise LimitError(
-            f"This needs all 2^{links} joint states of {links:,} links, and the limit is {limit} links. "
-            "Use a smaller network, or hypertempo.numerics."
+        if shape.n_links >= limit:
+            raise refusal
+        numbers = np.flatnonzero(network.link_component == network.component[shape.root])
+        self.shape = shape
+        self.links = dict(
+            zip(numbers.tolist(), orbits.components.placed(network.ends[numbers].tolist())[1], strict=True)
         )
+        waiting = [orbits.of(shape, ())]
+        self.active: dict[int, frozenset[int]] = {waiting[0]: frozenset()}
+        self.flips: dict[int, list[Flip]] = {}
+        for orbit in waiting:
+            self.flips[orbit] = []
+            for link, *others in self._equivalent_links(self.active[orbit]):
+                state = self.active[orbit] ^ {link}
+                target = orbits.of(shape, map(self.links.__getitem__, state))
+                self.flips[orbit].append(Flip(link, target, 1 + len(others)))
+                if self.active.setdefault(target, state) is state:
+                    waiting.append(target)
+            if len(waiting) > limit:
+                raise refusal
 
+        # There are as many flips from one class to another as back.
+        self.sizes = {waiting[0]: 1}
+        for orbit in waiting[1:]:
+            below = self.losses(orbit)[0].target
+            self.sizes[orbit] = self.sizes[below] * self._count(below, orbit) // self._count(orbit, below)
 
-def _most_links(affordable: int) -> int:
-    return allowed_size(affordable).bit_length() - 1
+    def losses(self, orbit: int) -> list[Flip]:
+        """The flips that turn a link off."""
+        return [flip for flip in self.flips[orbit] if flip.link in self.active[orbit]]
+
+    def containing(self, subset: int) -> dict[int, Fraction]:
+        """The share of the states of each class in which one given set of the orbit `subset` is active.
+
+        It is the number of such sets inside a state, over the number of all. A set inside a state is also inside
+        each state one link smaller, unless that link is its own.
+        """
+        shares = dict.fromkeys(self.active, Fraction(0)) | {subset: Fraction(1, self.sizes[subset])}
+        for orbit, active in self.active.items():
+            if (spare := len(active) - len(self.active[subset])) > 0:
+                inside = (count * shares[target] for _, target, count in self.losses(orbit) if shares[target])
+                shares[orbit] = sum(inside, Fraction(0)) / spare
+        return shares
+
+    def name(self, active: Collection[int]) -> str:
+        return "".join(str(int(link in active)) for link in self.links)
+
+    def _count(self, source: int, target: int) -> int:
+        return sum(flip.links for flip in self.flips[source] if flip.target == target)
+
+    def _equivalent_links(self, active: Collection[int]) -> list[list[int]]:
+        """The links, grouped where their ends are twins in this state too."""
+        partners: dict[Node, set[Node]] = defaultdict(set)
+        for u, v in map(self.links.__getitem__, active):
+            partners[u].add(v)
+            partners[v].add(u)
+
+        def role(node: Node) -> Any:
+            width = self.shape.blades[node[0]]
+            blade = node[1] // width if width > 1 else 0
+            return node[0], blade, node in self.shape.marked, frozenset(partners[node])
+
+        roles = {node: role(node) for node in {node for link in self.links.values() for node in link}}
+        groups = defaultdict(list)
+        for link, (u, v) in self.links.items():
+            groups[frozenset((roles[u], roles[v]))].append(link)
+        return list(groups.values())

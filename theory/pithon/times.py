@@ -1,31 +1,43 @@
 """Formulas that depend on a time: correlations, and the distribution of durations."""
 
-from fractions import Fraction
+from functools import reduce
 
-import numpy as np
 import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.limits import allowed_size, check_size
-from hypertempo.core.link_models import LinkProcess, require_link_model, require_uniform
+from hypertempo.core.limits import allowed_size
+from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.parameters import Parameter, exact, parameter
 from hypertempo.core.selection import Labels, Selection
-from hypertempo.core.voter_rule import VoterForm
 from hypertempo.theory.pithon.chains import Chains
 from hypertempo.theory.pithon.exponentials import MODES_RATIONAL, check_modes, exponential_sum, laplace_transform
-from hypertempo.theory.pithon.moments import Moments, polynomial
-from hypertempo.theory.pithon.ratios import Polynomial, Ratio
-from hypertempo.theory.pithon.simplices import quantity_of
+from hypertempo.theory.pithon.moments import Moments
+from hypertempo.theory.pithon.orbits import Orbits
+from hypertempo.theory.pithon.ratios import Polynomial, Ratio, one_symbol_per_name, over_common_denominator
+from hypertempo.theory.pithon.readable import factored
+from hypertempo.theory.pithon.routes import orbits_of, quantity_of, require_steady, route_for, whole_component_rate
+from hypertempo.theory.pithon.shapes import Link, Shape
 from hypertempo.theory.pithon.states import States
 
 
-def covariance(model: LinkProcess, link: Labels, other: Labels, *, lag: Parameter = symbols.t) -> sp.Expr:
-    """The covariance of the state of `link` now with that of `other` a time `lag` later.
+def covariance(model: LinkProcess, simplex: Labels, other: Labels, *, lag: Parameter = symbols.t) -> sp.Expr:
+    """The covariance of `simplex` being active now with `other` being active a time `lag` later.
 
-    Exact. For `Pithon` the mean drift is linear, so this is an entry of ``C exp(λ lag (sigma P - I))ᵀ``, with C
-    the covariances at one time and P the walk between adjacent links. It holds for symbolic N too. Links of
-    different components give 0. The roots of a cubic or higher appear as a ``RootSum``.
+    Exact. In a linear model the moment equations carry the covariances at one time forward, also for symbolic sizes.
+    Otherwise Q does. The roots of a cubic or higher appear as a ``RootSum``.
+
+    Parameters
+    ----------
+    model : Pithon or LinkModel
+        Without a rhythm.
+    simplex, other : sequence of nodes
+        Links or larger simplices. Those of different components give 0.
+    lag : number or SymPy expression
+
+    Returns
+    -------
+    SymPy expression
 
     Examples
     --------
@@ -35,12 +47,22 @@ def covariance(model: LinkProcess, link: Labels, other: Labels, *, lag: Paramete
     >>> theory.covariance(ht.Pithon(nx.complete_graph(3)), (0, 1), (1, 2), lag=0)
     alpha*sigma*(1 - alpha)/(2 - sigma)
     """
-    require_link_model(model)
-    lag = checked_time("lag", lag)
-    ends = [Selection.of_link(nodes).members(model.network)[0].tolist() for nodes in (link, other)]
-    if not model.is_uniform:
-        return _chain_covariance(model, ends, lag)
-    return _walk_covariance(model, require_uniform(model, "This"), ends, lag)
+    require_steady(model, "The covariance")
+    lag, orbits = checked_time("lag", lag), orbits_of(model)
+    selections = [Selection.of(nodes, None) for nodes in (simplex, other)]
+    (first,), (second,) = map(orbits.select, selections)
+    pairs = [selection.members(model.network)[0][selection.pattern].tolist() for selection in selections]
+    if len(orbits.components.split(pairs[0] + pairs[1])) > 1:
+        return sp.S.Zero
+    (shape, earlier), (_, later) = map(orbits.components.placed, pairs)
+    if lag:
+        solver = _chain_covariance if model.linear_form is None else _moment_covariance
+        return solver(orbits, shape, earlier, later, lag)
+    both = orbits.of(shape, earlier + later)
+    route = route_for(orbits, [both, first, second])
+    return route.expression(
+        route.combination({both: 1}) - route.combination({first: 1}) * route.combination({second: 1})
+    )
 
 
 def duration_survival(
@@ -57,15 +79,18 @@ def duration_survival(
     >>> theory.duration_survival(ht.Pithon(nx.complete_graph(3)), (0, 1, 2))
     exp(-3*t*(1 - sigma)/tau)
     """
-    require_link_model(model)
-    time = checked_time("time", time)
-    chains, shares = Chains.of_simplices(model, Selection.of(simplex, order))
-    parts = []
-    for (states, mask), share in shares.items():
-        weights, block, unit = chains.block(states, mask, pattern=mask)
+    require_steady(model, "The distribution of durations")
+    time, selection = checked_time("time", time), Selection.of(simplex, order)
+    if rate := whole_component_rate(model, selection):
+        return one_symbol_per_name(sp.exp(-factored(rate) * time))
+    orbits = orbits_of(model)
+    shares = orbits.select(selection)
+    chains, parts = Chains(orbits, shares), []
+    for orbit, share in shares.items():
+        weights, block, unit = chains.simplex_block(orbit, active=True)
         exits = [Ratio(-sum(row.values()), unit) * share for row in block]
         parts.append((laplace_transform(weights, block, exits), unit))
-    flow = chains.activity(shares) / quantity_of("duration", chains, shares)
+    flow = chains.combination(shares) / quantity_of("duration", chains, shares)
     terms = (
         exponential_sum(part / flow, 1 / Ratio(unit), flow * 0, time, chains.field.symbols) for part, unit in parts
     )
@@ -79,54 +104,49 @@ def checked_time(name: str, value: Parameter) -> sp.Expr:
     return time
 
 
-def _walk_covariance(model: LinkProcess, form: VoterForm, ends: list[list[int]], lag: sp.Expr) -> sp.Expr:
-    """Walk back from the later link, telling apart only what the earlier link can tell apart."""
-    moments = Moments(model)
-    orbits = moments.orbits
-    if not orbits.connected(ends[0][0], ends[1][0]):
-        return sp.S.Zero
-    shape = orbits.place(ends[0][0])[0]
-    places = [[orbits.place(node)[1] for node in nodes] for nodes in ends]
-    fixed, start = ((min(link), max(link)) for link in places)
-    walkers = [start]
-    rows: list[dict[int, Polynomial]] = []
-    numbers = {shape.certificate((walkers[0],), fixed): 0}
-    for walker in walkers if lag else ():
-        rows.append({})
-        for target, count in shape.adjacent(walker, [fixed]):
-            j = numbers.setdefault(shape.certificate((target,), fixed), len(walkers))
-            walkers += [target] * (j == len(walkers))
-            rows[-1][j] = rows[-1].get(j, 0) + polynomial(Fraction(1) * count / shape.link_degree(walker))
-        most, remedy = allowed_size(MODES_RATIONAL, growth=4), "Use a smaller or more symmetric network."
-        check_size(len(walkers), most, "The number of exponentials in this covariance, so far,", remedy)
-    pairs = [orbits.of(shape, [fixed, walker]) for walker in walkers]
-    numerators, denominator = moments.solve(pairs)
-    now = [Ratio(numerators[orbit], denominator) - moments.on**2 for orbit in pairs]
-    if not lag:
-        return moments.expression(now[0])
-    walk = [{j: moments.in_parameters(Ratio(weight)) for j, weight in row.items()} for row in rows]
-    field = moments.field
-    unit = field[moments.values[2]].denominator  # N - 2 where N is symbolic, and 1 otherwise
-    scaled = [{j: (weight * unit).numerator for j, weight in row.items()} for row in walk]
-    first = [Ratio(unit * 0 + (i == 0)) for i in range(len(rows))]
-    transform = laplace_transform(first, scaled, [moments.in_parameters(x) for x in now])
-    rate = field[form.rate if rows[0] else form.lone_rate]
-    return exponential_sum(transform, rate * field[form.copy] / unit, rate * -1, lag, field.symbols)
+def _moment_covariance(orbits: Orbits, shape: Shape, earlier: list[Link], later: list[Link], lag: sp.Expr) -> sp.Expr:
+    """Walk back from the later links, telling apart only the sets that the earlier simplex can tell apart."""
+    start = orbits.of(shape.marking(earlier), later)
+    most, remedy = allowed_size(MODES_RATIONAL, growth=4), "Use a smaller or more symmetric network."
+    sets = [orbit for level in orbits.levels([start], most, remedy, least=1)[1:] for orbit in level]
+    fixed = orbits.of(shape, earlier)
+    alone = [orbits.of(shape, orbits.members[orbit][1]) for orbit in sets]
+    joint = [orbits.of(shape, (*earlier, *orbits.members[orbit][1])) for orbit in sets]
+    moments = Moments(orbits, [*joint, *alone, fixed])
+    variables, column = moments.variables, {orbit: i for i, orbit in enumerate(sets)}
 
-
-def _chain_covariance(model: LinkProcess, ends: list[list[int]], lag: sp.Expr) -> sp.Expr:
-    link, other = model.network.links_of(np.array(ends))[:, 0].tolist()
-    chains = Chains(model, [link])
-    states = chains.components[link]
-    if other not in states.bits:
-        return sp.S.Zero
-    before, after = (np.arange(len(states)) & states.bits[j] > 0 for j in (link, other))
-    mean = chains.probability(states, after)
-    if not lag:
-        return chains.expression(chains.probability(states, before & after) - chains.probability(states, before) * mean)
-    finer = States(model, states.links, [other])
-    rows, unit = chains.lumped(finer)
+    # Taking a shift and a scale out of the drift leaves the plain walk for a link of the paper's model.
+    equations = list(map(moments.row, sets))
+    totals = [Ratio(row.total, row.scale) for row in equations]
+    shift = totals[0] * (0 if any(total - totals[0] for total in totals) else -1)
+    drift = {(i, i): total * -1 - shift for i, total in enumerate(totals)}
+    for i, row in enumerate(equations):
+        for orbit, weight in (*row.redrawn.items(), *row.copied.items()):
+            if orbit in column:  # the empty set has no covariance
+                drift[i, column[orbit]] = Ratio(weight, row.scale) + drift.get((i, column[orbit]), 0)
+    entries, denominator = over_common_denominator(list(map(variables.in_parameters, drift.values())))
+    common = reduce(lambda a, b: a.gcd(b), entries) or denominator
+    rows: list[dict[int, Polynomial]] = [{} for _ in sets]
+    for (i, j), entry in zip(drift, entries, strict=True):
+        rows[i][j] = entry / common
     check_modes(rows)
-    weights = [chains.probability(states, before & (finer.classes == number)) for number in range(len(rows))]
-    transform = laplace_transform(weights, rows, [int(after[state]) - mean for state in finer.representatives])
+
+    before = moments.combination({fixed: 1})
+    now = [
+        moments.combination({x: 1}) - before * moments.combination({y: 1}) for x, y in zip(joint, alone, strict=True)
+    ]
+    first = [Ratio(common * 0 + int(orbit == start)) for orbit in sets]
+    transform = laplace_transform(first, rows, list(map(variables.in_parameters, now)))
+    unit, shift = variables.in_parameters(Ratio(variables.unit)), variables.in_parameters(shift)
+    return exponential_sum(transform, unit * Ratio(common, denominator), unit * shift, lag, variables.field.symbols)
+
+
+def _chain_covariance(orbits: Orbits, shape: Shape, earlier: list[Link], later: list[Link], lag: sp.Expr) -> sp.Expr:
+    orbit = orbits.of(shape, later)
+    chains, finer = Chains(orbits, [orbit]), States(orbits, shape.marking(later))
+    law, rows, unit = chains.block(shape, finer, list(finer.active))
+    before, after = (finer.containing(orbits.of(finer.shape, links)).values() for links in (earlier, later))
+    mean = chains.combination({orbit: 1})
+    weights = [probability * share for probability, share in zip(law, before, strict=True)]
+    transform = laplace_transform(weights, rows, [int(share) - mean for share in after])
     return exponential_sum(transform, 1 / Ratio(unit), mean * 0, lag, chains.field.symbols)

@@ -4,13 +4,15 @@ import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.errors import LimitError
-from hypertempo.core.link_models import LinkProcess, require_link_model, require_uniform
+from hypertempo.core.link_models import LinkProcess, require_uniform
 from hypertempo.core.parameters import Parameter
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.selection import Labels, Selection
 from hypertempo.theory.pithon.chains import Chains
+from hypertempo.theory.pithon.expansions import SMALL, with_small_alpha
 from hypertempo.theory.pithon.exponentials import exponential_sum, laplace_transform
-from hypertempo.theory.pithon.ratios import Ratio
+from hypertempo.theory.pithon.ratios import Ratio, one_symbol_per_name
+from hypertempo.theory.pithon.routes import orbits_of, require_steady
 from hypertempo.theory.pithon.times import checked_time
 
 
@@ -25,6 +27,7 @@ def windowed_activity(
     Parameters
     ----------
     model : Pithon or LinkModel
+        Without a rhythm.
     link : pair of nodes, optional
         By default, the mean over all links.
     resolution : number or SymPy expression
@@ -43,7 +46,7 @@ def windowed_activity(
     width, selection = checked_time("resolution", resolution), _links(model, link)
     if independent or _links_are_lone(model):
         form = require_uniform(model, "Eq. 20")
-        return 1 - form.off * sp.exp(-width * form.on * form.lone_rate)
+        return one_symbol_per_name(1 - form.off * sp.exp(-width * form.on * form.lone_rate))
     chains, transforms = _unseen_transforms(model, selection)
     terms = [exponential_sum(part, 1 / unit, unit * 0, width, chains.field.symbols) for part, unit in transforms]
     return 1 - sp.Add(*terms)
@@ -54,34 +57,30 @@ def small_alpha_windowed_activity(
 ) -> sp.Expr:
     """The leading term of `windowed_activity` in alpha, at a fixed tau and sigma.
 
-    Asymptotic, for small alpha. With `independent` it is the form that the PITHON paper inverts to estimate alpha.
-    The arguments are those of `windowed_activity`.
+    Asymptotic, as in `small_alpha_expansion`. With `independent` it is the form that the PITHON paper inverts to
+    estimate alpha. The arguments are those of `windowed_activity`.
 
     Examples
     --------
     >>> theory.small_alpha_windowed_activity(ht.Pithon(nx.complete_graph(3)), independent=True)
     alpha*(dt/tau + 1)
     """
-    form = require_uniform(model, "An expansion for small alpha")
     width, selection = checked_time("resolution", resolution), _links(model, link)
+    rare, scale = with_small_alpha(model)
     if independent or _links_are_lone(model):
-        return form.on * (1 + width / model.tau1)
-    alpha = sp.Dummy("small", positive=True)
-    rare = Pithon(
-        model.network, alpha=alpha, tau=model.tau, sigma=model.sigma, coupling=model.parameters.get("coupling")
-    )
+        return one_symbol_per_name(require_uniform(model, "Eq. 20").on * (1 + width / model.tau1))
     chains, transforms = _unseen_transforms(rare, selection)
     field, terms = chains.field, []
     for part, unit in transforms:
         # The unit of the rates holds alpha too, so it goes into the transform before that is expanded.
         unscaled = part.replace(len(field.symbols) - 1, unit * field.variables[-1]) * unit
-        slope = unscaled.taylor(field.symbols.index(alpha), 1)[1]
+        slope = unscaled.taylor(field.symbols.index(SMALL), 1)[1]
         terms.append(exponential_sum(slope * -1, unit / unit, unit * 0, width, field.symbols))
-    return form.on * sp.Add(*terms)
+    return one_symbol_per_name(scale * sp.Add(*terms))
 
 
 def _links(model: LinkProcess, link: Labels | None) -> Selection:
-    require_link_model(model)
+    require_steady(model, "The activity through a window")
     selection = Selection(order=1) if link is None else Selection.of_link(link)
     selection.count(model.network)
     return selection
@@ -98,10 +97,11 @@ def _links_are_lone(model: LinkProcess) -> bool:
 def _unseen_transforms(model: LinkProcess, selection: Selection) -> tuple[Chains, list[tuple[Ratio, Ratio]]]:
     """For each kind of link: its share times the transform of the chance to stay inactive, and the unit of time."""
     try:
-        chains, shares = Chains.of_simplices(model, selection)
-        transforms = []
-        for (states, mask), share in shares.items():
-            weights, block, unit = chains.block(states, mask, pattern=0)
+        orbits = orbits_of(model)
+        shares = orbits.select(selection)
+        chains, transforms = Chains(orbits, shares), []
+        for orbit, share in shares.items():
+            weights, block, unit = chains.simplex_block(orbit, active=False)
             ones = [Ratio(unit**0) * share] * len(block)
             transforms.append((laplace_transform(weights, block, ones), Ratio(unit)))
     except LimitError as error:
