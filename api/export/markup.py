@@ -3,8 +3,6 @@
 import re
 import unicodedata
 
-from sympy.printing.latex import greek_letters_set
-
 from hypertempo.core.tables import Cells, printable
 
 ROWS_PER_TABLE = 40  # a tabular cannot run over a page
@@ -30,9 +28,11 @@ ESCAPES = {
     "⟨": r"$\langle$",
     "⟩": r"$\rangle$",
     "λ": r"$\lambda$",
+    "Δ": r"$\Delta$",
     "²": "$^2$",
     **{character: character for character in "ßæÆœŒøØłŁ–—‘’“”"},
 }
+GREEK = "αβγδεζηθικμνξπρστυφχψω"  # LaTeX calls these by their Unicode names
 ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
 ACCENT_COMMANDS = dict(zip(ACCENTS, "`'^~=u.\"rHvc", strict=True))
 
@@ -51,9 +51,8 @@ def _character(character: str) -> str:
     letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in ACCENT_COMMANDS:
         return f"\\{ACCENT_COMMANDS[marks[0]]}{{{letter}}}"
-    name = unicodedata.name(character, "").removeprefix("GREEK SMALL LETTER ").lower()
-    if name in greek_letters_set - {"omicron"} or character == "Δ":
-        return r"$\Delta$" if character == "Δ" else f"$\\{name}$"
+    if character in GREEK:
+        return f"$\\{unicodedata.name(character).split()[-1].lower()}$"
     return f"{{[}}U+{ord(character):04X}{{]}}"
 
 

@@ -1,5 +1,7 @@
 """SymPy's printers, with the terms of a sum in the order a person would write them."""
 
+import re
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -9,6 +11,41 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from hypertempo.core import symbols
+
+OVER_A_RANGE = (sp.Integral, sp.Sum, sp.Product)
+TALL = re.compile(r"\\(frac|int|sum|prod|binom)")
+TERM_OVER_A_NUMBER = re.compile(r"\\frac\{((?:[^{}+-]|\{[^{}]*\})*)\}\{(\d+)\}(?= [+-]|$)")
+
+
+class Name(sp.Symbol):
+    """Math that is already LaTeX."""
+
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        return 2, 1, "Name"  # printed after plain symbols
+
+    def _latex(self, printer: Any) -> str:
+        return self.name
+
+
+def undistributed(factors: Iterable[sp.Expr]) -> sp.Expr:
+    """The product, in which a number stays outside a sum."""
+    pairs = [factor.as_coeff_Mul() for factor in factors]
+    number, rest = sp.Mul(*(number for number, _ in pairs)), sp.Mul(*(rest for _, rest in pairs))
+    return sp.Mul(number, rest, evaluate=False) if rest.is_Add and number not in (0, 1) else number * rest
+
+
+def whole_powers(formula: sp.Basic) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Bases and whole exponents. A fraction counts as two factors."""
+    found = []
+    for factor in sp.Mul.make_args(formula) if isinstance(formula, sp.Expr) else [formula]:
+        if factor.is_Rational:
+            found += [(sp.Integer(x), sp.Integer(power)) for x, power in ((factor.p, 1), (factor.q, -1)) if x != 1]
+        elif factor.is_Pow and factor.exp.is_Rational and factor.exp < 0 and not factor.exp.is_Integer:
+            found.append((1 / factor, sp.S.NegativeOne))
+        else:
+            found.append(factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, sp.S.One))
+    return sorted(found, key=lambda factor: isinstance(factor[0], OVER_A_RANGE))  # so that their scope is plain
 
 
 def ordered_terms(total: sp.Expr) -> list[sp.Expr]:
@@ -54,6 +91,24 @@ class _Latex(LatexPrinter):
         size = digits(abs(expr.p)) if expr.q == 1 else rf"\frac{{{digits(abs(expr.p))}}}{{{digits(expr.q)}}}"
         return "-" * (expr.p < 0) + size
 
+    def _print_ExpBase(self, expr: sp.exp, exp: Any = None) -> str:
+        exponent = self._print(expr.args[0])
+        flat = TERM_OVER_A_NUMBER.sub(r"\1/\2", exponent)
+        text = rf"\exp\left({exponent}\right)" if TALL.search(flat) else f"e^{{{flat}}}"
+        return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
+
+    def _print_Integral(self, expr: sp.Integral) -> str:
+        return super()._print_Integral(expr).replace(r"\int\limits", r"\int")
+
+    def _print_log1p(self, expr: sp.Expr, exp: Any = None) -> str:
+        return self._print_log(sp.log(1 + expr.args[0], evaluate=False), exp)
+
+    def _print_ITE(self, expr: sp.ITE) -> str:
+        return self._print(expr.to_nnf())
+
+    def parenthesize_super(self, s: str) -> str:
+        return s if s.endswith(r"\rangle") else super().parenthesize_super(s)
+
     def _print_RootSum(self, expr: sp.RootSum) -> str:
         return rf"\sum_{{{self._print(expr.expr)} = 0}} \left({self._print(expr.fun.expr)}\right)"
 
@@ -66,4 +121,16 @@ def formula_text(formula: sp.Basic) -> str:
 @lru_cache(maxsize=1024)  # breaking a formula measures each part several times
 def formula_latex(formula: sp.Basic) -> str:
     """`formula` as one line of LaTeX math."""
-    return _Latex({"symbol_names": {symbols.dt: r"\Delta t"}}).doprint(formula)
+    return _Latex({"symbol_names": {symbols.dt: r"\Delta t"}, "fold_frac_powers": True}).doprint(formula)
+
+
+def conditions_latex(conditions: Sequence[sp.Basic]) -> list[str]:
+    """Each condition as math. The values that one symbol must avoid are listed together."""
+    avoided: dict[sp.Expr, list[str]] = {}
+    others = []
+    for condition in conditions:
+        if isinstance(condition, sp.Ne):
+            avoided.setdefault(condition.lhs, []).append(formula_latex(condition.rhs))
+        else:
+            others.append(formula_latex(condition))
+    return [rf"{formula_latex(x)} \neq {', '.join(values)}" for x, values in avoided.items()] + others

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import sympy as sp
-from sympy.core.parameters import distribute
 
 from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.parameters import Parameter, check_substitutions, exact, substitute, symbol_names
+from hypertempo.export.printers import undistributed
 from hypertempo.theory.pithon.law import StationaryLaw
 
 LARGEST_EXACT_EXPONENT = 100_000
@@ -51,14 +51,24 @@ def at(result: Any, /, **values: Parameter) -> Any:
         if formula.has(sp.Integral, sp.Sum, sp.Derivative, sp.Order):  # only subs respects their variables
             found = substitute(formula, values)
         else:
-            found = formula.xreplace({x: exact(values[x.name]) for x in formula.free_symbols if x.name in values})
+            given = {x: exact(values[x.name]) for x in formula.free_symbols if x.name in values}
+            found = formula.xreplace(given) if held <= set(values) else _still_factored(formula, given)
         if found.has(sp.nan, sp.zoo):
             where = ", ".join(f"{name}={value}" for name, value in values.items())
             raise HypertempoError(f"The formula divides by 0 at {where}. Choose other values, or take sympy.limit.")
         return found
 
-    with distribute(held <= set(values)):  # where symbols remain, 2 (1 - alpha) must not become 2 - 2 alpha
-        return _apply(replaced, result)
+    return _apply(replaced, result)
+
+
+def _still_factored(formula: Any, values: Mapping[sp.Symbol, sp.Expr]) -> Any:
+    """As ``xreplace``, which would turn 2 (1 - alpha) into 2 - 2 alpha."""
+    if isinstance(formula, sp.MatrixBase):
+        return formula.applyfunc(lambda entry: _still_factored(entry, values))
+    parts = tuple(_still_factored(part, values) for part in formula.args)
+    if parts == formula.args:
+        return values.get(formula, formula)
+    return undistributed(parts) if formula.is_Mul else formula.func(*parts)
 
 
 def _huge_powers(formula: sp.Basic, values: Mapping[str, Parameter]) -> Iterator[tuple[sp.Expr, sp.Expr]]:

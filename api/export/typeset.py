@@ -15,9 +15,10 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.limits import check_size
 from hypertempo.core.tables import Table
 from hypertempo.export import widths
-from hypertempo.export.equations import Equation, display
+from hypertempo.export.cases import Equation, generic_case
+from hypertempo.export.equations import condition_pieces, display
 from hypertempo.export.markup import booktabs, document, escape, number_math
-from hypertempo.export.printers import formula_latex
+from hypertempo.export.printers import Name, formula_latex
 from hypertempo.theory.pithon.law import StationaryLaw, state_names
 
 NARROWEST_COLUMN = 200
@@ -37,7 +38,8 @@ def latex(
 ) -> str:
     r"""A result as LaTeX, ready for the body of a paper.
 
-    Long formulas are broken to the column, and their long or repeated factors are named. The output needs
+    Long formulas are broken to the column, and their long or repeated factors are named. A formula with special
+    exponents is given in its generic case, with the conditions beside it. The output needs
     the packages amsmath, and for tables booktabs and graphicx.
 
     Parameters
@@ -72,7 +74,8 @@ def latex(
     if inline:
         if (formula := _formula(result)) is None:
             raise HypertempoError(f"Only one formula or estimate can be inline, not a {type(result).__name__}.")
-        body = f"{name} = " * bool(name) + formula_latex(formula)
+        _, formula, conditions, *_ = generic_case([], formula)
+        body = f"{name} = " * bool(name) + " ".join([formula_latex(formula), *condition_pieces(conditions)])
         return document(f"${body}$", width) if standalone else body
     blocks: list[Any] = []
     for is_table, run in groupby(_parts(result, name, width, labels), key=lambda part: isinstance(part, str)):
@@ -84,17 +87,10 @@ def latex(
 def _formula(result: Any) -> sp.Basic | None:
     """The result as a single piece of math, if it is one."""
     if isinstance(result, Estimate) and not np.ndim(result.value):
-        return _Verbatim(number_math(result.rounded()))
+        return Name(number_math(result.rounded()))
     if isinstance(result, sp.Basic | sp.MatrixBase | Number) and not isinstance(result, bool):
         return sp.sympify(result, strict=True)
     return None
-
-
-class _Verbatim(sp.Symbol):
-    """Math that is already LaTeX."""
-
-    def _latex(self, printer: Any, exp: Any = None) -> str:
-        return self.name
 
 
 def _parts(result: Any, name: str | None, width: float, labels: Sequence[object] | None) -> Iterator[Equation | str]:
@@ -103,11 +99,11 @@ def _parts(result: Any, name: str | None, width: float, labels: Sequence[object]
         for states, value in result.groups():
             yield Equation(_equal(name or r"\pi", states), value)
     elif isinstance(result, sp.MatrixBase | np.ndarray) or hasattr(result, "toarray"):
-        yield from _matrix(result, name, width, labels)
+        yield _matrix(result, name, width, labels)
     elif isinstance(result, sp.Equality) and not name:
-        yield Equation([formula_latex(result.lhs)], result.rhs)
+        yield generic_case([formula_latex(result.lhs)], result.rhs)
     elif (formula := _formula(result)) is not None:
-        yield Equation([name] if name else [], formula)
+        yield generic_case([name] if name else [], formula)
     elif isinstance(result, Estimate):
         values, errors = (np.ravel(x).tolist() for x in np.broadcast_arrays(result.value, result.error))
         rounded = [Estimate(value, error, "") for value, error in zip(values, errors, strict=True)]
@@ -157,7 +153,7 @@ def _check_size(cells: int) -> None:
     check_size(cells, READABLE_CELLS, "The number of entries to typeset", "Pass a part of it.")
 
 
-def _matrix(matrix: Any, name: str | None, width: float, labels: Sequence[object] | None) -> Iterator[Equation]:
+def _matrix(matrix: Any, name: str | None, width: float, labels: Sequence[object] | None) -> Equation:
     """The matrix itself if it fits; else with its entries named; else a list of the entries that are not 0."""
     if not math.prod(matrix.shape):
         raise HypertempoError("The matrix is empty, so there is nothing to typeset.")
@@ -171,26 +167,37 @@ def _matrix(matrix: Any, name: str | None, width: float, labels: Sequence[object
     _check_size(len(entries))
     marks = _marks(matrix.shape, entries, labels)
     letter, name = ("Q", name or "Q") if marks and labels is None else ("M", name)
-    for naming in (False, True) if matrix.rows <= DRAWN_MATRIX_ROWS else ():
-        long = dict.fromkeys(entry for entry in entries.values() if naming and widths.width(formula_latex(entry)) > 15)
-        names = {entry: f"{letter.lower()}_{{{i}}}" for i, entry in enumerate(long, 1)}
-        cells = [[names.get(entry) or formula_latex(entry) for entry in row] for row in matrix.tolist()]
-        if marks:
-            small = [rf"\scriptstyle {mark}" for mark in marks]
-            cells = [["", *small], *([mark, *row] for mark, row in zip(small, cells, strict=True))]
-        size = sum(max(map(widths.width, column)) + 10 for column in zip(*cells, strict=True))
-        if size + widths.width(name or "") + 35 <= width:
-            yield Equation([name] if name else [], _Verbatim(_array(cells, ruled=bool(marks))))
-            yield from (Equation([side], entry) for entry, side in names.items())
-            return
-    rows, columns = (marks or list(map(str, range(size))) for size in matrix.shape)
-    places: dict[sp.Expr, list[str]] = {}
-    for (i, j), entry in entries.items():
-        places.setdefault(entry, []).append(f"{rows[i]},{columns[j]}")
-    for entry, subscripts in places.items():
-        yield Equation([side for x in subscripts for side in _equal(name or letter, [x])], entry)
-    if len(entries) < matrix.rows * matrix.cols:
-        yield Equation(_equal(name or letter, ["i,j"]), _Verbatim(r"0 \quad \text{otherwise}"))
+    whole = generic_case([], sp.Tuple(*entries.values()))
+
+    def drawn(values: sp.Tuple) -> Iterator[Equation]:
+        placed = dict(zip(entries, values, strict=True))
+        for needs_name in (_never, widths.is_long, _is_not_trivial) if matrix.rows <= DRAWN_MATRIX_ROWS else ():
+            long = filter(needs_name, dict.fromkeys(values))
+            names = {entry: f"{'q' if letter == 'Q' else 'E'}_{{{i}}}" for i, entry in enumerate(long, 1)}
+            array = _array({at: names.get(x) or formula_latex(x) for at, x in placed.items()}, matrix.shape, marks)
+            if widths.width(f"{name or ''} = {array}") <= width:
+                yield Equation([name] if name else [], Name(array), whole.conditions)
+                yield from (Equation([side], entry) for entry, side in names.items())
+                return
+        rows, columns = (marks or list(map(str, range(size))) for size in matrix.shape)
+        sides: dict[sp.Expr, list[str]] = {}
+        for (i, j), entry in placed.items():
+            sides.setdefault(entry, []).extend(_equal(name or letter, [f"{rows[i]},{columns[j]}"]))
+        yield from (Equation(equal, entry, whole.conditions) for entry, equal in sides.items())
+        if len(entries) < matrix.rows * matrix.cols:
+            yield Equation(_equal(name or letter, ["i,j"]), Name(r"0 \quad \text{otherwise}"))
+
+    return whole._replace(drawn=drawn)
+
+
+def _never(entry: sp.Expr) -> bool:
+    return False
+
+
+def _is_not_trivial(entry: sp.Expr) -> bool:
+    """Whether a name would be a help, as it is not for k - 1."""
+    size = widths.width(formula_latex(entry))
+    return size > 30 or (size > 15 and (entry.is_number or sp.count_ops(entry) > 1))
 
 
 def _marks(
@@ -212,9 +219,13 @@ def _marks(
     return state_names(size) if excess.is_Number and abs(float(excess)) < 1e-5 else []
 
 
-def _array(cells: list[list[str]], *, ruled: bool) -> str:
+def _array(texts: Mapping[tuple[int, int], str], shape: tuple[int, int], marks: list[str]) -> str:
+    cells = [[texts.get((i, j), "0") for j in range(shape[1])] for i in range(shape[0])]
+    if marks:
+        small = [rf"\scriptstyle {mark}" for mark in marks]
+        cells = [["", *small], *([mark, *row] for mark, row in zip(small, cells, strict=True))]
     rows = [" & ".join(row) + r" \\" for row in cells]
-    if ruled:
+    if marks:
         head = rf"\begin{{array}}{{c|{'c' * (len(cells[0]) - 1)}}}"
         return "\n".join([head, rows[0] + r" \hline", *rows[1:], r"\end{array}"])
     return "\n".join([rf"\left(\begin{{array}}{{{'c' * len(cells[0])}}}", *rows, r"\end{array}\right)"])

@@ -31,6 +31,8 @@ def test_at_takes_a_billion_steps():
 
 def test_at_keeps_the_complements():
     assert ht.at(theory.stationary(TRIANGLE), sigma=0)["000"] == (1 - alpha) ** 3
+    assert str(ht.at(ht.symbols.tau * (1 - alpha), tau=2)) == "2*(1 - alpha)"
+    assert str(ht.at(sp.Matrix([ht.symbols.tau * (1 - alpha)]), tau=2)[0]) == "2*(1 - alpha)"
 
 
 def test_at_goes_by_name_and_all_at_once():

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from fractions import Fraction
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -14,12 +15,35 @@ import sympy as sp
 import hypertempo as ht
 from hypertempo import theory
 from hypertempo.core.symbols import N, alpha, sigma, tau
+from hypertempo.export.cases import generic_case, with_constants
 from hypertempo.export.markup import escape
 from hypertempo.verification.report import Row
 
 TRIANGLE = ht.Pithon(nx.complete_graph(3))
 K4 = ht.Pithon(nx.complete_graph(4))
 HOSTILE = ["\\input{x}", "50% & $5 #1_a^b~", '[red]<b>|"', "*=1+1", "Zoë Ñ ç α λ 中 🙂", "a--b\n\x1b", "}{"]
+
+GAMMA, EPSILON, B, C, W = sp.symbols("gamma epsilon b c w", positive=True)
+POWER_LAW = ht.laws.PowerLaw(GAMMA, EPSILON, 1)
+UNBOUNDED = ht.laws.PowerLaw(GAMMA, EPSILON, sp.oo)
+REVTEX = r"\documentclass[aps,pre,twocolumn]{revtex4-2}\usepackage{amsmath}\begin{document}%s\end{document}"
+QUANTITIES = [
+    theory.expected_degree,
+    theory.propagator,
+    theory.propagator_generating_function,
+    theory.degree_distribution,
+    partial(theory.degree_moment, power=2),
+    theory.hidden_neighbour_degree,
+    theory.neighbour_degree,
+    theory.branching_ratio,
+]
+IN_TIME = [
+    theory.branching_matrix,
+    theory.percolation_time,
+    theory.first_order_ratio,
+    theory.mean_component_size,
+    theory.giant_component_equations,
+]
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +83,7 @@ class Reader:
         source = re.sub(
             r"\\(begin|end)\{\w+\*\}|\\intertext\{where\}|\\(begin|end)group|\\allowdisplaybreaks", "", source
         )
-        source = re.sub(r"\\\\|\\(left|right|bigl|bigr|quad)\b", "", source)
+        source = re.sub(r"\\\\|\\(left|right|[bB]ig[lr]|quad)\b", "", source)
         _, *parts = re.split(r"^(\S+) &=", source, flags=re.M)
         self.sources, self.values = dict(zip(parts[::2], parts[1::2], strict=True)), dict(values)
 
@@ -117,6 +141,86 @@ def test_nothing_overflows_the_column(long_formulas, compiled, width):
     labelled = ht.latex(sp.eye(2), labels=HOSTILE[:2], width=width)
     source = ht.latex(results, width=width, standalone=True)
     assert compiled(source.replace(r"\end{document}", labelled + "\n" + r"\end{document}")) == []
+
+
+@pytest.mark.parametrize(
+    "models",
+    [
+        [ht.Hoad({2: POWER_LAW}), ht.Hoad({2: UNBOUNDED})],
+        pytest.param(
+            [
+                ht.Hoad({ht.symbols.m: POWER_LAW}, clock="discrete"),
+                ht.Hoad({2: ht.laws.PowerLaw(2.25, 0.001, 1)}),
+                ht.Hoad({2: ht.laws.Uniform(B, C)}),
+                ht.Hoad({2: ht.laws.Exponential(B)}),
+                ht.Hoad({2: ht.laws.LogNormal(B, C)}),
+                ht.Hoad({2: ht.laws.Discrete([B, C], [W, 1 - W])}),
+                ht.HiddenVariables.product(2, POWER_LAW, C / N**2),
+                ht.HiddenVariables.additive(2, ht.laws.Exponential(B), C / N**2),
+                ht.HiddenVariables.uniform(2, C),
+            ],
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_hypergraph_formulas_fit_a_column_of_revtex(models, compiled):
+    if not subprocess.run(["kpsewhich", "revtex4-2.cls"], capture_output=True).stdout:
+        pytest.skip("REVTeX is not installed")
+    parts = []
+    for model in models:
+        for quantity in QUANTITIES + IN_TIME if model.dynamics == "firing" else QUANTITIES:
+            name = None if quantity is theory.giant_component_equations else "k_{nn}(k)"
+            parts.append(ht.latex(quantity(model), name, width=246))
+    source = "\n".join(parts)
+    assert not re.search(r"ITE|operatorname|&= (k - 1|k - j - 1) ", source)
+    assert compiled(REVTEX % source) == []
+
+
+@pytest.mark.parametrize("law", [POWER_LAW, UNBOUNDED, ht.laws.PowerLaw(2.25, 0.001, 1)])
+def test_the_generic_case_with_its_constants_is_still_the_formula(law):
+    model = ht.Hoad({2: law})
+    formulas = [
+        law.moment(1),
+        theory.degree_moment(model, 2),
+        theory.propagator(model),
+        *(f(model) for f in IN_TIME[1:4]),
+    ]
+    formulas += [*theory.branching_matrix(model), theory.branching_ratio(ht.HiddenVariables.product(2, law, C / N**2))]
+    generic = [generic_case([f"x_{i}"], formula) for i, formula in enumerate(formulas)]
+    equations, constants = with_constants(generic, sp.Symbol)
+    point = {GAMMA: 3.4, EPSILON: 0.02, C: 3, ht.symbols.T: 0.7, ht.symbols.a: 0.1, ht.symbols.k: 2}
+    point |= {sp.Symbol(x.sides[0]): x.formula.subs(point) for x in [equations[0], *constants]}
+    assert constants
+    for formula, equation in zip(formulas, equations, strict=True):
+        assert all(condition.subs(point) for condition in equation.conditions)
+        assert float(equation.formula.subs(point)) == pytest.approx(float(formula.subs(point)), rel=1e-12)
+
+
+def test_a_power_law_is_given_in_its_generic_case():
+    time = theory.percolation_time(ht.Hoad({2: POWER_LAW}))
+    source = ht.latex(time, "T_c", width=246)
+    assert r"T_c &= \frac{1}{3 A_{1} + \sqrt{5 A_{1}^{2} + 4 A_{2}}} \quad \text{for } \gamma \neq 1, 2, 3" in source
+    assert source.count("&=") == 3
+    assert ht.latex(time, inline=True).endswith(r"\gamma \neq 1, 2, 3")
+    assert r"\log" in ht.latex(ht.at(time, gamma=2)) and r"\neq" not in ht.latex(ht.at(time, gamma=2))
+    moments = {r"\langle a \rangle": POWER_LAW.moment(1), r"\langle a^2 \rangle": POWER_LAW.moment(2)}
+    assert r"\sqrt{5 \langle a \rangle^{2} + 4 \langle a^2 \rangle}" in ht.latex(moments | {"T_c": time})
+
+
+def test_cases_that_say_something_are_kept():
+    model, k, x = ht.Hoad({2: UNBOUNDED}), ht.symbols.k, sp.Symbol("x")
+    assert r"\text{for } \gamma > 2" in ht.latex(theory.degree_moment(model))
+    assert r"0 & \text{otherwise}" in ht.latex(theory.percolation_time(model))
+    assert r"0 \quad \text{for } \gamma \leq 3" in ht.latex(theory.percolation_time(model), "T_c(m)", width=200)
+    assert "cases" in ht.latex(sp.Piecewise((B, sp.Eq(k, 0)), (C**k, True)))
+    assert "cases" in ht.latex(sp.Integral(sp.Piecewise((1, sp.Eq(x, 0)), (sp.sin(x) / x, True)), (x, 0, 1)))
+    assert "ITE" not in ht.latex(sp.Piecewise((1, sp.ITE(B > 1, C > 2, C > 3)), (0, True)))
+
+
+def test_an_integral_breaks_and_its_named_parts_show_their_variable():
+    x = sp.Symbol("x")
+    source = ht.latex(sp.Integral(sp.sqrt(sum(x**i for i in range(14))) * sp.exp(-x), (x, 0, 1)), "I", width=246)
+    assert r"\sqrt{P_{1}{\left(x \right)}}\, dx" in source and r"P_{1}{\left(x \right)} &=" in source
 
 
 def test_an_unbroken_formula_would_overflow(long_formulas, compiled):
