@@ -18,6 +18,7 @@ from hypertempo.core.estimate import Estimate
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 MARKERS = "os^Dv<>"
 DASHES: Any = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (1, 3)))
+UNKNOWN_ERROR = "error unknown"
 
 Values = Estimate | ArrayLike
 
@@ -36,7 +37,8 @@ def compare(
     """Draw one series: `theory` as a line, `simulation` as filled points and `data` as open ones.
 
     Each is an array, an `Estimate` or a list of Estimates, whose errors become bars or a band. Calls with the
-    same `label` on the same axes share a style, so a line and its points may have different `x`.
+    same `label` on the same axes share a style, so a line and its points may have different `x`. A point whose
+    error is infinite or undefined is a cross, with its own entry in the legend.
 
     Examples
     --------
@@ -60,7 +62,11 @@ def compare(
             look: dict[str, Any] = (
                 {"markersize": 3.5} if source == "simulation" else {"markersize": 6, "fillstyle": "none"}
             )
-            ax.errorbar(x, y, error, fmt=marker, color=colour, elinewidth=0.8, label=label, zorder=3, **look)
+            known = np.isfinite(error)
+            shown = np.where(known, y, np.nan)
+            ax.errorbar(x, shown, error, fmt=marker, color=colour, elinewidth=0.8, label=label, zorder=3, **look)
+            if (unknown := ~known & np.isfinite(y)).any():  # with no bar, the point would look exact
+                ax.plot(x[unknown], y[unknown], "x", color=colour, markersize=6, label=UNKNOWN_ERROR, zorder=3)
     return ax
 
 
@@ -69,6 +75,7 @@ def legend(ax: Axes, where: str = "best") -> Axes:
     merged: dict[str, list[Any]] = {}
     for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
         merged.setdefault(label, []).append(handle[0] if isinstance(handle, tuple) else handle)
+    merged = dict(sorted(merged.items(), key=lambda entry: entry[0] == UNKNOWN_ERROR))
     if merged:
         ax.legend([tuple(handles) for handles in merged.values()], list(merged), frameon=False, loc=where)  # type: ignore[call-overload]
     return ax

@@ -34,6 +34,15 @@ def points_lie_on_lines(table, slack=0.0):
     return True
 
 
+def test_a_point_with_no_finite_error_has_its_own_mark(ax):
+    plot.compare([1, 2, 3], data=ht.Estimate([4, 5, 6], [0.1, np.inf, np.nan], "bursts"), label="y", ax=ax)
+    (crosses,) = (line for line in ax.lines if line.get_marker() == "x")
+    assert crosses.get_xydata().tolist() == [[2, 5], [3, 6]]
+    np.testing.assert_array_equal(ax.containers[0].lines[0].get_ydata().astype(float), [4, np.nan, np.nan])
+    assert {text.get_text() for text in plot.legend(ax).get_legend().texts} == {"y", "error unknown"}
+    assert plot.numbers(ax)["y"].to_list() == [4, 5, 6]
+
+
 def test_sweep_draws_the_exact_curve_and_simulated_points(ax):
     model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60)
     assert plot.sigma_sweep(model, "duration", sigma=[0, 0.4, 0.8], t_max=1e6, ax=ax) is ax
