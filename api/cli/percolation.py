@@ -5,31 +5,19 @@ from typing import Annotated, Any
 
 import typer
 
+from hypertempo.cli.laws import EXAMPLES, LAW_HELP, names_a_law, read_law
 from hypertempo.cli.options import Json, Scheduler, Seed, show
 from hypertempo.cli.reading import Reading, reads_files
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 
-# Each law as it is typed: its class in ht.laws, and an example.
-LAWS = {
-    "constant": ("Constant", "constant:0.01"),
-    "uniform": ("Uniform", "uniform:0,0.02"),
-    "exponential": ("Exponential", "exponential:0.01"),
-    "log-normal": ("LogNormal", "log-normal:-5,1"),
-    "power-law": ("PowerLaw", "power-law:2.25,0.001,1"),
-    "discrete": ("Discrete", "discrete:0.002,0.98,0.2,0.02"),
-}
-SOURCE_HELP = (
-    "A data file, or a law: constant:A, uniform:LOW,HIGH, exponential:MEAN, log-normal:MU,SIGMA, "
-    "power-law:EXPONENT,LOW,HIGH or discrete:A,WEIGHT,A,WEIGHT,..."
-)
 LAW_ORDERS, LAW_NODES = "1,2,3,4,5", 100_000
 
 
 @reads_files
 def percolation(
     reading: Reading,
-    source: Annotated[str, typer.Argument(help=SOURCE_HELP)],
+    source: Annotated[str, typer.Argument(help=f"A data file, or {LAW_HELP}")],
     orders: Annotated[
         str | None,
         typer.Option("--orders", "--order", help="Such as 1,2,5. [default: all of a file; 1 to 5 for a law]"),
@@ -46,14 +34,19 @@ def percolation(
     import hypertempo as ht
     from hypertempo.cli.cluster import executor_at
 
-    chosen = None if orders is None else _numbers(orders, "1,2,5")
-    if (law := _law(source)) is not None:
+    chosen = None if orders is None else _orders(orders)
+    if names_a_law(source):
+        law = read_law(source)
+        if law.unset:
+            raise HypertempoError(f"Cannot read {source!r} as numbers. hypertempo derive takes symbols.")
         if rule is not None:
             raise HypertempoError("--rule says how to fit a file. Leave it out with a law.")
-        laws = dict.fromkeys(chosen or _numbers(LAW_ORDERS, ""), law)
+        laws = dict.fromkeys(chosen or _orders(LAW_ORDERS), law)
         found: Any = ht.Hoad(
             laws, whole_number("--nodes", LAW_NODES if nodes is None else nodes), clock or "continuous"
         )
+    elif ":" in source and not Path(source).anchor and not Path(source).exists():
+        raise HypertempoError(f"{source!r} is neither a file nor a law such as {', '.join(EXAMPLES)}.")
     elif nodes is not None or clock is not None:
         raise HypertempoError("--nodes and --clock describe the model of a law. Leave them out with a file.")
     else:
@@ -65,30 +58,8 @@ def percolation(
     show(repr(table), table.to_dict(), as_json=as_json)
 
 
-def _law(text: str) -> Any:
-    """The law that `text` names, or None for a file."""
-    from hypertempo.core import laws
-
-    name, colon, values = text.partition(":")
-    spellings = {key.replace("-", ""): entry for key, entry in LAWS.items()}
-    entry = spellings.get(name.lower().replace("-", "").replace("_", ""))
-    if entry is None or not colon:
-        if (colon or entry) and not Path(text).anchor and not Path(text).exists():
-            examples = ", ".join(example for _, example in LAWS.values())
-            raise HypertempoError(f"{text!r} is neither a file nor a law such as {examples}.")
-        return None
-    kind, example = entry
-    numbers = _numbers(values, example)
-    if kind == "Discrete" and len(numbers) % 2 == 0:
-        return laws.Discrete(numbers[::2], numbers[1::2])
-    if len(numbers) != example.count(",") + 1:
-        raise HypertempoError(f"Cannot read the law {text!r}. Write it as {example}.")
-    return getattr(laws, kind)(*numbers)
-
-
-def _numbers(text: str, example: str) -> list[float]:
+def _orders(text: str) -> list[int]:
     try:
-        numbers = [float(part) for part in text.split(",")]
+        return [int(part) for part in text.split(",")]
     except ValueError:
-        raise HypertempoError(f"Cannot read {text!r} as numbers. Write it as {example}.") from None
-    return [int(x) if x.is_integer() else x for x in numbers]
+        raise HypertempoError(f"Cannot read {text!r} as whole numbers. Write it as 1,2,5.") from None
