@@ -13,7 +13,7 @@ import sympy as sp
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.limits import allowed_size, check_size
 from hypertempo.theory.pithon.exponentials import check_modes
-from hypertempo.theory.pithon.linear import Rows, solve
+from hypertempo.theory.pithon.linear import Rows, Solution, solve
 from hypertempo.theory.pithon.orbits import Orbits, Weights
 from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, constant, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
@@ -64,9 +64,6 @@ class Chains:
     def expression(self, ratio: Ratio, t: sp.Expr | None = None) -> sp.Expr:
         return readable(ratio, self.field.symbols)
 
-    def in_parameters(self, ratio: Ratio) -> tuple[Ratio, list[sp.Expr]]:
-        return ratio, self.field.symbols
-
     def probability(self, orbit: int) -> Ratio:
         """The probability of one state of a class."""
         states = self.states[self.orbits.members[orbit][0]]
@@ -95,9 +92,12 @@ class Chains:
             check_unknowns(len(rows), [entry for row in rows for entry in row.values()])
             recurrent = recurrent_states(rows, lambda i: states.name(states.active[classes[i]]))
             self._check_single_law(states, [classes[i] for i in recurrent])
-            weights = balance(rows, recurrent[0])
+            weights = balance(rows, recurrent[0], self.solve)
             self._laws[states.shape] = dict(zip(classes, weights, strict=True)), sum(weights)
         return self._laws[states.shape]
+
+    def solve(self, rows: Rows, right: Sequence[Polynomial]) -> Solution:
+        return solve(rows, right)
 
     def _rate(self, link: int, active: frozenset[int]) -> sp.Expr:
         if (link, active) not in self._rates:
@@ -182,14 +182,14 @@ def _several_laws(count: int, state: object, other: object) -> HypertempoError:
     )
 
 
-def balance(rows: Rows, recurrent: int) -> list[Polynomial]:
+def balance(rows: Rows, recurrent: int, solver: Callable[..., Solution] = solve) -> list[Polynomial]:
     """A solution of πQ = 0, up to a factor."""
     others = [i for i in range(len(rows)) if i != recurrent]
     zero = rows[recurrent][recurrent] * 0
     if not others:
         return [zero + 1]
     columns = [{k: rows[i][j] for k, i in enumerate(others) if j in rows[i]} for j in others]
-    weights, pivot = solve(columns, [-rows[recurrent].get(j, zero) for j in others])
+    weights, pivot = solver(columns, [-rows[recurrent].get(j, zero) for j in others])
     weights.insert(recurrent, pivot)
     for weight in weights:
         pivot = pivot.gcd(weight)

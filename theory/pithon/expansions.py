@@ -14,11 +14,12 @@ from hypertempo.core.parameters import exact
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.selection import Labels, Selection
 from hypertempo.theory.pithon.moments import Moments
+from hypertempo.theory.pithon.orbits import Orbits, Weights
 from hypertempo.theory.pithon.ratios import Ratio, by_power, one_symbol_per_name
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.routes import orbits_of, quantity_of, require_formulas, route_for
+from hypertempo.theory.pithon.routes import orbits_of, quantity_of, require_formulas
 from hypertempo.theory.pithon.simplices import QUANTITIES
-from hypertempo.theory.pithon.truncated import ManyNodes, WeakCopying
+from hypertempo.theory.pithon.truncated import ManyNodes, RareLinks, WeakCopying
 
 SIGMA_DEGREE, LARGE_N_DEGREE = 50, 8  # reached in seconds
 
@@ -70,7 +71,7 @@ def sigma_series(
         on, copy, rate = (sp.cancel(x).subs(zero) if x.has(*zero) else x for x in (form.on, form.copy, form.rate))
         if copy != 0 or on in (0, 1) or rate == 0 or sp.Tuple(on, rate).has(sp.zoo, sp.nan):
             raise HypertempoError("A series in sigma needs alpha, tau and the coupling to stay in range at sigma = 0.")
-    ratio, symbols = moments.in_parameters(quantity_of(quantity, moments, shares))
+    ratio, symbols = moments.variables.shown(quantity_of(quantity, moments, shares), names)
 
     # The spare variable counts the powers of all sigmas together.
     small, variables = _variables(symbols, names), ratio.numerator.context().gens()
@@ -128,7 +129,7 @@ def large_n_expansion(
 
     # Parameters that vary with N would mix the orders of a perturbation, so this is the exact formula's Laurent series.
     exactly = Moments(orbits, shares, flows)
-    ratio, symbols = exactly.in_parameters(quantity_of(quantity, exactly, shares))
+    ratio, symbols = exactly.variables.shown(quantity_of(quantity, exactly, shares), names)
     (size,) = _variables(symbols, names)
     reciprocal = ratio.numerator.context().gens()[size]
     ratio = ratio.replace(size, 1 / Ratio(reciprocal))
@@ -142,7 +143,7 @@ def small_alpha_expansion(
 ) -> sp.Expr:
     """A quantity's leading term for rare links, at a fixed tau, sigma and closure.
 
-    Asymptotic, as every link's alpha shrinks by one factor. It is taken from the exact formula, whose limits it shares.
+    Asymptotic, as every link's alpha shrinks by one factor. With closure it comes from Q, power by power.
 
     Parameters
     ----------
@@ -164,8 +165,13 @@ def small_alpha_expansion(
     rare, scale = with_small_alpha(model)
     orbits = orbits_of(rare)
     shares = orbits.select(Selection.of(simplex, order))
-    route = route_for(orbits, shares, _needs_flows(quantity))
-    ratio, symbols = route.in_parameters(quantity_of(quantity, route, shares))
+    flows = _needs_flows(quantity)
+    if rare.linear_form is None:
+        chains = _up_to_leading_order(orbits, shares)
+        ratio, symbols = quantity_of(quantity, chains, shares), chains.field.symbols
+    else:
+        moments = Moments(orbits, shares, flows)
+        ratio, symbols = moments.variables.shown(quantity_of(quantity, moments, shares), {SMALL.name})
     (small,) = _variables(symbols, {SMALL.name})
     top, bottom = by_power(ratio.numerator, small), by_power(ratio.denominator, small)
     leading = readable(Ratio(top[min(top)], bottom[min(bottom)]), symbols)
@@ -184,6 +190,16 @@ def with_small_alpha(model: Pithon) -> tuple[Pithon, sp.Expr]:
     if is_per_link(model.alpha):
         return fixed.at(alpha=each(lambda x: SMALL * exact(x), model.alpha)), sp.S.One
     return fixed, exact(model.alpha)
+
+
+def _up_to_leading_order(orbits: Orbits, shares: Weights) -> RareLinks:
+    """The expansion of the lowest degree that sees the simplex active. Its flow has the same order."""
+    for degree in range(1, orbits.size(next(iter(shares))) + 1):
+        chains = RareLinks(orbits, shares, degree, SMALL)
+        powers = by_power(chains.combination(shares).numerator, chains.field.symbols.index(SMALL))
+        if any(power <= degree for power in powers):
+            break
+    return chains
 
 
 def _needs_flows(quantity: str) -> bool:

@@ -11,7 +11,7 @@ from flint import fmpq_mat, fmpz, fmpz_mat
 
 from hypertempo.core.errors import LimitError
 from hypertempo.core.limits import allowed_size
-from hypertempo.theory.pithon.ratios import Polynomial, constant
+from hypertempo.theory.pithon.ratios import Polynomial, by_power, constant
 
 TERM_PRODUCTS = 2e8  # a few seconds
 
@@ -61,6 +61,25 @@ def solve_shifted(rows: Rows, x: Polynomial, right: Sequence[Polynomial]) -> Sol
             found.update(zip(monomials, row, strict=True))
     back = [v / scale if v == x else v for v in ring.gens()]
     return [ring.from_dict(found).compose(*back) for found in terms], denominator.compose(*back)
+
+
+def solve_series(rows: Rows, right: Sequence[Polynomial], small: int, degree: int) -> Solution:
+    """`solve`, up to the power `degree` of the variable with the number `small`. The matrix must be regular at 0."""
+    zero, x = right[0] * 0, right[0].context().gens()[small]
+    entries = [{j: by_power(entry, small) for j, entry in row.items()} for row in rows]
+    leading = [{j: parts[0] for j, parts in row.items() if 0 in parts} for row in entries]
+    sources = [by_power(polynomial, small) for polynomial in right]
+    terms: list[list[Polynomial]] = []  # of each power so far, over the denominator
+    denominator = zero + 1
+    for power in range(degree + 1):
+        step = []
+        for source, row in zip(sources, entries, strict=True):
+            known = (a * terms[power - i][j] for j, parts in row.items() for i, a in parts.items() if 0 < i <= power)
+            step.append(source.get(power, zero) * denominator - sum(known))
+        last, factor = solve(leading, step) if any(step) else (step, 1)
+        terms = [*([u * factor for u in term] for term in terms), last]
+        denominator *= factor
+    return [sum(u * x**power for power, u in enumerate(series)) for series in zip(*terms, strict=True)], denominator
 
 
 def _solve_pencil(rows: Rows, right: Sequence[Polynomial]) -> Solution | None:

@@ -99,10 +99,6 @@ class Moments:
     def expression(self, ratio: Ratio, t: sp.Expr | None = None) -> sp.Expr:
         return self.variables.expression(ratio, t)
 
-    def in_parameters(self, ratio: Ratio) -> tuple[Ratio, list[sp.Expr]]:
-        """A ratio that is constant in time, in the model's own parameters, and those."""
-        return self.variables.in_parameters(ratio), self.variables.field.symbols
-
     def row(self, orbit: int) -> Row:
         """The equation of an orbit, cleared of denominators. Time is in the unit of `variables`."""
         total = 0

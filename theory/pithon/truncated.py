@@ -1,19 +1,22 @@
-"""Moments that are right up to a power of a small quantity, at a fraction of the cost of the exact ones."""
+"""Averages that are right up to a power of a small quantity, at a fraction of the cost of the exact ones."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import permutations
 from typing import Any
 
+import sympy as sp
+
 from hypertempo.core.limits import allowed_size
 from hypertempo.core.voter_rule import VoterForm
+from hypertempo.theory.pithon.chains import Chains
 from hypertempo.theory.pithon.harmonics import times
-from hypertempo.theory.pithon.linear import Rows, Solution, solve
+from hypertempo.theory.pithon.linear import Rows, Solution, solve_series
 from hypertempo.theory.pithon.moments import ORBITS_SYMBOLIC, Moments
 from hypertempo.theory.pithon.orbits import SEARCH_WORK, Orbits
-from hypertempo.theory.pithon.ratios import Polynomial, Ratio, by_power, over_common_denominator
+from hypertempo.theory.pithon.ratios import Polynomial, Ratio, over_common_denominator
 
 
 class WeakCopying(Moments):
@@ -90,20 +93,15 @@ class ManyNodes(Moments):
         return allowed_size(ORBITS_SYMBOLIC, growth=4), "Choose a lower order."
 
     def solve_level(self, rows: Rows, right: list[Polynomial]) -> Solution:
-        zero, small = right[0] * 0, right[0].context().gens()[self._small]
-        entries = [{j: by_power(entry, self._small) for j, entry in row.items()} for row in rows]
-        infinite = [{j: parts[0] for j, parts in row.items() if 0 in parts} for row in entries]
-        sources = [by_power(x, self._small) for x in right]
-        terms: list[list[Polynomial]] = []  # of each power so far, over the denominator
-        denominator = zero + 1
-        for power in range(self._degree + 1):
-            step = []
-            for source, row in zip(sources, entries, strict=True):
-                known = (
-                    x * terms[power - i][j] for j, parts in row.items() for i, x in parts.items() if 0 < i <= power
-                )
-                step.append(source.get(power, zero) * denominator - sum(known))
-            last, factor = solve(infinite, step)
-            terms = [*([x * factor for x in term] for term in terms), last]
-            denominator *= factor
-        return [sum(x * small**power for power, x in enumerate(xs)) for xs in zip(*terms, strict=True)], denominator
+        return solve_series(rows, right, self._small, self._degree)
+
+
+class RareLinks(Chains):
+    """Perturbation around the empty state, up to the power `degree` of the symbol `small`, a factor on every alpha."""
+
+    def __init__(self, orbits: Orbits, wanted: Iterable[int], degree: int, small: sp.Symbol) -> None:
+        super().__init__(orbits, wanted)
+        self._degree, self._small = degree, self.field.symbols.index(small)
+
+    def solve(self, rows: Rows, right: Sequence[Polynomial]) -> Solution:
+        return solve_series(rows, right, self._small, self._degree)

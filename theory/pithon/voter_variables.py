@@ -3,11 +3,13 @@
 The model's own parameters go in last. So a coupling, sojourn times or any other expression need no further code.
 """
 
+from collections.abc import Set
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import sympy as sp
 
+from hypertempo.core.parameters import symbol_names
 from hypertempo.theory.pithon import harmonics
 from hypertempo.theory.pithon.orbits import Orbits
 from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, one_symbol_per_name, variables
@@ -88,28 +90,28 @@ class VoterVariables:
         if t is not None and self.frequency:
             terms = harmonics.evaluated(ratio, self._frequency * t)
             return one_symbol_per_name(sp.Add(*(self.expression(amplitude) * wave for amplitude, wave in terms)))
-        values, symbols = self._shown
-        return readable(harmonics.mean(ratio).compose(values), symbols)
+        return readable(*self.shown(harmonics.mean(ratio)))
 
-    @cached_property
-    def _shown(self) -> tuple[list[Ratio], list[sp.Expr]]:
-        """`values` and the symbols that a formula is printed in.
+    def shown(self, ratio: Ratio, expanded: Set[str] = frozenset()) -> tuple[Ratio, list[sp.Expr]]:
+        """`in_parameters` for print, and what each variable stands for.
 
-        Rates 1/(tau (1 - alpha)) in unrelated symbols stay whole, and so does the frequency over the rate.
-        Expanding them would cancel nothing.
+        Rates 1/(tau (1 - alpha)) in unrelated symbols stay whole, and so does the frequency over the rate, unless they
+        hold a name in `expanded`. Expanding them would cancel nothing.
         """
-        names = [{symbol.name for symbol in rate.free_symbols} for rate in self._time_scales]
+        names = list(map(symbol_names, self._time_scales))
         products = []
         if len(names) == 1:
             products = [_primitive(self._frequency / self._time_scales[0])]
         elif len(set().union(*names)) == sum(map(len, names)):
             products = self._time_scales
-        whole = {x: sp.Dummy(f"rate {x}") for x in products if len(x.free_symbols) > 1}
+        whole = {
+            x: sp.Dummy(f"rate {x}") for x in products if len(x.free_symbols) > 1 and not symbol_names(x) & expanded
+        }
         values = [whole.get(value, value) for value in self.values]
         field = Field(values) if whole else self.field
         back = {dummy: rate for rate, dummy in whole.items()}
         symbols = one_symbol_per_name(sp.Tuple(*(back.get(symbol, symbol) for symbol in field.symbols)))
-        return [field[value] for value in values], list(symbols)
+        return ratio.compose([field[value] for value in values]), list(symbols)
 
 
 def _primitive(value: sp.Expr) -> sp.Expr:
