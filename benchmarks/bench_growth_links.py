@@ -128,6 +128,16 @@ def in_time(size: int) -> Job:
     )
 
 
+def on_a_book(pages: int) -> Job:
+    model = ht.Pithon(ht.graphs.book(pages), rhythm=1 + sp.sin(ht.symbols.t))
+    return lambda: (
+        theory.mean_gap(model, order=1),
+        theory.wedge_activity(model, t=0),
+        theory.moment(model, [(0, 2), (1, 3)]),
+        theory.small_alpha_expansion(model, order=2),
+    )
+
+
 def expansion(degree: int) -> Job:
     return partial(theory.large_n_expansion, ht.Pithon.complete(ht.symbols.N), order=2, degree=min(degree, 8))
 
@@ -162,6 +172,11 @@ CASES = [
         names("theory", "covariance", "duration_survival", "windowed_activity", "small_alpha_windowed_activity"),
         "complete graph of n nodes; triangles of n links",
         *(6, 500, in_time),
+    ),
+    Case(
+        names("theory", "mean_gap", "wedge_activity", "moment", "small_alpha_expansion"),
+        "book of n triangles, under a rhythm",
+        *(3, 10**5, on_a_book),
     ),
     Case(("ht.latex", "ht.at"), "n terms", 10, 200, exporting),
     Case(("ht.to_numpy",), "n points, α = 10⁻⁹", 10, 10**5, evaluating),

@@ -221,7 +221,6 @@ def test_closure_in_symbols():
     assert float(ht.at(formula, alpha=0.1, tau=1, sigma=0.2, kappa=0.5)) == near(0.01035764302)
 
 
-@pytest.mark.slow
 def test_the_leading_order_on_k5_in_symbols():
     model, values = ht.Pithon.complete(5, closure=kappa), {"alpha": 1e-12, "tau": 2, "sigma": 0.3, "kappa": 0.5}
     leading = theory.small_alpha_expansion(model, order=2)
