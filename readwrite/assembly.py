@@ -13,7 +13,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
 from hypertempo.core.records import Window, grid_position
-from hypertempo.readwrite.request import Request
+from hypertempo.readwrite.tables import Request
 from hypertempo.readwrite.times import DAY
 
 ON_GRID = 0.9  # the share of rows that must lie on a grid
@@ -142,11 +142,12 @@ def build_contacts(
     """
     network, link = build_network(nodes, u, v, kept, request)
     request.count("Rows out of time order, sorted", np.count_nonzero(start[1:] < start[:-1]))
-    request.count("Duplicate rows merged", _repeats(link, *(x[kept] for x in (start, end) if x is not None)))
+    rows = slice(None) if kept.all() else kept  # a slice makes no copy
+    request.count("Duplicate rows merged", _repeats(link, *(x[rows] for x in (start, end) if x is not None)))
     start, end, window, step = place_in_time(start, end, request)
     if step is None and (instants := np.count_nonzero(start == end)):
         request.notes.append(f"Contacts without a length: {instants:,}. Give resolution= to make each last a step.")
-    return Contacts.from_intervals(network, link, start[kept], end[kept], window, step)
+    return Contacts.from_intervals(network, link, start[rows], end[rows], window, step)
 
 
 def build_groups(

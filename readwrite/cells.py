@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,57 +14,58 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.limits import check_memory, check_size
 from hypertempo.readwrite.header import Lines, find_header
 from hypertempo.readwrite.names import entries, named_roles
-from hypertempo.readwrite.request import Request
 from hypertempo.readwrite.stored import parse_preamble
-from hypertempo.readwrite.tables import Table
+from hypertempo.readwrite.tables import Request, Table
 
 MAX_COLUMNS = 1000  # a question could not show more
-SAMPLE_LINES = 100
+SAMPLE_LINES, SAMPLE_BYTES = 100, 100_000
 BLOCK_BYTES = 2**22  # parsed at once, so that the text is not copied whole
 BYTES_A_CELL, BYTES_A_ROW = 16, 70
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
 _QUOTED = rb'"(?:[^"]++|"")*+"'
-_LINE = re.compile(rb'(?=\S)(?:(?<![^\n,;|\t ])%s|[^\n"]++|")++' % _QUOTED)  # a quoted cell may hold line breaks
 _SEVERAL_NUMBERS = re.compile(r"(?!\d{1,3}( \d{3})+([.,]\d+)?$)[\d.]+( +[\d.]+)+")  # but 1 500 is one
 _ERROR_CELL = rb"#(?:N/A|[A-Z/0]+[!?])"  # as a spreadsheet saves a failed formula
+_NETWORKX_WEIGHT = rb"(?m)[ \t,;]\{('weight': [^,}]*)?\}$"
 
 
 def text_table(name: str, text: bytes, request: Request) -> Table:
     """Split UTF-8 text into cells."""
     text, comments = _without_comments(text)
-    text, marked = _without_marks(text, comments)
-    separator = _separator([line for _, line in _first_lines(text)])
+    if b"}" in text[:SAMPLE_BYTES]:
+        text = re.sub(_NETWORKX_WEIGHT, b"", text)
+    if re.match(rb"\([^()]*\) \(", text):  # networkx writes the tuples of a grid with their spaces
+        text = text.replace(b") ", b")\t")
+    separator = _separator(text)
     text = _tidied(text, separator)
-    lines = {number: cells for number, line in _first_lines(text) if any(cells := _cells(line, separator))}
+    lines = _first_lines(text, separator)
     if not lines:
         raise HypertempoError(f"{name} has no rows, only comments or empty cells.")
-    width = max(Counter(map(len, lines.values())).items(), key=lambda item: item[::-1])[0]
+    widths = Counter(map(len, lines.values()))
+    width = max(sorted(widths, reverse=True), key=widths.__getitem__)
     check_size(width, MAX_COLUMNS, f"The number of columns of {name}", "Give each contact a row.")
 
     stated = parse_preamble(comments, name)
-    remarks = [_cells(line.lstrip("#% "), separator) for line in comments[-SAMPLE_LINES:] if not stated]
+    remarks = [[*filter(None, line.lstrip("#% ").strip().split(separator))] for line in comments if not stated]
     header, first = find_header(name, Lines(lines, width, text), remarks, request.columns)
-    if marked and not header:
-        header = marked.get(width) or ["i", "j", *(f"column {k + 1}" for k in range(2, width))]
-    width = max(width, len(header or ()))
+    if not header and comments and comments[0].startswith(("% sym ", "% asym ")):  # KONECT's marker
+        header = ["i", "j", "weight", "t"] if width == 4 else ["i", "j"] + [""] * (width - 2)
     above = sum(number < first for number in lines)
     request.count("Title and comment lines skipped", max(above - bool(header), 0) + len(remarks))
-    request.notes.append(
-        f"Cells are separated by {SEPARATORS[separator]}, {'under a' if header else 'with no'} header."
-    )
+    request.notes.append(f"Cells are separated by {SEPARATORS[separator]}.")
 
-    start = sum(map(len, islice(io.BytesIO(text), first)))
-    is_quoted = _is_quoted(name, text, start, separator)
-    members = _members_to_the_end(request, header, is_quoted)
+    start = sum(map(len, islice(io.BytesIO(text), first - 1)))
+    quoted = _is_quoted(name, text, start, separator)
+    members = _members_to_the_end(request, header, quoted)
     if members is None:
-        rows = split(name, text, separator, width, start=start, quoted=is_quoted)
+        rows = split(name, text, separator, max(width, len(header or ())), start=start, quoted=quoted)
     else:
-        rows = _split_before_members(split(name, text[start:].replace(b'"', b""), "\0", 1), separator, members)
+        unquoted = b"\n" * (first - 1) + text[start:].replace(b'"', b"")
+        rows = _split_before_members(split(name, unquoted, "\0", 1), separator, members)
         header = header and [*header, *[""] * members][: members + 1]
     if header and (rows["0"] == header[0]).any():  # files that were joined end to end repeat it
         rows = rows.filter(~pl.all_horizontal(pl.col(str(k)).eq_missing(x or None) for k, x in enumerate(header)))
-    return Table(name, rows, header, lambda row: f"{name}, line {first + row + 1}", separator, stated)
+    return Table(name, rows, header, separator=separator, stated=stated)
 
 
 def split(name: str, text: bytes, separator: str, width: int, *, start: int = 0, quoted: bool = False) -> pl.DataFrame:
@@ -75,34 +77,34 @@ def split(name: str, text: bytes, separator: str, width: int, *, start: int = 0,
     if separator == " ":  # here a missing cell shifts the others
         ragged |= pl.col(names[-2]).is_null()
     blocks: list[pl.DataFrame] = []
-    line = 0
+    dialect: dict[str, Any] = {"separator": separator, "quote_char": '"' if quoted else None}
+    line = text.count(b"\n", 0, start) + 1
     while start < len(text) or not blocks:
         end = len(text) if quoted else text.find(b"\n", start + BLOCK_BYTES) + 1 or len(text)
+        # Polars takes the number of columns from the first line.
+        block = separator.join(names).encode() + b"\n" + text[start:end]
         try:
-            rows = _parsed(text[start:end], separator, names, quoted=quoted)
+            rows = pl.read_csv(block, infer_schema=False, truncate_ragged_lines=True, **dialect)
         except pl.exceptions.PolarsError as error:
             raise HypertempoError(f"{name} cannot be read as a table: {str(error).splitlines()[0]}") from error
-        filled = rows.lazy().filter(pl.any_horizontal(pl.col(names).is_not_null()))
-        blocks.append(filled.select(*names[:-1], pl.col("row") + line, ragged=ragged).collect())
+        rows = rows.with_row_index("row", line)
         start, line = end, line + len(rows)
+        if quoted:
+            breaks = pl.sum_horizontal(pl.col(names).str.count_matches("\n", literal=True))
+            rows = rows.with_columns(pl.col("row") + breaks.cum_sum() - breaks)
+        if quoted or _is_padded(block, separator):
+            rows = _stripped(rows, names)
+        filled = rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
+        blocks.append(filled.select(*names[:-1], "row", ragged=ragged))
     return pl.concat(blocks)
 
 
-def _parsed(block: bytes, separator: str, names: list[str], *, quoted: bool) -> pl.DataFrame:
-    rows = pl.read_csv(
-        separator.join(names).encode() + b"\n" + block,  # Polars takes the number of columns from the first line
-        separator=separator,
-        quote_char='"' if quoted else None,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-        row_index_name="row",
-    )
-    if quoted:
-        breaks = pl.sum_horizontal(pl.col(names).str.count_matches("\n", literal=True))
-        rows = rows.with_columns(pl.col("row") + breaks.cum_sum() - breaks)
-    if quoted or not block.isascii() or any(space in block for space in b" \t" if space != ord(separator)):
-        return _stripped(rows, names)
-    return rows
+def _is_padded(block: bytes, separator: str) -> bool:
+    """Whether a cell may begin or end with a space. Stripping copies every cell."""
+    codes = np.frombuffer(block + b"\n", np.uint8)
+    spaces = [np.flatnonzero(codes == space) for space in b" \t" if space != ord(separator) and space in block]
+    neighbours = (codes[at + side].tobytes() for at in spaces for side in (-1, 1))
+    return not block.isascii() or any(b"\n" in found or separator.encode() in found for found in neighbours)
 
 
 def _stripped(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -115,52 +117,37 @@ def _without_comments(text: bytes) -> tuple[bytes, list[str]]:
     if not (text.startswith(b"sep=") or b"#" in text or b"%" in text):
         return text, []
     # Where labels such as #topic fill other columns too, only "# " starts a comment.
-    has_tags = re.search(rb"[^#%\s][,;|\t ]+[#%]\w", re.sub(rb"(?m)^[#%]+\s.*", b"", text[:100_000]))
+    has_tags = re.search(rb"[^#%\s][,;|\t ]+[#%]\w", re.sub(rb"(?m)^[#%]+\s.*", b"", text[:SAMPLE_BYTES]))
     rest = rb"(?:[ \t].*|$)" if has_tags else rb".*"
-    comment = re.compile(rb"(?m)\n(sep=.$|(?!%s)[#%%]+%s)" % (_ERROR_CELL, rest))
-    pieces = comment.split(b"\n" + text)
+    pieces = re.split(rb"(?m)\n(sep=.$|(?!%s)[#%%]+%s)" % (_ERROR_CELL, rest), b"\n" + text)
     return b"\n".join(pieces[::2])[1:], [line.decode() for line in pieces[1::2]]
 
 
-def _without_marks(text: bytes, comments: list[str]) -> tuple[bytes, dict[int, list[str]]]:
-    """Plain rows, and for each width the header that the marks of KONECT or networkx stand for."""
-    if comments and re.match(r"% a?sym \w+", comments[0]):
-        return text, {4: ["i", "j", "weight", "t"]}
-    line, headers = text[:10_000].strip().partition(b"\n")[0], {}
-    if found := re.fullmatch(rb"[^{}\"]+?([ \t,;])\{('.*)?\}", line):  # a dict, of which only a time matters
-        text = re.sub(rb"(?m)\{[^{\n]*'(?:t|time|timestamp)': (?:np\.\w+\()?([-+.\de]+)[,)}].*$", rb"\1", text)
-        text, headers = re.sub(rb"%s\{.*" % found[1], b"", text), {3: ["i", "j", "t"]}
-    if re.match(rb"\([^()]*\) \([^()]*\)", line):  # tuples keep their spaces
-        text = text.replace(b") ", b")\t")
-    return text, headers
-
-
-def _first_lines(text: bytes) -> list[tuple[int, str]]:
-    """The first lines that are not blank, with their numbers."""
-    lines, number, start = [], 0, 0
-    for match in islice(_LINE.finditer(text), SAMPLE_LINES):
-        number += text.count(b"\n", start, match.start())
-        start = text.rfind(b"\n", 0, match.start()) + 1
-        lines.append((number, text[start : min(match.end(), start + 100_000)].decode(errors="ignore")))
+def _first_lines(text: bytes, separator: str) -> dict[int, list[str]]:
+    """The cells of the first lines that are not blank, by line number."""
+    start = re.match(rb"\n*", text).end()  # type: ignore[union-attr]
+    head = text[start : start + SAMPLE_BYTES].decode(errors="ignore").split("\n")
+    reader = csv.reader((line.strip(" ") for line in head), delimiter=separator, skipinitialspace=True)
+    lines: dict[int, list[str]] = {}
+    number = start + 1
+    for cells in reader:
+        if any(stripped := [cell.strip() for cell in cells]):
+            lines[number] = stripped
+        if len(lines) == SAMPLE_LINES:
+            break
+        number = start + reader.line_num + 1  # a quoted cell may hold line breaks
     return lines
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    line = " ".join(line.split()) if separator == " " else line.replace("\n", " ")
-    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator), [""])]
-
-
-def _separator(lines: list[str]) -> str:
-    """The mark that splits most lines and leaves no cell such as "1 2", or else the space."""
-
-    def lines_split(mark: str) -> int:
-        rows = (_cells(line, mark) for line in lines if mark in line)
-        return sum(len(cells) > 1 and not any(map(_SEVERAL_NUMBERS.fullmatch, cells)) for cells in rows)
-
-    counts = {mark: lines_split(mark) for mark in "\t;,|"}
-    mark = max(counts, key=counts.__getitem__)
-    is_in_rows = any(mark in line for line in lines[len(lines) // 2 :])  # and not in titles alone
-    return mark if is_in_rows and 2 * counts[mark] >= len(lines) else " "
+def _separator(text: bytes) -> str:
+    """The mark that splits most lines, not the titles alone, and leaves no cell such as "1 2". Or else the space."""
+    shares = {}
+    for mark in "\t;,|":
+        rows = list(_first_lines(text, mark).values())
+        is_split = [len(cells) > 1 and not any(map(_SEVERAL_NUMBERS.fullmatch, cells)) for cells in rows]
+        if not rows or (any(is_split[len(rows) // 2 :]) and 2 * sum(is_split) >= len(rows)):
+            shares[mark] = sum(is_split) / max(len(rows), 1)
+    return max(shares, key=shares.__getitem__, default=" ")
 
 
 def _tidied(text: bytes, separator: str) -> bytes:
@@ -193,12 +180,12 @@ def _is_quoted(name: str, text: bytes, start: int, separator: str) -> bool:
     return True
 
 
-def _members_to_the_end(request: Request, header: list[str] | None, is_quoted: bool) -> int | None:
+def _members_to_the_end(request: Request, header: list[str] | None, quoted: bool) -> int | None:
     """The column from which the rest of each line lists the members of a group, if there is one."""
     if given := entries(request.columns):
         return len(given) - 1 if given[-1].role == "members" and not given[-1].title else None
     k = named_roles(header or ()).get("members")
-    if header is None or k is None or any(header[k + 1 :]) or (is_quoted and k == len(header) - 1):
+    if header is None or k is None or any(header[k + 1 :]) or (quoted and k == len(header) - 1):
         return None
     return k
 

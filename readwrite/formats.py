@@ -20,13 +20,12 @@ from hypertempo.core.records import checked_window
 from hypertempo.readwrite.assembly import build_groups
 from hypertempo.readwrite.cells import split, text_table
 from hypertempo.readwrite.convert import optional
-from hypertempo.readwrite.graphs import Hypergraph, graph_table, hypergraph_table, role_table
 from hypertempo.readwrite.hif import BYTES_A_NODE, decoded, read_hif, read_xgi_json
 from hypertempo.readwrite.labels import number_labels
+from hypertempo.readwrite.objects import Hypergraph, frame_table, graph_table, hypergraph_table, role_table
 from hypertempo.readwrite.parquet import MAGIC, read_parquet
-from hypertempo.readwrite.request import Request
 from hypertempo.readwrite.sources import BENSON_PART, File
-from hypertempo.readwrite.tables import Stated, Table, frame_table, series_of
+from hypertempo.readwrite.tables import Request, Stated, Table, series_of
 from hypertempo.readwrite.times import parse_times
 
 _LOAD = "Load it with networkx.{}, and pass the graph."
@@ -35,6 +34,7 @@ _NOT_READ = {
     rb"\s*<(\?xml|graphml)": f"XML, not a table. {_LOAD.format('read_graphml')}",
     rb"(.*\n){,5}\*vertices\s": f"a Pajek file. {_LOAD.format('read_pajek')}",
     rb"(.*\n){,5}graph\s*\[": f"a GML file. {_LOAD.format('read_gml')}",
+    rb"[^{}\"\n]+\{'(?!weight': [^,]*\})": f"an edge list with attributes. {_LOAD.format('read_edgelist')}",
     rb'"# hypertempo"': "a saved record whose # lines were put in quotes. Remove the quotes from those lines.",
     rb"% bip\b": "bipartite, so one number stands for two nodes. Give the two sides labels that differ.",
 }
@@ -58,7 +58,7 @@ class _Taco(msgspec.Struct):
 def parse_file(file: File, request: Request) -> list[Table | Contacts | Groups]:
     """The table or the stored record in a file. A workbook has a table for each sheet."""
     name = file.name
-    if file.is_workbook:
+    if file.data.startswith(b"PK\x03\x04"):  # any other archive is unpacked by now
         return [text_table(f"{name}, sheet {sheet}", text, request) for sheet, text in _sheets(file).items()]
     if file.data.startswith(MAGIC) and (b"\0" in file.data or name.lower().endswith(".parquet")):
         return [read_parquet(file)]
@@ -200,7 +200,7 @@ def read_benson(files: list[File], request: Request) -> Groups:
     if np.any(sizes < 0):
         table.refuse(np.argmax(sizes < 0), "this is not a number of nodes. Correct the line.")
     table = _lines(times, request)
-    time = parse_times(table.column(0), request, table.refuse)
+    time = parse_times(table, 0, request)
     if not np.isfinite(time).all():
         table.refuse(np.argmin(np.isfinite(time)), "this is not a time. Correct the line.")
     del table
@@ -221,5 +221,4 @@ def read_benson(files: list[File], request: Request) -> Groups:
 
 def _lines(file: File, request: Request) -> Table:
     """The table of a file that has one value on each line."""
-    rows = split(file.name, file.take_text(request.encoding), "\0", 1)
-    return Table(file.name, rows, None, lambda row: f"{file.name}, line {row + 1}")
+    return Table(file.name, split(file.name, file.take_text(request.encoding), "\0", 1))

@@ -18,9 +18,8 @@ from hypertempo.core.groups import Groups
 from hypertempo.core.limits import check_memory
 from hypertempo.core.records import checked_window
 from hypertempo.readwrite.convert import attributes_by_node, timed_edges
-from hypertempo.readwrite.graphs import Hypergraph, attributes_by_name, hypergraph_table
 from hypertempo.readwrite.labels import plain_labels
-from hypertempo.readwrite.request import Request
+from hypertempo.readwrite.objects import Hypergraph, attributes_by_name, hypergraph_table
 from hypertempo.readwrite.stored import (
     KEY,
     Header,
@@ -32,7 +31,7 @@ from hypertempo.readwrite.stored import (
     stored_groups,
     stored_nodes,
 )
-from hypertempo.readwrite.tables import Stated, Table
+from hypertempo.readwrite.tables import Request, Stated, Table
 
 BYTES_A_NODE = 200
 

@@ -11,14 +11,10 @@ from hypertempo.core.arrays import BoolArray, IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.labels import sorted_labels
 from hypertempo.core.records import Attributes
-from hypertempo.readwrite.names import NODE_WORDS, spelt, twins
-from hypertempo.readwrite.request import Request
-from hypertempo.readwrite.tables import Roles, Table, series_of
-from hypertempo.readwrite.times import MISSING, coded
+from hypertempo.readwrite.names import NODE_WORDS, twins
+from hypertempo.readwrite.tables import MISSING, Request, Roles, Table, coded, series_of
 
 Numbered = tuple[Sequence[Hashable], list[IntArray]]
-
-TRUE, FALSE = {"1", "1.0", "true", "t", "yes", "y"}, {"0", "0.0", "false", "f", "no", "n"}
 INT = r"(0|-?[1-9][0-9]{0,17})"
 
 
@@ -27,18 +23,18 @@ def number_labels(columns: Sequence[pl.Series], *, from_text: bool) -> Numbered:
     columns = [_plain(column) for column in columns]
     dtypes = {column.dtype for column in columns if len(column)}
     if dtypes == {pl.String}:
-        cells, codes = coded(pl.concat([column.cast(pl.String) for column in columns]))
+        distinct = [coded(column.cast(pl.String)) for column in columns]
+        cells = pl.concat([values for values, _ in distinct])
         meant = as_meant(cells) if from_text else cells
-        numbers = (meant.rank("dense") - 1).cast(pl.Int32).to_numpy()[codes]
-    elif dtypes == {pl.Int64}:
-        cells = pl.concat([column.cast(pl.Int64) for column in columns])
-        meant = cells.unique().sort()
-        numbers = cells.replace_strict(meant, pl.int_range(len(meant), dtype=pl.Int32, eager=True)).to_numpy()
-    else:
-        return number_objects([column.to_list() for column in columns])
-    return tuple(meant.unique().sort().to_list()), np.split(
-        numbers, np.cumsum([len(x) for x in columns[:-1]], dtype=int)
-    )
+        ranks = (meant.rank("dense") - 1).cast(pl.Int32).to_numpy()
+        parts = np.split(ranks, np.cumsum([len(values) for values, _ in distinct]))
+        return tuple(meant.unique().sort()), [part[codes] for part, (_, codes) in zip(parts, distinct, strict=False)]
+    if dtypes == {pl.Int64}:
+        columns = [column.cast(pl.Int64) for column in columns]
+        labels = pl.concat(columns).unique().sort()
+        numbers = pl.int_range(len(labels), dtype=pl.Int32, eager=True)
+        return tuple(labels), [column.replace_strict(labels, numbers).cast(pl.Int32).to_numpy() for column in columns]
+    return number_objects([column.to_list() for column in columns])
 
 
 def number_objects(columns: Sequence[Sequence[Hashable]]) -> Numbered:
@@ -103,31 +99,17 @@ def _plain(column: pl.Series) -> pl.Series:
     return column
 
 
-def missing_nodes(table: Table, roles: Roles, request: Request) -> tuple[BoolArray, str]:
-    """The rows that lack a node, and a hint for where NA may be a name."""
-    missing, hint = np.zeros(len(table.rows), bool), ""
-    for k in (roles[role] for role in ("i", "j", "group", "node") if role in roles):
-        cells, codes = table.distinct(k)
-        missing |= _is_missing(cells)[codes]
-        may_be_name = table.kinds[k] == "text" and not request.skip_invalid
-        if cells.dtype != pl.String or table.stated or (may_be_name and request.columns is not None):
-            continue
-        is_marked = cells.is_in(MISSING).fill_null(False).to_numpy()
-        missing |= is_marked[codes]
-        if may_be_name and is_marked.any():
-            hint = f" (if {cells.filter(is_marked)[0]} is a name, give columns={spelt(roles)!r})"
-    return missing, hint
-
-
-def _is_missing(cells: pl.Series) -> BoolArray:
+def is_missing(cells: pl.Series, *, marks: bool = True) -> BoolArray:
+    """Which cells are empty or NaN, or with `marks` a word such as NA."""
+    if cells.dtype == pl.String and marks:
+        return cells.is_in(MISSING).fill_null(True).to_numpy()
     return (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null().to_numpy()
 
 
-def listed_members(table: Table, k: int, request: Request) -> tuple[IntArray, pl.Series]:
+def listed_members(cells: pl.Series, request: Request) -> tuple[IntArray, pl.Series]:
     """The row and the label of each member in a column of lists. A missing member is left out."""
-    cells = table.column(k)
     if cells.dtype == pl.String:
-        values, codes = coded(cells)
+        values, codes = coded(cells.fill_null(""))
         cells = _split(values).gather(codes)
     if cells.dtype == pl.List:
         sizes = cells.list.len().fill_null(0).to_numpy()
@@ -136,9 +118,7 @@ def listed_members(table: Table, k: int, request: Request) -> tuple[IntArray, pl
         lists = [x if isinstance(x, list | tuple | set | frozenset | np.ndarray) else [x] for x in cells]
         sizes = np.fromiter(map(len, lists), int)
         members = series_of([None if str(x) in ("nan", "<NA>") else x for x in chain(*lists)])
-    is_member = ~_is_missing(members)
-    if members.dtype == pl.String:
-        is_member &= ~members.is_in(MISSING).fill_null(False).to_numpy()
+    is_member = ~is_missing(members)
     request.count("Missing members, such as NA, left out", len(members) - int(is_member.sum()))
     return np.repeat(np.arange(len(sizes)), sizes)[is_member], members.filter(is_member)
 
@@ -157,7 +137,7 @@ def node_attributes(table: Table, roles: Roles, nodes: Sequence[Hashable], sides
     """The columns that hold one value for each node. `sides` has the node numbers of i and j, or of node."""
     if table.stated:
         return table.stated.attributes
-    unused = [k for k in range(table.width) if k not in roles.values()]
+    unused = table.unused(roles)
     if "node" in roles:
         candidates = {table.title(k): [k] for k in unused if table.title(k)}
     elif table.header:
@@ -167,24 +147,12 @@ def node_attributes(table: Table, roles: Roles, nodes: Sequence[Hashable], sides
         candidates = {"class": unused} if unused == [roles["j"] + 1, roles["j"] + 2] else {}
     attributes = {}
     for name, positions in candidates.items():
-        columns = [table.column(k) for k in positions]
-        if len({x.dtype for x in columns}) == 1 and (columns[0].dtype == pl.String or columns[0].dtype.is_numeric()):
-            attributes[name] = _by_node(columns, sides, nodes, from_text=table.separator is not None)
-    return {name: values for name, values in attributes.items() if values}
-
-
-def _by_node(columns: list[pl.Series], sides: list[IntArray], nodes: Sequence[Hashable], *, from_text: bool) -> dict:
-    """The value of each node that has one, or nothing if any node has two."""
-    cells, node = pl.concat(columns), np.concatenate(sides)
-    distinct, codes = coded(cells.cast(pl.String))
-    is_given = (distinct.is_not_null() & ~distinct.is_in(MISSING)).fill_null(False).to_numpy()
-    if not is_given.all():
-        node, codes = node[is_given[codes]], codes[is_given[codes]]
-    code = np.zeros(len(nodes), codes.dtype)
-    code[node] = codes
-    if np.any(code[node] != codes):
-        return {}
-    present = np.flatnonzero(np.bincount(node))
-    values = distinct.gather(code[present])
-    values = as_meant(values) if from_text else values.cast(cells.dtype)
-    return {nodes[k]: value for k, value in zip(present.tolist(), values.to_list(), strict=True)}
+        columns = list(map(table.column, positions))
+        if len({x.dtype for x in columns}) > 1 or not (columns[0].dtype == pl.String or columns[0].dtype.is_numeric()):
+            continue
+        given = pl.DataFrame({"node": np.concatenate(sides), "value": pl.concat(columns)}).unique().sort("node")
+        node, value = given.filter(~is_missing(given["value"])).get_columns()
+        if len(node) and node.is_unique().all():
+            values = as_meant(value) if table.separator else value
+            attributes[name] = {nodes[k]: x for k, x in zip(node, values, strict=True)}
+    return attributes

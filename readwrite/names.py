@@ -6,37 +6,28 @@ from typing import NamedTuple
 
 from hypertempo.core.checks import one_of
 from hypertempo.core.errors import HypertempoError
-from hypertempo.readwrite.request import Columns
+from hypertempo.readwrite.tables import Columns
 
 _listed = str.split
-_SIDES = re.findall(
-    r"(\w+)/(\w+)",
+_SIDES = _listed(
     "source/target src/dst src/dest src/tgt source/destination sender/receiver sender/recipient caller/callee "
-    "i/j u/v tail/head ego/alter actor/recipient actor/partner 1/2 a/b 0/1 from/to start/end",
+    "i/j u/v tail/head ego/alter actor/recipient actor/partner 1/2 a/b 0/1 from/to start/end"
 )
 NODE_WORDS = set(_listed("id node vertex person user individual participant tag agent name indid pid uid who"))
 _PARTNER_WORDS = set(_listed("partner other peer with whom contact friend neighbor neighbour recipient"))
 _TIME_WORDS = _listed("t timestamp time ts datetime unixtime epoch timestep step date year when")
-SPELL_WORDS = {
-    "start": {"start", "begin", "onset", "starttime", "tstart", "t 1", "time in", "first seen", "from"},
-    "end": {"end", "stop", "terminus", "finish", "endtime", "tend", "t 2", "time out", "last seen", "to"},
-    "duration": {"duration", "dur"},
-}
+START_WORDS = {"start", "begin", "onset", "starttime", "tstart", "t 1", "time in", "first seen", "from"}
+END_WORDS = {"end", "stop", "terminus", "finish", "endtime", "tend", "t 2", "time out", "last seen", "to"}
+DURATION_WORDS = {"duration", "dur"}
+LINK_VALUES = {"alpha": "alpha", "tau": "tau", "sigma": "sigma", "closure": "closure", "kappa": "closure"}
 _GROUP_WORDS = {
     "group": _listed("group hyperedge edge simplex event meeting paper publication team thread"),
     "node": _listed("node member vertex author person participant user individual attendee"),
     "members": _listed("members nodes authors participants attendees people"),
     "initiator": ["initiator"],
 }
-_UNITS = {
-    "ns nanoseconds": 1e-9,
-    "us microseconds": 1e-6,
-    "ms msec millis milliseconds": 1e-3,
-    "s sec secs second seconds": 1,
-    "min mins minute minutes": 60,
-    "h hr hrs hour hours": 3600,
-    "day days": 86_400,
-}
+_UNITS = {"ns nanoseconds": 1e-9, "us microseconds": 1e-6, "ms msec millis milliseconds": 1e-3, "day days": 86_400}
+_UNITS |= {"s sec secs second seconds": 1, "min mins minute minutes": 60, "h hr hrs hour hours": 3600}
 SECONDS = {word: seconds for names, seconds in _UNITS.items() for word in names.split()}
 
 
@@ -65,10 +56,10 @@ def entries(columns: Columns) -> list[Entry]:
     return found
 
 
-def spelt(roles: dict[str, int]) -> str:
-    """`roles` as the value of `columns=` that gives them."""
+def option_for(roles: dict[str, int]) -> str:
+    """`roles` as the option that gives them."""
     by_position = {k: role for role, k in roles.items()}
-    return ",".join(by_position.get(k, "_") for k in range(max(by_position) + 1))
+    return "columns=" + repr(",".join(by_position.get(k, "_") for k in range(max(by_position) + 1)))
 
 
 def words(title: str) -> list[str]:
@@ -76,16 +67,11 @@ def words(title: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower())
 
 
-def unit_of(title: str) -> float | None:
-    """The seconds in the unit that a name such as "Duration (min)" states."""
-    return next((SECONDS[word] for word in words(title) if word in SECONDS), None)
-
-
 def twins(header: Sequence[str]) -> list[tuple[int, int, list[str]]]:
     """The pairs of names that differ as source and target do, such as class1 and class2, with their common words."""
     position = {tuple(words(title)): k for k, title in reversed(list(enumerate(header)))}
     found = []
-    for one, other in _SIDES:
+    for one, other in (sides.split("/") for sides in _SIDES):
         for title, k in sorted(position.items(), key=lambda item: item[1]):
             if one not in title or title in (("0",), ("1",), ("start",)):
                 continue
@@ -96,17 +82,11 @@ def twins(header: Sequence[str]) -> list[tuple[int, int, list[str]]]:
 
 
 def named_roles(header: Sequence[str]) -> dict[str, int]:
-    """The position of each role that `header` names.
-
-    Examples
-    --------
-    >>> named_roles(["", "contact_time", "day", "id1", "id2"])
-    {'i': 3, 'j': 4, 't': 1}
-    """
+    """The position of each role that `header` names."""
     titles = dict(enumerate(map(words, header)))
     roles = _node_pair(header, titles) or _membership(titles)
     free = {k: title for k, title in titles.items() if k not in roles.values()}
-    starts, ends, durations = (_matching(free, names) for names in SPELL_WORDS.values())
+    starts, ends, durations = (_matching(free, names) for names in (START_WORDS, END_WORDS, DURATION_WORDS))
     free = {k: title for k, title in free.items() if k not in ends + durations}
     # The first of these searches to find anything gives the time, provided that it finds one column.
     searches = [starts] if len(starts) == len(ends) == 1 else []

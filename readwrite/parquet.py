@@ -16,6 +16,7 @@ from hypertempo.core.groups import Groups
 from hypertempo.core.limits import check_memory
 from hypertempo.readwrite.convert import numbered_frame
 from hypertempo.readwrite.labels import label_series, plain_labels
+from hypertempo.readwrite.objects import frame_table
 from hypertempo.readwrite.sources import File
 from hypertempo.readwrite.stored import (
     KEY,
@@ -28,7 +29,7 @@ from hypertempo.readwrite.stored import (
     stored_groups,
     stored_nodes,
 )
-from hypertempo.readwrite.tables import Table, frame_table
+from hypertempo.readwrite.tables import Table
 
 MAGIC = b"PAR1"
 BYTES_A_ROW = 80

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
 from hypertempo.core.checks import is_finite, one_of, positive_number
 from hypertempo.core.contacts import Contacts
@@ -16,15 +17,15 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
 from hypertempo.core.records import as_time, checked_window
+from hypertempo.readwrite.assembly import build_network
 from hypertempo.readwrite.convert import network_of
 from hypertempo.readwrite.formats import benson_files, object_table, parse_file, read_benson
 from hypertempo.readwrite.labels import label_notes
-from hypertempo.readwrite.request import Columns, Request
-from hypertempo.readwrite.rows import table_network, table_record
+from hypertempo.readwrite.rows import checked_roles, pairs_of, table_record
 from hypertempo.readwrite.scope import at_resolution, in_window, on_nodes
 from hypertempo.readwrite.sources import open_files
 from hypertempo.readwrite.spells import MONTHS, in_months
-from hypertempo.readwrite.tables import Table, joined
+from hypertempo.readwrite.tables import Columns, Request, Table
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -88,15 +89,8 @@ def read(
     >>> readwrite.read(pl.DataFrame({"t": [100, 100, 102, 103], "i": [1, 2, 1, 1], "j": [2, 3, 2, 2]}))
     <Contacts: 3 intervals on 2 links of 3 nodes, time 100 to 104 in steps of 1>
     """
-    request = _request(
-        resolution,
-        window,
-        columns=columns,
-        encoding=encoding,
-        date_format=date_format,
-        decimal=decimal,
-        skip_invalid=skip_invalid,
-    )
+    spelling: dict[str, Any] = {"encoding": encoding, "date_format": date_format, "decimal": decimal}
+    request = _request(resolution, window, columns=columns, skip_invalid=skip_invalid, **spelling)
     found = _open(source, request)
     if request.in_months and (not isinstance(found, Table) or (found.stated and found.stated.window)):
         raise HypertempoError(f"resolution={resolution!r} needs dates, and these times are numbers. Give a number.")
@@ -113,7 +107,13 @@ def read_network(source: Any, **options: Any) -> Network:
     """The network that `read_graph` returns, as arrays."""
     request = _request(**options)
     found = _open(source, request)
-    return table_network(found, request) if isinstance(found, Table) else network_of(found)
+    if not isinstance(found, Table):
+        return network_of(found)
+    roles = checked_roles(found, request, need_time=False)
+    if "i" not in roles or "active" in roles or found.stated:
+        return network_of(table_record(found, request))
+    nodes, (u, v) = pairs_of(found, roles, request)
+    return build_network(nodes, u, v, u != v, request)[0]
 
 
 def read_graph(source: Any, **options: Any) -> nx.Graph:
@@ -165,9 +165,18 @@ def _open(source: Any, request: Request) -> Table | Contacts | Groups:
     if three := benson_files(files):
         return read_benson(three, request)
     parts = [part for file in files for part in parse_file(file, request)]
-    tables = [part for part in parts if isinstance(part, Table)]
-    if len(parts) > max(len(tables), 1):
-        raise HypertempoError(f"{path} holds several records, such as {files[0].name}. Give the path of one.")
-    if len(tables) > 1:
-        request.count("Files joined", len(tables))
-    return joined(tables, path.name) if tables else parts[0]
+    if len(parts) == 1:
+        return parts[0]
+    request.count("Files joined", len(parts))
+    return _joined(parts, path.name)
+
+
+def _joined(parts: list[Any], name: str) -> Table:
+    """The rows of several files with the same columns, such as one for each day."""
+    if all(isinstance(part, Table) and not part.stated for part in parts):
+        headers = {tuple(map(str.lower, part.header)): part.header for part in parts if part.header}
+        if len(headers) <= 1 and len({(part.width, part.place) for part in parts}) == 1:
+            files = [part.rows.with_columns(file=pl.lit(part.name, pl.Categorical)) for part in parts]
+            rows = pl.concat(files, how="diagonal_relaxed")
+            return replace(parts[0], name=name, rows=rows, header=next(iter(headers.values()), None))
+    raise HypertempoError(f"The files of {name} are not parts of one table, with equal columns. Give the path of one.")

@@ -1,41 +1,20 @@
 """Stage 3: the role of each column, from `columns=`, a format's marker, the header's names, or hard tests."""
 
-from collections.abc import Iterator
 from typing import NoReturn
 
 import polars as pl
 
 from hypertempo.core.errors import HypertempoError
-from hypertempo.readwrite.names import SPELL_WORDS, entries, named_roles, spelt, twins, words
-from hypertempo.readwrite.request import Columns
-from hypertempo.readwrite.tables import DATES, NUMBERS, Roles, Table
-from hypertempo.readwrite.times import rough_numbers
+from hypertempo.readwrite.names import DURATION_WORDS, LINK_VALUES, entries, named_roles, option_for, twins, words
+from hypertempo.readwrite.tables import DATES, NUMBERS, Columns, Roles, Table, as_text
 
-_FORMS = [
-    {"i", "j"},
-    {"t", "i", "j"},
-    {"start", "end", "i", "j"},
-    {"t", "duration", "i", "j"},
-    {"t", "group", "node"},
-    {"t", "group", "node", "initiator"},
-    {"t", "members"},
-]
+LAYOUTS = ["i j", "t i j", "i j t", "i j _ t", "start end i j", "i j start end"]
+LAYOUTS += ["t i j duration", "i j t duration", "t duration i j", "i j duration t"]
+_FORMS = [set(form.split()) - {"_"} for form in (*LAYOUTS, "t group node", "t group node initiator", "t members")]
 _OPTIONAL = {"date", "active"}
 _NOT_TIMES = {"weight", "w", "count", "value", "strength", "distance", "rssi", "id", "index", "row", "unnamed"}
-_NOT_TIMES |= SPELL_WORDS["duration"]
-LAYOUTS = (
-    "t i j",
-    "i j t",
-    "i j _ t",
-    "start end i j",
-    "i j start end",
-    "t i j duration",
-    "i j t duration",
-    "t duration i j",
-    "i j duration t",
-    "i j",
-)
-_CALENDAR = {*DATES, "unix"}
+_NOT_TIMES |= DURATION_WORDS | LINK_VALUES.keys()
+_CALENDAR = DATES | {"unix"}
 _FIRST_ROWS = 5000  # these mostly decide, which saves testing all
 
 Values = dict[int, pl.Series]
@@ -53,55 +32,9 @@ def assign_roles(table: Table, columns: Columns, *, need_time: bool = True) -> R
     if table.width < 2 or table.rows.is_empty():
         raise HypertempoError(f"{table.name} holds no contacts. Each row needs two nodes, as in '20 Ann Bob'.")
     roles = _with_date(table, roles)
-    free = [k for k in range(table.width) if k not in roles.values() and not _is_ignored(table, k)]
     if roles.keys() <= {"date"}:
-        return roles | _from_values(table, free, roles, need_time=need_time)
-    return _completed(table, roles, free, need_time=need_time)
-
-
-def _with_date(table: Table, roles: Roles) -> Roles:
-    """The roles of a table in which the date and the time of day have a column each."""
-    days = [k for k, kind in enumerate(table.kinds) if kind == "day"]
-    clocks = [k for k, kind in enumerate(table.kinds) if kind == "clock"]
-    time = roles.get("t", roles.get("start"))
-    if len(days) != 1 or not clocks:
-        return roles
-    if time == days[0] and "t" in roles and len(clocks) == 1:
-        return roles | {"date": days[0], "t": clocks[0]}
-    if time in clocks or (time is None and "unix" not in table.kinds):
-        return roles | {"date": days[0]}
-    return roles
-
-
-def _is_ignored(table: Table, k: int) -> bool:
-    """Whether a column is empty, or is the unnamed index that pandas and R write first."""
-    return table.kinds[k] == "empty" or (k == 0 and table.header is not None and not table.header[0])
-
-
-def _completed(table: Table, roles: Roles, free: list[int], *, need_time: bool) -> Roles:
-    """The roles of a header that names some. The others need a column that can be nothing else."""
-    if not roles.keys() & {"i", "node", "members"}:
-        if len(free) != 2:
-            _ask(table, [], roles)
-        are_twins = any([i, j] == free for i, j, _ in twins(table.header or ()))
-        are_names = {table.kinds[k] for k in free} == {"text"} and _share_labels(*map(table.column, free))
-        if not (are_twins or are_names):
-            _ask(table, [], roles)
-        return roles | dict(zip("ij", free, strict=True))
-    if "i" in roles and table.kinds[roles["i"]] in DATES:  # from and to
-        _ask(table, [], roles)
-    if roles.keys() & {"t", "start"} or ("i" in roles and not need_time):
-        return roles
-    dated = [k for k in free if table.kinds[k] in {*DATES, "unix"}]
-    numbers = [k for k in free if table.kinds[k] in NUMBERS and not _NOT_TIMES & set(words(table.title(k)))]
-    if len(dated) == 1:
-        return roles | {"t": dated[0]}
-    if dated or numbers:
-        layouts = [{"t": k} for k in dated or numbers]
-        _ask(table, [*layouts, {}] if "i" in roles else layouts, roles)
-    if "i" not in roles:
-        raise HypertempoError(f"{table.name} has groups but no times. Add a column t.")
-    return roles
+        return roles | _from_values(table, roles, need_time=need_time)
+    return _completed(table, roles, need_time=need_time)
 
 
 def _given(table: Table, columns: Columns) -> Roles:
@@ -120,9 +53,8 @@ def _given(table: Table, columns: Columns) -> Roles:
     spanning = {role for role, found in positions.items() if len(found) > 1}
     if positions.keys() - _OPTIONAL not in _FORMS or len(set(used)) < len(used) or spanning - {"i", "j", "node"}:
         raise HypertempoError(
-            f"columns={columns!r} does not describe a contact. Give the role of each column in order, with _ for one "
-            "to skip: 't,i,j', 'i,j,_,t', 'start,end,i,j', 't,group,node' or 't,members'. Or use names, as in "
-            "'t=when,i=who,j=whom'."
+            f"columns={columns!r} does not describe a contact. Give each column's role in order, with _ for one to "
+            "skip: 't,i,j', 'i,j,_,t', 'start,end,i,j', 't,group,node' or 't,members'. Or by name: 't=when,i=a,j=b'."
         )
     if given[-1].role == "members" and not given[-1].title and len(given) < table.width:
         raise HypertempoError(f"The members in {table.name} must be one column of lists. Mark those after it with _.")
@@ -133,13 +65,47 @@ def _given(table: Table, columns: Columns) -> Roles:
     return {role: found[0] for role, found in positions.items()}
 
 
-def _ask(table: Table, layouts: list[Roles], known: Roles) -> NoReturn:
+def _with_date(table: Table, roles: Roles) -> Roles:
+    """The roles of a table in which the date and the time of day have a column each."""
+    days, clocks = ([k for k, kind in enumerate(table.kinds) if kind == wanted] for wanted in ("day", "clock"))
+    time = roles.get("t", roles.get("start"))
+    if len(days) == len(clocks) == 1 and roles.get("t") == days[0]:
+        return roles | {"date": days[0], "t": clocks[0]}
+    if len(days) == 1 and clocks and (time in clocks or (time is None and "unix" not in table.kinds)):
+        return roles | {"date": days[0]}
+    return roles
+
+
+def _completed(table: Table, roles: Roles, *, need_time: bool) -> Roles:
+    """The roles of a header that names some. The others need a column that can be nothing else."""
+    free = table.unused(roles)
+    if not roles.keys() & {"i", "node", "members"}:
+        are_twins = any([i, j] == free for i, j, _ in twins(table.header or ()))
+        are_names = [table.kinds[k] for k in free] == ["text", "text"] and _share_labels(*map(table.column, free))
+        if not (are_twins or are_names):
+            _ask(table, [])
+        return roles | {"i": free[0], "j": free[1]}
+    if "i" in roles and table.kinds[roles["i"]] in DATES:  # from and to
+        _ask(table, [])
+    if roles.keys() & {"t", "start"} or ("i" in roles and not need_time):
+        return roles
+    dated = [k for k in free if table.kinds[k] in _CALENDAR]
+    if len(dated) == 1:
+        return roles | {"t": dated[0]}
+    numbers = [k for k in free if table.kinds[k] in NUMBERS]
+    if times := dated or [k for k in numbers if _NOT_TIMES.isdisjoint(words(table.title(k)))]:
+        _ask(table, [roles | {"t": k} for k in times] + [roles] * ("i" in roles))
+    if "i" not in roles:
+        raise HypertempoError(f"{table.name} has groups but no times. Add a column t.")
+    return roles
+
+
+def _ask(table: Table, layouts: list[Roles]) -> NoReturn:
     rows = [table.header or (), *table.rows.select(map(str, range(table.width))).head(3).rows()]
     lines = ("  ".join(str(cell) for cell in row if cell is not None) for row in rows)
     shown = "".join(f"\n  {line[:100]}" for line in lines if line)
-    if layouts:
-        advice = "Give the one that is meant: " + " or ".join(f"columns={spelt(known | x)!r}" for x in layouts) + "."
-    else:
+    advice = f"Give the one that is meant: {' or '.join(map(option_for, layouts))}."
+    if not layouts:
         advice = (
             "Give their roles in columns=, in order with _ for a column to skip, or by name as t=NAME,i=NAME,j=NAME. "
             "A node that spans two columns is i=NAME+NAME, and the role of a list of nodes is members."
@@ -147,74 +113,53 @@ def _ask(table: Table, layouts: list[Roles], known: Roles) -> NoReturn:
     raise HypertempoError(f"{table.name} does not settle which columns are the time and the nodes.{shown}\n{advice}")
 
 
-def _from_values(table: Table, free: list[int], known: Roles, *, need_time: bool) -> Roles:
-    """The layout of the columns `free`, if the tests leave one and it leaves no number unexplained."""
-    if len(free) == 2 and not DATES & {table.kinds[k] for k in free}:
-        return dict(zip("ij", free, strict=True))
+def _from_values(table: Table, known: Roles, *, need_time: bool) -> Roles:
+    """The layout of the other columns, if the tests leave one."""
+    free = table.unused(known)
+    if len(free) == 2 and DATES.isdisjoint(table.kinds[k] for k in free):
+        return {"i": free[0], "j": free[1]}
     for size in sorted({min(_FIRST_ROWS, len(table.rows)), len(table.rows)}):
-        values = _values(table, free, size)
-        left = _left(table, values)
-        if len({(layout["i"], layout["j"]) for layout in left}) != 1:
+        values = {k: _values(table.column(k).head(size), table.kinds[k]) for k in free}
+        if [table.kinds[k] for k in free[2:]] == ["whole", "unix"] and (values[free[2]] == 1).all():
+            del values[free[2]]  # Network Repository writes a weight of 1 before a Unix time
+        layouts = _possible_layouts(table, values)
+        if len({(layout["i"], layout["j"]) for layout in layouts}) != 1:
             continue
         if not need_time:
-            return {role: left[0][role] for role in "ij"}
-        whole = [x for x in left if _uses_every_number(table, values, x) and not _overlaps(table, values, x)]
+            return {role: layouts[0][role] for role in "ij"}
+        whole = [layout for layout in layouts if _explains_all(table, values, layout)]
         if len(whole) == 1 and _is_sure(table, values, whole[0]):
             return whole[0]
-    _ask(table, left, known)
+    _ask(table, [known | layout for layout in layouts])
 
 
-def _share_labels(one: pl.Series, other: pl.Series) -> bool:
-    """Whether half of the labels of each column are in the other too, as for the two nodes of a pair."""
-    first, second = (set(column.unique().drop_nulls().to_list()) for column in (_comparable(one), _comparable(other)))
-    return 2 * len(first & second) >= max(len(first), len(second), 1)
+def _values(cells: pl.Series, kind: str) -> pl.Series:
+    """Text, or numbers that are good enough to tell a column's role."""
+    if kind not in NUMBERS or cells.dtype == pl.Object:
+        cells = as_text(cells)
+    if kind in NUMBERS and cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).has_nulls():
+        cells = cells.str.replace_all(r"[\s'’]|[.,](\d{3})\b", "$1").str.replace(",", ".", literal=True)
+    return cells.cast(pl.Float64, strict=False) if kind in NUMBERS else cells
 
 
-def _comparable(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.Object or column.dtype.is_nested():
-        return pl.Series(list(map(str, column.to_list())), dtype=pl.String)
-    return column
-
-
-def _values(table: Table, free: list[int], size: int) -> Values:
-    values = {}
-    for k in free:
-        cells = _comparable(table.column(k).head(size))
-        values[k] = rough_numbers(cells) if table.kinds[k] in NUMBERS else cells
-    if len(free) == 4 and table.kinds[free[2]] == "whole" and (values[free[2]] == 1).all():
-        del values[free[2]]  # Network Repository writes a weight of 1 before the time
-    if len(free) > 3 and set(table.sample(free[1])) == {"CONN"}:
-        del values[free[1]]  # the traces of the ONE simulator
-    return values
-
-
-def _placed(values: Values) -> Iterator[Roles]:
-    """Each layout on the columns, and again past the first if that may number the rows."""
-    free = list(values)
-    starts = [free]
-    if free and _counts_rows(values[free[0]]):
-        starts.append(free[1:])
-    for columns in starts:
+def _possible_layouts(table: Table, values: Values) -> list[Roles]:
+    """The layouts that fit the columns, or those past the first if that numbers the rows."""
+    layouts: list[Roles] = []
+    for skipped in range(1 + any(map(_counts_rows, list(values.values())[:1]))):
         for roles in map(str.split, LAYOUTS):
-            if len(roles) <= len(columns):
-                yield {role: k for role, k in zip(roles, columns, strict=False) if role != "_"}
-
-
-def _left(table: Table, values: Values) -> list[Roles]:
-    possible = []
-    for layout in _placed(values):
-        if layout not in possible and _is_possible(table, values, layout):
-            possible.append(layout)
-    pairs = {(layout["i"], layout["j"]) for layout in possible}
+            layout = {role: k for role, k in zip(roles, list(values)[skipped:], strict=False) if role != "_"}
+            if len(roles) + skipped <= len(values) and layout not in layouts and _fits(table, values, layout):
+                layouts.append(layout)
+    pairs = {(layout["i"], layout["j"]) for layout in layouts}
     sharing = {(i, j) for i, j in pairs if _share_labels(values[i], values[j])}
     if table.header and not sharing:  # under names that were not understood, these may be two kinds of thing
         return []
     # A column that shares its labels with one neighbour is no node beside its other neighbour.
     refuted = {pair for pair in pairs - sharing if any(set(pair) & set(other) for other in sharing)}
-    return [layout for layout in possible if (layout["i"], layout["j"]) not in refuted]
+    return [layout for layout in layouts if (layout["i"], layout["j"]) not in refuted]
 
 
-def _is_possible(table: Table, values: Values, layout: Roles) -> bool:
+def _fits(table: Table, values: Values, layout: Roles) -> bool:
     """Whether each column holds what its role needs."""
     kind = {role: table.kinds[k] for role, k in layout.items()}
     column = {role: values[k] for role, k in layout.items()}
@@ -233,10 +178,35 @@ def _is_possible(table: Table, values: Values, layout: Roles) -> bool:
     return time is None or column["t"].n_unique() > 1 or (kind["i"] == "text" and layout["t"] < layout["i"])
 
 
-def _uses_every_number(table: Table, values: Values, layout: Roles) -> bool:
-    """A number that is left over could be a duration or an end, unless it is negative, like a signal's strength."""
-    unused = values.keys() - layout.values()
-    return all(table.kinds[k] == "text" or _is_negative(values[k]) for k in unused)
+def _explains_all(table: Table, values: Values, layout: Roles) -> bool:
+    """Whether no number is left over that could be a duration or an end, and no pair is in two contacts at once."""
+    if any(table.kinds[k] != "text" and not _is_negative(values[k]) for k in values.keys() - layout.values()):
+        return False
+    first = layout.get("start", layout.get("t", 0))
+    if not layout.keys() & {"end", "duration"} or table.kinds[first] in _CALENDAR:
+        return True
+    end = values[layout["end"]] if "end" in layout else values[first] + values[layout["duration"]]
+    rows = pl.DataFrame({"i": values[layout["i"]], "j": values[layout["j"]], "start": values[first], "end": end})
+    overlap = pl.col("start") < pl.col("end").shift().over("i", "j")
+    return not rows.unique().sort("start").select(overlap.any()).item()
+
+
+def _is_sure(table: Table, values: Values, layout: Roles) -> bool:
+    """Whether the times cannot be weights or row numbers. A duration can always be a weight."""
+    first, i, j = layout.get("start", layout.get("t")), values[layout["i"]], values[layout["j"]]
+    if first is None:
+        return i.dtype == pl.String or _share_labels(i, j)
+    if "duration" in layout or (table.kinds[first] not in _CALENDAR and _counts_rows(values[min(values)])):
+        return False
+    if table.kinds[first] in _CALENDAR or first < layout["i"] or "end" in layout:
+        return True
+    return pl.DataFrame({"i": i, "j": j}).is_duplicated().any() and values[first].drop_nulls().is_sorted()
+
+
+def _share_labels(*columns: pl.Series) -> bool:
+    """Whether half of the labels of each column are in the other too, as for the two nodes of a pair."""
+    first, second = (set(as_text(column).unique().drop_nulls().to_list()) for column in columns)
+    return 2 * len(first & second) >= max(len(first), len(second), 1)
 
 
 def _counts_rows(column: pl.Series) -> bool:
@@ -245,31 +215,3 @@ def _counts_rows(column: pl.Series) -> bool:
 
 def _is_negative(column: pl.Series) -> bool:
     return column.dtype.is_float() and (column < 0).all()
-
-
-def _overlaps(table: Table, values: Values, layout: Roles) -> bool:
-    """Whether a pair would be in two contacts at once. This tells ends from durations among plain numbers."""
-    first = layout.get("start", layout.get("t"))
-    if first is None or not layout.keys() & {"end", "duration"} or table.kinds[first] in _CALENDAR:
-        return False
-    end = values[layout["end"]] if "end" in layout else values[first] + values[layout["duration"]]
-    rows = pl.DataFrame({"i": values[layout["i"]], "j": values[layout["j"]], "start": values[first], "end": end})
-    overlap = pl.col("start") < pl.col("end").shift().over("i", "j")
-    return rows.unique().sort("start").select(overlap.any()).item()
-
-
-def _is_sure(table: Table, values: Values, layout: Roles) -> bool:
-    """Whether the times cannot be weights or row numbers, and a duration cannot be a weight."""
-    first = layout.get("start", layout.get("t"))
-    if "duration" in layout:
-        return False
-    if first is None:
-        return table.kinds[layout["i"]] == "text" or _share_labels(values[layout["i"]], values[layout["j"]])
-    if table.kinds[first] in _CALENDAR:
-        return True
-    if _counts_rows(values[min(values)]):
-        return False
-    if first < layout["i"] or "end" in layout:
-        return True
-    pairs_return = pl.DataFrame([values[layout["i"]].alias("i"), values[layout["j"]].alias("j")]).is_duplicated().any()
-    return pairs_return and values[first].drop_nulls().is_sorted()

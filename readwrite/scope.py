@@ -14,7 +14,7 @@ from hypertempo.core.network import Network
 from hypertempo.core.records import Window, describe_window
 from hypertempo.readwrite.assembly import Grid
 from hypertempo.readwrite.labels import number_objects, plain_labels
-from hypertempo.readwrite.request import Request
+from hypertempo.readwrite.tables import Request
 
 Record = Contacts | Groups
 

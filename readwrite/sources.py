@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import re
-import shutil
 import tarfile
 import zipfile
 import zlib
@@ -22,9 +21,9 @@ BENSON_PART = re.compile(r"(?P<prefix>.*?)[-_.]?(?P<part>nverts|simplices|times)
 MEMORY_PER_BYTE = 5  # reading takes at least this many times the unpacked size
 MAX_NESTING = 4  # an archive can hold itself
 
-_COMPRESSED = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
+_COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 _ZIP, _TAR = rb"PK(\x03\x04|\x05\x06)", rb"(?s:.{257})ustar[\0 ]"
-_HIDDEN = re.compile(r"(^|/)(\.[^./]|~\$|__MACOSX|desktop\.ini$|thumbs\.db$)", re.I)
+_SYSTEM = (".", "~$", "desktop.ini", "thumbs.db")
 _NOT_DATA = re.compile(r"^(readme|licen[cs]e|citation|meta(data)?[._-]|ent\.)|\.(md|pdf|html?|png|jpe?g|bib)$", re.I)
 _DAMAGE = OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError
 
@@ -35,43 +34,39 @@ class File:
 
     name: str
     data: bytes
-    is_workbook: bool = False
 
     def take_text(self, encoding: str) -> bytes:
         """Hand over the contents as UTF-8, with every line ending in a bare newline."""
         remedy = "If it is text, save it as UTF-8 or give its encoding, such as encoding='utf-16' or encoding='cp1252'."
-        buffer = io.BytesIO()
-        target = io.TextIOWrapper(buffer, "utf-8", newline="\n", write_through=True)
+        text, self.data = self.data, b""
         try:
-            shutil.copyfileobj(io.TextIOWrapper(io.BytesIO(self.data), encoding), target)
+            if encoding != "utf-8" or not text.isascii():
+                text = text.decode(encoding).removeprefix("\ufeff").encode()
         except LookupError:
             raise HypertempoError(f"encoding={encoding!r} is not a text encoding. Try 'utf-8' or 'cp1252'.") from None
         except UnicodeError as error:
             raise HypertempoError(f"{self.name} is not {encoding} text ({error}). {remedy}") from None
-        self.data = b""
-        text = buffer.getvalue().removeprefix("\ufeff".encode())
         if b"\0" in text:
             raise HypertempoError(f"{self.name} holds zero bytes, so it is binary or not {encoding} text. {remedy}")
-        return text
+        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def open_files(path: Path, notes: list[str]) -> list[File]:
-    """The files that `path` stands for, of which none is empty."""
+    """The files that `path` stands for, without the empty ones."""
     files: list[File] = []
     try:
         for found in _paths(path):
             mark_as_input(found)
-            if path.is_dir() and not _is_data(found.name, notes):
-                continue
-            files += _unpacked(File(found.name, found.read_bytes()), notes)
+            if not path.is_dir() or _is_data(found.name, notes):
+                files += _unpacked(File(found.name, found.read_bytes()), allowed_bytes() / MEMORY_PER_BYTE, notes)
     except OSError as error:
         raise HypertempoError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
-    filled = [file for file in files if re.search(rb"\S", file.data)]
+    filled = [file for file in files if file.data and not file.data.isspace()]
     if not filled:
         raise HypertempoError(f"{path} is empty. Check that it was saved or downloaded in full.")
     if len(filled) < len(files):
         notes.append(f"Empty files skipped: {len(files) - len(filled):,}.")
-    return filled
+    return sorted(filled, key=lambda file: file.name)
 
 
 def _paths(path: Path) -> list[Path]:
@@ -89,50 +84,40 @@ def _paths(path: Path) -> list[Path]:
     return list(parts.values()) or [path]
 
 
-def _is_data(name: str, notes: list[str]) -> bool:
-    if _HIDDEN.search(name):
+def _is_data(path: str, notes: list[str]) -> bool:
+    if any(part.lower().startswith(_SYSTEM) for part in PurePath(path).parts if part != ".."):
         return False
-    if skipped := _NOT_DATA.search(PurePath(name).name):
-        notes.append(f"Skipped {name!r}, which by its name holds no contacts.")
+    if skipped := _NOT_DATA.search(PurePath(path).name):
+        notes.append(f"Skipped {path!r}, which by its name holds no contacts.")
     return not skipped
 
 
-def _unpacked(outer: File, notes: list[str]) -> list[File]:
-    files, pending, size = [], [(outer, 0)], 0
-    while pending:
-        file, depth = pending.pop()
-        if not any(re.match(mark, file.data) for mark in (*_COMPRESSED, _ZIP, _TAR)):
-            files.append(file)
-            continue
-        if depth == MAX_NESTING:
-            raise LimitError(f"{outer.name} holds archives more than {MAX_NESTING} deep. Unpack it first.")
-        members, limit = [], int(allowed_bytes() / MEMORY_PER_BYTE)
-        try:
-            for name, stream in _members(file, notes):
-                members.append(File(name, stream.read(limit - size + 1)))
-                size += len(members[-1].data)
-                if size > limit:
-                    raise LimitError(
-                        f"{outer.name} unpacks to more than {limit:,} bytes, which is past the memory that reading "
-                        "may take (set by ht.budget). Split it by time, and read one part at a time."
-                    )
-        except LimitError:
-            raise
-        except _DAMAGE as error:
-            problem = f"is a damaged, truncated or locked archive ({error})"
-            raise HypertempoError(f"{file.name} {problem}. Download or pack it again.") from error
-        if {"[Content_Types].xml", "mimetype"} & {member.name for member in members}:
-            files.append(File(file.name, file.data, is_workbook=True))
-        else:
-            pending += [(member, depth + 1) for member in members]
-    return sorted(files, key=lambda file: file.name)
+def _unpacked(file: File, room: float, notes: list[str], depth: int = 0) -> list[File]:
+    """The plain files in `file`, which may fill `room` bytes. A workbook stays whole."""
+    if not any(re.match(mark, file.data) for mark in (*_COMPRESSED, _ZIP, _TAR)):
+        return [file]
+    if depth == MAX_NESTING:
+        raise LimitError(f"{file.name} holds archives more than {MAX_NESTING} deep. Unpack it first.")
+    files: list[File] = []
+    try:
+        for name, stream in _members(file, notes):
+            content = stream.read(int(room) + 1)
+            if len(content) > room:
+                raise LimitError(f"{file.name} unpacks to more than ht.budget lets reading take. Split it by time.")
+            found = _unpacked(File(name, content), room, notes, depth + 1)
+            room -= sum(len(member.data) for member in found)
+            files += found
+    except HypertempoError:
+        raise
+    except _DAMAGE as error:
+        raise HypertempoError(f"{file.name} is damaged, truncated or locked ({error}). Get it again.") from error
+    return [file] if any(member.name in ("[Content_Types].xml", "mimetype") for member in files) else files
 
 
 def _members(file: File, notes: list[str]) -> Iterator[tuple[str, IO[bytes]]]:
     packed = io.BytesIO(file.data)
-    module: Any = next((module for mark, module in _COMPRESSED.items() if re.match(mark, file.data)), None)
-    if module:
-        yield file.name, module.open(packed)
+    if modules := [module for mark, module in _COMPRESSED.items() if re.match(mark, file.data)]:
+        yield file.name, modules[0].open(packed)
     elif re.match(_ZIP, file.data):
         with zipfile.ZipFile(packed) as archive:
             for entry in archive.infolist():

@@ -1,34 +1,64 @@
-"""Rows and columns, from a file or a data frame, before any column has a meaning."""
+"""What the stages of reading pass on: the user's request, and a table of cells."""
 
 import re
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, NoReturn
 
+import numpy as np
 import polars as pl
 
-from hypertempo.core.arrays import BoolArray, IntArray
+from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.records import Attributes, Window
-from hypertempo.readwrite.times import CLOCK, DATE, coded, unix_unit
 
+Columns = str | Sequence[str] | None
 Roles = dict[str, int]  # the position of the column that has each role
 
+MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N"]
+TRUE, FALSE = {"1", "1.0", "true", "t", "yes", "y"}, {"0", "0.0", "false", "f", "no", "n"}
 DATES = {"day", "clock", "moment"}
 NUMBERS = {"whole", "fraction", "unix"}
+DATE = (
+    r"(?:\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.](?:\d{4}|\d\d)"
+    r"|\d{1,2}[- ][A-Za-z]{3,9}[- ](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d{1,2},? \d{4}|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2]))"
+)
+CLOCK = (
+    r"(?:(?P<days>\d+) days?,? )?"
+    r"(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?\s*(?P<half>[AaPp][Mm])?"
+    r"\s*(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+)
 _KINDS = {
     "whole": re.compile(r"[-+−]?\d+([.,]0+)?|\d(\.\d+)?[eE]\+\d\d"),
     "day": re.compile(DATE),
-    "fraction": re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?"),
+    "fraction": re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+|/\d+)?"),
     "clock": re.compile(CLOCK),
     "moment": re.compile(rf"{DATE}.*\d:\d\d.*"),
     "empty": re.compile(r"[-<=>:–→]*"),  # also the arrow of "Ann -> Bob"
     "text": re.compile(r".*", re.S),
 }
+
+
+@dataclass
+class Request:
+    """The options of one read, and the notes that it gathers."""
+
+    columns: Columns = None
+    resolution: float | None = None
+    window: Window | None = None
+    encoding: str = "utf-8"
+    date_format: str | None = None
+    decimal: str | None = None
+    skip_invalid: bool = False
+    in_months: bool = False  # the times, the resolution and the window count calendar months
+    is_continuous: bool = False  # the file says that it has no resolution
+    notes: list[str] = field(default_factory=list)
+
+    def count(self, what: str, number: int | np.integer) -> None:
+        if number:
+            self.notes.append(f"{what}: {number:,}.")
 
 
 @dataclass
@@ -44,26 +74,20 @@ class Stated:
 
 @dataclass
 class Table:
-    """`rows` has the columns "0", "1", ... and "row", a number that `locate` turns into words."""
+    """`rows` has the cells in the columns "0", "1", ..., and in "row" the number of the line, row or edge."""
 
     name: str
     rows: pl.DataFrame
-    header: list[str] | None
-    locate: Callable[[int], str]
+    header: list[str] | None = None
+    place: str = "line"  # what "row" counts
     separator: str | None = None  # None where the values already have types
     stated: Stated | None = None
     roles: Roles | None = None  # where the format fixes them
     units: dict[int, float] = field(default_factory=dict)  # in seconds, as columns= gives them
-    _coded: dict[int, tuple[pl.Series, IntArray]] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
         return sum(name.isdigit() for name in self.rows.columns)
-
-    @property
-    def is_continental(self) -> bool:
-        """Whether a comma may be the decimal mark, and a point may group thousands."""
-        return self.separator not in (None, ",") and not self.stated
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -73,27 +97,20 @@ class Table:
     def column(self, k: int) -> pl.Series:
         return self.rows[str(k)]
 
-    def distinct(self, k: int) -> tuple[pl.Series, IntArray | slice]:
-        """The distinct cells of a column of text, and the position of each row's among them. Others stay whole."""
-        if self.column(k).dtype != pl.String:
-            return self.column(k), slice(None)
-        if k not in self._coded:
-            self._coded[k] = coded(self.column(k))
-        return self._coded[k]
-
     def sample(self, k: int) -> list[str]:
         return [str(cell) for cell in self.column(k).head(10_000).drop_nulls().head(100).to_list()]
 
     def title(self, k: int) -> str:
         return self.header[k] if self.header else ""
 
-    def keep(self, rows: BoolArray) -> None:
-        if not rows.all():
-            self.rows = self.rows.filter(rows)
-            self._coded.clear()
+    def unused(self, roles: Roles) -> list[int]:
+        """The columns that have no role, are not empty, and are not the unnamed index that pandas and R write."""
+        first = int(self.header is not None and not self.header[0])
+        return [k for k in range(first, self.width) if k not in roles.values() and self.kinds[k] != "empty"]
 
     def refuse(self, position: Any, problem: str) -> NoReturn:
-        raise HypertempoError(f"{self.locate(self.rows['row'][int(position)])}: {problem}")
+        row = self.rows.row(int(position), named=True)
+        raise HypertempoError(f"{row.get('file', self.name)}, {self.place} {row['row']}: {problem}")
 
 
 def cell_kind(cell: str) -> str:
@@ -105,38 +122,25 @@ def column_kind(cells: list[str]) -> str:
     counts = Counter(map(cell_kind, cells))
     if counts["whole"] + counts["fraction"] <= len(cells) / 2:
         return max(("empty", "moment", "day", "clock", "text"), key=counts.__getitem__)
-    starts = [re.match(r"\d*", cell)[0] for cell in cells if cell[:1].isdigit()]  # type: ignore[index]
+    starts = [start[0] for cell in cells if (start := re.match(r"\d+", cell))]
     if starts and all(unix_unit(float(digits)) for digits in starts):
         return "unix"
     return "fraction" if counts["fraction"] else "whole"
 
 
-def table_of(name: str, header: list[str], columns: Sequence[pl.Series]) -> Table:
-    columns = [column.cast(pl.String) if column.dtype == pl.Null else column for column in columns]
-    rows = pl.DataFrame([column.alias(str(k)) for k, column in enumerate(columns)]).with_row_index("row")
-    return Table(name, rows, header, lambda row: f"Row {row} of {name}")
+def unix_unit(time: float) -> float | None:
+    """The seconds in the unit of a Unix time between 1980 and 2100, or None if `time` is no such time."""
+    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if 315_532_800 <= time * unit < 4_102_444_800), None)
 
 
-def frame_table(frame: Any, name: str = "the data frame") -> Table:
-    """The table of a Polars or pandas frame."""
-    if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
-    if isinstance(frame, pl.DataFrame):
-        return table_of(name, frame.columns, frame.get_columns())
-    if any(frame.index.names) or frame.index.dtype.kind == "M":
-        frame = frame.reset_index(allow_duplicates=True)
-    return table_of(name, list(map(str, frame.columns)), [_from_pandas(column) for _, column in frame.items()])
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    """Polars' own converter needs pyarrow, and refuses labels of mixed types."""
-    if getattr(column.dtype, "tz", None):
-        column = column.dt.tz_convert(None)
-    if column.dtype.kind in "mM":
-        return pl.Series(column.to_numpy().astype(f"{column.dtype.kind}8[us]"))
-    if column.dtype.kind in "iuf" and not column.hasnans:
-        return pl.Series(column.to_numpy())
-    return series_of(column.astype(object).where(column.notna(), None).tolist())
+def coded(text: pl.Series) -> tuple[pl.Series, IntArray]:
+    """The distinct cells, which hold no null, and the position of each cell among them."""
+    values = text.head(2**16).unique()  # the first rows show most labels
+    codes = text.cast(pl.Enum(values), strict=False).to_physical()
+    if codes.has_nulls():
+        values = pl.concat([values, text.filter(codes.is_null()).unique()])
+        codes = text.cast(pl.Enum(values)).to_physical()
+    return values, codes.to_numpy()
 
 
 def series_of(values: Sequence[Any]) -> pl.Series:
@@ -149,30 +153,7 @@ def series_of(values: Sequence[Any]) -> pl.Series:
     return pl.Series(values, dtype=pl.Object)
 
 
-def joined(tables: list[Table], name: str) -> Table:
-    """The rows of several files with the same columns, such as one for each day. "file" numbers the files."""
-    if len(tables) == 1:
-        return tables[0]
-    model = next((table for table in tables if table.header), tables[0])
-    wanted = [title.lower() for title in model.header or ()]
-    firsts = [0, *accumulate(1 + int(table.rows["row"].to_numpy().max(initial=0)) for table in tables)]
-    parts = []
-    for number, table in enumerate(tables):
-        titles = [title.lower() for title in table.header or wanted]
-        is_alike = table.width == model.width and bool(table.separator) == bool(model.separator)
-        if not is_alike or sorted(titles) != sorted(wanted) or table.stated:
-            raise HypertempoError(
-                f"{name} holds files that are not parts of one table, such as {model.name} and {table.name}. "
-                "Give the path of the file that you want."
-            )
-        rows = table.rows.with_columns(pl.col("row") + firsts[number], file=pl.lit(number))
-        if titles != wanted:
-            rows = rows.rename({str(titles.index(title)): str(k) for k, title in enumerate(wanted)})
-        parts.append(rows)
-    locators = [table.locate for table in tables]
-
-    def locate(row: int) -> str:
-        number = bisect_right(firsts, row) - 1
-        return locators[number](row - firsts[number])
-
-    return Table(name, pl.concat(parts, how="diagonal_relaxed"), model.header, locate, model.separator)
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.Object, pl.Binary, pl.Duration) or column.dtype.is_nested():
+        return pl.Series([None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
+    return column.cast(pl.String)

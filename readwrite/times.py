@@ -1,105 +1,56 @@
 """Stage 4: times as people write them: numbers in any convention, dates and times of day."""
 
 import re
-from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NoReturn
 
 import numpy as np
 import polars as pl
 
-from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.readwrite.request import Request
+from hypertempo.core.arrays import FloatArray
+from hypertempo.readwrite.tables import CLOCK, DATE, DATES, MISSING, Request, Table, as_text, coded
 
 DAY = 86_400
 SERIAL_1970 = 25_569  # spreadsheets count days from 30 December 1899
-MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N"]
-_MONTH = r"(?:[Jj]an|[Ff]eb|[Mm]a[ry]|[Aa]pr|[Jj]u[nl]|[Aa]ug|[Ss]ep|[Oo]ct|[Nn]ov|[Dd]ec)[a-z]*"
-DATE = (
-    r"(?:\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/]\d{1,2}[-/](?:\d{4}|\d\d)|\d{1,2}\.\d{1,2}\.(?:\d{4}|\d\d)"
-    r"|\d{1,2}[- ][A-Za-z]{3,9}[- ](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d{1,2},? \d{4}"
-    rf"|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|{_MONTH}[- ]\d{{4}})"
-)
-CLOCK = (
-    r"(?:(?P<days>\d+) days?,? )?"
-    r"(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?\s*(?P<half>[AaPp][Mm])?"
-    r"\s*(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
-)
-_GROUPING = [" ", "'", "\N{RIGHT SINGLE QUOTATION MARK}"]
-# A date's shape, once its punctuation is made dashes, and the ways to read that shape.
-_DAY_FORMATS = {
-    r"\d{4}-\d+-\d+": ("%Y-%m-%d",),
-    r"\d\d?-\d+-\d{4}": ("%d-%m-%Y", "%m-%d-%Y"),
-    r"\d\d?-\d+-\d\d": ("%d-%m-%y", "%m-%d-%y"),
-    r"\d+-[A-Za-z]+-\d{4}": ("%d-%B-%Y",),
-    r"\d+-[A-Za-z]+-\d\d": ("%d-%B-%y",),
-    r"[A-Za-z]+-\d+-\d{4}": ("%B-%d-%Y",),
-    r"\d{4}-\d+": ("%Y-%m",),
-    r"[A-Za-z]+-\d{4}": ("%B-%Y",),
-}
-
-_SINCE_1970 = "Dates are counted in seconds since 1970, in UTC."
-
-Refuse = Callable[[int, str], NoReturn]
+ISO_LENGTH = len("2019-06-13 11:55:00")
+BLOCK_ROWS = 2**16  # the parts of a date take much more memory than its text
+_DAY_FORMATS = ["%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%d-%b-%y", "%b-%d-%Y", "%B-%d-%Y", "%Y-%m"]
 
 
-def parse_times(cells: pl.Series, request: Request, refuse: Refuse, *, continental: bool = False) -> FloatArray:
-    """Times as floats, with NaN for a missing one. Dates become seconds since 1970 in UTC.
+def has_directives(request: Request) -> bool:
+    return request.date_format not in (None, "number", "serial", "24h")
 
-    `refuse(position, problem)` reports a bad cell. In a `continental` file, 1.500 may be 1500.
-    """
-    has_format = request.date_format not in (None, "number", "serial", "24h")
-    if cells.dtype == pl.Object:
-        cells = pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+def parse_times(table: Table, k: int, request: Request, noun: str = "time") -> FloatArray:
+    """Column `k` as floats, with NaN for a missing time. Dates become seconds since 1970 in UTC."""
+    cells = table.column(k)
+    if cells.dtype == pl.String and not has_directives(request) and (cells.str.len_bytes() == ISO_LENGTH).all():
+        iso_format = "%Y-%m-%dT%H:%M:%S" if cells.head(1).str.contains("T").any() else "%Y-%m-%d %H:%M:%S"
+        moments = cells.str.to_datetime(iso_format, time_unit="us", strict=False, cache=False)
+        if moments.null_count() == cells.null_count():  # the commonest dates, several times faster
+            cells = moments
     if cells.dtype in (pl.Date, pl.Datetime):
-        request.notes.append(_SINCE_1970)
-        return _seconds(cells.dt.epoch("us")).to_numpy()
+        return cells.dt.epoch("us").to_numpy() / 1e6  # Polars would multiply by 1e-6, which is not exact
     if cells.dtype in (pl.Duration, pl.Time):
-        return _seconds(cells.cast(pl.Duration("us")).dt.total_microseconds()).to_numpy()
-    if cells.dtype.is_nested() or cells.dtype == pl.Binary:
-        refuse(0, f"a time cannot be of type {cells.dtype}. Choose another column with columns=.")
-    if has_format or cells.dtype == pl.Float32 or not cells.dtype.is_numeric():
-        cells = cells.cast(pl.String)
+        return cells.cast(pl.Duration("us")).dt.total_microseconds().to_numpy() / 1e6
+    if has_directives(request) or cells.dtype == pl.Float32 or not cells.dtype.is_numeric():
+        cells = as_text(cells)
     numbers = cells.cast(pl.Float64, strict=False)
-    if continental:
-        continental = cells.head(100).cast(pl.String).str.contains(r"^[1-9]\d{0,2}\.\d{3}$").any()
-    is_plain = numbers.null_count() == cells.null_count() and not (has_format or continental or request.decimal == ",")
-    if cells.dtype == pl.String and not is_plain:
-        times = _from_text(cells, request, refuse, has_format=has_format, continental=continental)
-    else:
-        times = numbers.to_numpy()
+    # Where commas do not separate cells, one may be the decimal mark, and 1.500 may then be 1500.
+    is_continental = table.separator not in (None, ",") and not table.stated
+    may_be_grouped = is_continental and cells.head(100).str.contains(r"^[1-9]\d{0,2}\.\d{3}$").any()
+    is_plain = numbers.null_count() == cells.null_count() and not may_be_grouped and request.decimal != ","
+    if cells.dtype == pl.String and (has_directives(request) or not is_plain):
+        numbers = _from_text(table, k, cells, request, noun)
     if request.date_format != "serial":
-        return times
-    if np.any(times > 1e6):
-        refuse(int(np.argmax(times > 1e6)), "this is no serial date. Leave out date_format='serial'.")
-    request.notes.append(_SINCE_1970)
-    return _serial_seconds(times)
-
-
-def coded(text: pl.Series) -> tuple[pl.Series, IntArray]:
-    """The distinct cells, and the position of each cell among them. Work on text is then done once a value."""
-    values = text.head(2**14).unique(maintain_order=True).drop_nulls()  # the first rows show most labels
-    codes = text.cast(pl.Enum(values), strict=False).to_physical()
-    if codes.null_count() > text.null_count():
-        values = pl.concat([values, text.filter(codes.is_null()).unique(maintain_order=True).drop_nulls()])
-        codes = text.cast(pl.Enum(values)).to_physical()
-    if text.has_nulls():
-        return values.extend_constant(None, 1), codes.cast(pl.Int32).fill_null(len(values)).to_numpy()
-    return values, codes.to_numpy()
-
-
-def unix_unit(time: float) -> float | None:
-    """The seconds in the unit of a Unix time between 1980 and 2100, or None if `time` is no such time."""
-    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if 315_532_800 <= time * unit < 4_102_444_800), None)
-
-
-def rough_numbers(cells: pl.Series) -> pl.Series:
-    """Numbers good enough to tell a column's role, and null for other text."""
-    plain = cells.cast(pl.Float64, strict=False)
-    if plain.null_count() == cells.null_count():
-        return plain
-    ungrouped = cells.str.replace_all(r"[\s'’]", "").str.replace_all(r"[.,](\d{3})\b", "$1")
-    return ungrouped.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        return numbers.to_numpy()
+    if (numbers > 1e6).any():
+        table.refuse((numbers > 1e6).arg_max(), "this is no serial date. Leave out date_format='serial'.")
+    days = numbers.to_numpy()
+    seconds = (days - SERIAL_1970) * DAY
+    # The rounding of the days would hide the grid of steps.
+    has_fractions = np.any(np.abs(seconds - np.rint(seconds)) > 0.51 * DAY * 10.0 ** -decimals(days))
+    return np.round(seconds, 3 if has_fractions else 0)
 
 
 def decimals(numbers: FloatArray) -> int:
@@ -107,133 +58,87 @@ def decimals(numbers: FloatArray) -> int:
     return next((k for k in range(9) if np.array_equal(np.round(numbers, k), numbers, equal_nan=True)), 9)
 
 
-def _serial_seconds(days: FloatArray) -> FloatArray:
-    """A spreadsheet's days as seconds since 1970, without the rounding that would hide the grid of steps."""
-    seconds = (days - SERIAL_1970) * DAY
-    has_fractions = np.any(np.abs(seconds - np.rint(seconds)) > 0.51 * DAY * 10.0 ** -decimals(days))
-    return np.round(seconds, 3 if has_fractions else 0)
+def _from_text(table: Table, k: int, cells: pl.Series, request: Request, noun: str) -> pl.Series:
+    """Text has up to two readings. The one that reads more cells is taken, and a tie is asked about."""
+    is_dated, blocks = table.kinds[k] in DATES, []
+    for start in range(0, max(len(cells), 1), BLOCK_ROWS):
+        text, codes = coded(cells.slice(start, BLOCK_ROWS).fill_null(MISSING[0]))
+        text = text.str.normalize("NFKC")
+        if has_directives(request):
+            readings = _formatted(table, text, request.date_format or "")
+        else:
+            readings = (
+                _moments(text, has_day=table.kinds[k] != "clock") if is_dated else _numbers(text, request.decimal)
+            )
+        blocks.append(readings[codes])
+    best, *others = sorted(pl.concat(blocks).get_columns(), key=pl.Series.null_count)
+    for other in others:
+        if other.null_count() == best.null_count() and (differ := best != other).any():
+            remedy = "date_format=, as in '%d/%m/%Y %H:%M:%S'" if is_dated else "decimal='.' or decimal=','"
+            row = differ.arg_true()[0]
+            table.refuse(row, f"{cells[row]!r} may have {best.name} or {other.name}. Say which with {remedy}.")
+        if other.null_count() > best.null_count():
+            request.notes.append(f"The times have {best.name}.")
+    if best.has_nulls():
+        for row in (best.is_null() & ~cells.is_in(MISSING)).arg_true().head(1):
+            table.refuse(row, f"{cells[row][:60]!r} is not a {noun}. Correct it, or give columns= or date_format=.")
+    return best
 
 
-def _seconds(microseconds: pl.Series) -> pl.Series:
-    return pl.Series(microseconds.to_numpy() / 1e6)  # Polars would multiply by 1e-6, which is not exact
-
-
-def _from_text(
-    cells: pl.Series, request: Request, refuse: Refuse, *, has_format: bool, continental: bool
-) -> FloatArray:
-    text, codes = coded(cells)
-    text = text.str.normalize("NFKC").set(text.is_in(MISSING).fill_null(False), None)
-
-    def refuse_value(value: int, problem: str) -> NoReturn:
-        refuse(int(np.argmax(codes == value)), problem)
-
-    first = text.drop_nulls().head(101)
-    if has_format:
-        times = _formatted(text.str.replace(r"^(\d+)\.0$", "$1"), request.date_format or "", refuse_value)
-        request.notes.append(_SINCE_1970)
-    elif 2 * first.str.contains(f"^(?:{DATE}|{CLOCK}$)").sum() > len(first):
-        times = _moments(text, refuse_value, request.notes)
-    else:
-        times = _numbers(text, request, refuse_value, continental=continental)
-    numbers = times.to_numpy()
-    for bad in np.flatnonzero(np.isnan(numbers) & text.is_not_null().to_numpy()).tolist():
-        remedy = "Correct or remove the row, or say how to read it with columns= or date_format=."
-        refuse_value(bad, f"{text[bad][:60]!r} is not a time. {remedy}")
-    return numbers[codes]
-
-
-def _formatted(text: pl.Series, date_format: str, refuse: Refuse) -> pl.Series:
+def _formatted(table: Table, text: pl.Series, date_format: str) -> pl.DataFrame:
     """Polars parses the dates, and Python's strptime confirms the extremes: the two differ on some directives."""
-    if "%Z" in date_format:
-        refuse(0, "%Z would ignore the time zone. In date_format, write UTC itself, or use %z for offsets like +0200.")
-    if re.search(r"(?<!\.)%f", date_format):
-        refuse(0, "date_format= takes %f only after a point, as in %S.%f. Write the fractions of a second so.")
+    if "%Z" in date_format or re.search(r"(?<!\.)%f", date_format):
+        table.refuse(0, "date_format= takes %f only after a point, and no %Z. Write UTC itself, or %z for +0200.")
+    text = text.str.replace(r"^(\d+)\.0$", "$1")
     # Polars needs a whole date and time, so what the format lacks is taken from 1970-01-01 00:00.
     for directives, value in {"Yy": "1970", "mbBj": "1", "dj": "1", "HI": "0", "M": "0"}.items():
         if not re.search(f"%[{directives}]", date_format):
             text, date_format = text + f"|{value}", f"{date_format}|%{directives[0]}"
     try:
         moments = text.str.to_datetime(date_format.replace(".%f", "%.f"), time_unit="us", strict=False).dt.epoch("us")
-        for position in {moments.arg_min() or 0, moments.arg_max() or 0}:
-            moment = datetime.strptime(text[position] or "", date_format)
-            if round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) != moments[position]:
+        for position in {moments.arg_min(), moments.arg_max()} - {None}:
+            moment = datetime.strptime(text.item(position), date_format)
+            if round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) != moments.item(position):
                 raise ValueError("it has more than one meaning. Write years in full, or use %y")
     except (ValueError, re.error, pl.exceptions.PolarsError) as error:
         problem = re.sub(r"\|[^']*'", "'", str(error).splitlines()[0])
-        refuse(0, f"date_format= does not fit these times: {problem}.")
-    return _seconds(moments)
+        table.refuse(0, f"date_format= does not fit these times: {problem}.")
+    return pl.DataFrame({"the given format": moments.to_numpy() / 1e6}, nan_to_null=True)
 
 
-def _numbers(text: pl.Series, request: Request, refuse: Refuse, *, continental: bool) -> pl.Series:
-    plain = text.cast(pl.Float64, strict=False)
-    if plain.null_count() == text.null_count() and request.decimal != "," and not continental:
-        return plain
-    text = text.str.replace_many([*_GROUPING, "\N{MINUS SIGN}"], [""] * len(_GROUPING) + ["-"])
+def _numbers(text: pl.Series, decimal: str | None) -> pl.DataFrame:
+    text = text.str.replace_all(r"[ '’]", "").str.replace("\N{MINUS SIGN}", "-")
     readings = {}
-    for decimal, grouping in {".": ",", ",": "."}.items():
-        valid = text.str.contains(
-            rf"^[-+]?(\d*|[1-9]\d{{0,2}}(\{grouping}\d{{3}})+)(\{decimal}\d*)?([eE][-+]?\d+)?$".replace(r"\,", ",")
-        )
-        digits = text.str.replace_all(grouping, "", literal=True).str.replace(decimal, ".", literal=True)
-        readings[decimal] = digits.cast(pl.Float64, strict=False).set(~valid.fill_null(False), None)
-    if request.decimal is not None:
-        return readings[request.decimal]
-    point, comma = readings.values()
-    if point.null_count() == comma.null_count() and (differ := point != comma).any():
-        row = differ.arg_true()[0]
-        refuse(
-            row, f"{text[row]!r} may be {point[row]:g} or {comma[row]:g}. Say which with decimal='.' or decimal=','."
-        )
-    if comma.null_count() < point.null_count():
-        request.notes.append("Times are written with a decimal comma.")
-        return comma
-    return point
+    for name, mark, grouping in [("a decimal point", ".", ","), ("a decimal comma", ",", ".")]:
+        valid = text.str.contains(rf"^[-+]?(\d*|[1-9]\d{{0,2}}([{grouping}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?$")
+        digits = text.str.replace_many([grouping, mark], ["", "."])
+        if decimal in (None, mark):
+            readings[name] = digits.cast(pl.Float64, strict=False).set(~valid, None)
+    return pl.DataFrame(readings)
 
 
-def _moments(text: pl.Series, refuse: Refuse, notes: list[str]) -> pl.Series:
-    blocks = (text.slice(start, 2**18) for start in range(0, len(text), 2**18))  # the parts are large
-    parts = pl.concat(map(_day_and_clock, blocks))
-    if parts["day"].null_count() == len(parts):
-        notes.append("Times of day are counted in seconds since midnight.")
-        return parts["clock"]
-    notes.append(_SINCE_1970)
-    return _days(parts["day"], refuse, notes) + parts["clock"]
-
-
-def _day_and_clock(text: pl.Series) -> pl.DataFrame:
-    parts = text.str.extract_groups(rf"^(?<day>{DATE})?(?:T|,?\s*)(?:{CLOCK})?$").struct.unnest()
-
+def _moments(text: pl.Series, *, has_day: bool) -> pl.DataFrame:
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_null(0)
 
+    parts = text.str.extract_groups(rf"^(?<day>{DATE})?(?:T|,?\s*)(?:{CLOCK})?$").struct.unnest()
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "pm"))
     zone = (60 * number("zone_hour") + number("zone_minute")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    valid = pl.when(pl.col("day").is_null()).then(pl.col("hour").is_not_null()).otherwise(hour <= 24)
     clock = DAY * number("days") + 3600 * hour + 60 * (number("minute") - zone) + number("second")
-    return parts.select("day", clock=pl.when(valid).then(clock))
+    if not has_day:
+        return parts.select(clock=pl.when(pl.col("day").is_null() & pl.col("hour").is_not_null()).then(clock))
+    days, readings = parts["day"].drop_nulls().unique(), {}
+    for name, order in {"the day first": "%d-%m", "the month first": "%m-%d"}.items():
+        midnights = pl.Series([_midnight(day, order) for day in days], dtype=pl.Float64)
+        readings[name] = pl.when(hour <= 24).then(pl.col("day").replace_strict(days, midnights, default=np.nan) + clock)
+    return parts.select(**readings).fill_nan(None)
 
 
-def _days(days: pl.Series, refuse: Refuse, notes: list[str]) -> pl.Series:
-    """Midnight of each day. Day and month are told apart only by a value that fits one order alone."""
-    distinct = days.drop_nulls().unique(maintain_order=True)
-    dashed = distinct.str.replace_all(r"[/., ]+", "-")
-    midnight = pl.Series([None] * len(distinct), dtype=pl.Int64)
-    for shape, formats in _DAY_FORMATS.items():
-        if not (fits := dashed.str.contains(f"^{shape}$")).any():
-            continue
-        if distinct.filter(fits).str.contains(".", literal=True).all():
-            formats = formats[:1]  # nobody writes month.day.year
-        readings = {f: dashed.set(~fits, None).str.to_date(f, strict=False).dt.epoch("s") for f in formats}
-        best, *other = sorted(readings, key=lambda f: readings[f].null_count())
-        if other:
-            differ = readings[best] != readings[other[0]]
-            if readings[best].null_count() == readings[other[0]].null_count() and differ.any():
-                day = distinct.filter(differ)[0]
-                refuse(
-                    (days == day).arg_true()[0],
-                    f"{day!r} may have the day or the month first. Say which, as in date_format='%d/%m/%Y %H:%M:%S'.",
-                )
-            notes.append(f"Dates have the {'day' if best.startswith('%d') else 'month'} first.")
-        midnight = midnight.fill_null(readings[best])
-    return days.replace_strict(distinct, midnight, default=None, return_dtype=pl.Int64)
+def _midnight(day: str, order: str) -> float | None:
+    if "." in day:
+        order = "%d-%m"  # nobody writes month.day.year
+    for day_format in (*_DAY_FORMATS, f"{order}-%Y", f"{order}-%y"):
+        with suppress(ValueError):
+            return datetime.strptime(re.sub("[/., ]+", "-", day), day_format).replace(tzinfo=UTC).timestamp()
+    return None

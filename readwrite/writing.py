@@ -18,14 +18,14 @@ from hypertempo.core.limits import check_memory
 from hypertempo.readwrite.assembly import natural_step
 from hypertempo.readwrite.atomic import PathLike, atomic_write, check_writable
 from hypertempo.readwrite.convert import checked_record, numbered_frame, step_frame
-from hypertempo.readwrite.doubts import odd_label
 from hypertempo.readwrite.hif import write_hif
 from hypertempo.readwrite.labels import as_meant, label_series, plain_labels
 from hypertempo.readwrite.parquet import write_parquet
+from hypertempo.readwrite.questions import label_problems
 from hypertempo.readwrite.spells import number_format
 from hypertempo.readwrite.stored import preamble_rows
-from hypertempo.readwrite.tables import Stated
-from hypertempo.readwrite.times import MISSING, decimals
+from hypertempo.readwrite.tables import MISSING, Stated
+from hypertempo.readwrite.times import decimals
 
 FORMULA = r"^([=+\-@'])"  # a spreadsheet would run such a cell, unless it starts with an apostrophe
 BYTES_A_COMMENT = 400  # to read it back
@@ -90,7 +90,8 @@ def _write_rows(record: Contacts | Groups, file: IO[bytes], separator: str) -> N
     frame = step_frame(record, names) if isinstance(record, Contacts) and stepped else numbered_frame(record, names)
     times = np.concatenate([frame[name].to_numpy() for name in ("t", "start", "end") if name in frame.columns])
     stated = _stated(record, names)
-    has_odd_labels = names.dtype == pl.String and (escaped or names.is_in(MISSING).any() or odd_label(names.to_list()))
+    labels = names.to_list() if names.dtype == pl.String else []
+    has_odd_labels = escaped or not set(MISSING).isdisjoint(labels) or any(label_problems(labels))
     if has_odd_labels or stated.nodes or stated.links or not _shows_its_clock(record, times):
         text = io.StringIO()
         csv.writer(text, delimiter=separator, lineterminator="\n").writerows(preamble_rows(stated))

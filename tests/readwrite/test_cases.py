@@ -79,7 +79,7 @@ def test_invalid_rows_are_skipped_and_counted(name, columns, kept, skipped):
 
 def test_na_is_a_node_only_when_asked_for(read_text):
     text = "t,i,j\n0,007,NA\n20,x,null\n40,x,007"
-    with pytest.raises(ht.HypertempoError, match="if NA is a name, give columns='t,i,j'"):
+    with pytest.raises(ht.HypertempoError, match="named NA or the like, give columns='t,i,j'"):
         read_text(text)
     assert read_text(text, columns="t,i,j").nodes == ("007", "NA", "null", "x")
     with pytest.raises(ht.HypertempoError, match="a node is missing"):
@@ -102,6 +102,7 @@ def test_days_and_hours_add_up():
         "% sym posweighted\n1 2 1\n2 3 1\n1 3 2\n1 2 7",
         f"{T} a b 13/06/2019 11:55\n{T + 60} b c 13/06/2019 11:56",
         f"{T} a b 20\n{T + 60} b c 40",
+        "a b 1 0\na b 1 20\nb c 1 60\nc a 1 80",  # steps of 20, or contacts that last 1
     ],
 )
 def test_an_index_a_weight_or_a_duration_is_not_guessed(text, read_text):

@@ -80,7 +80,7 @@ def test_hif_of_others(read_text, spells):
 
     assert spells(read_text(hif({"start": 0, "end": 1.5}, {"start": 3, "end": 4})))[0] == (0, 1.5, 2, "2")
     assert list(read_text(hif({"out": 5}, {"out": 4}), columns="t=out")) == [(4, (2, "2")), (5, (2, "2"))]
-    with pytest.raises(ht.HypertempoError, match="edge 1: the time is missing"):
+    with pytest.raises(ht.HypertempoError, match="edge at index 1: the time is missing"):
         read_text(hif({"time": 5}, {}))
 
 

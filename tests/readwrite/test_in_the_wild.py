@@ -79,6 +79,16 @@ def test_sorted_pairs_are_not_taken_for_intervals(read_text):
         read_text(text)
 
 
+def test_an_edge_list_with_times_in_dicts_is_read_through_networkx(read_text, tmp_path):
+    with pytest.raises(ht.HypertempoError, match="read_edgelist"):
+        read_text("a b {'t': 20, 'w': 1}\nb c {'w': 2, 't': 40}")
+    assert readwrite.read(nx.read_edgelist(tmp_path / "contacts.txt")).window == (20, 60)
+
+
+def test_pandas_numbers_above_unix_times_are_no_row(read_text):
+    assert read_text(f"0,1,2\n{T},11,12\n{T + 20},12,13\n{T + 20},13,11").window == (T, T + 40)
+
+
 def test_the_size_line_of_matrix_market_is_no_link(read_text):
     text = "%%MatrixMarket matrix coordinate pattern symmetric\n% remark\n4 4 2\n2 1\n4 1\n"
     assert read_text(text).network.links == ((1, 2), (1, 4))
@@ -88,7 +98,7 @@ def test_the_size_line_of_matrix_market_is_no_link(read_text):
     ("title", "times", "options"),
     [
         ("Time", "43629.4965277778 43629.4967592593 43629.4972222222", {"date_format": "serial"}),
-        ("Date", "43629.49653 43629.49676 43629.49722", {}),
+        ("Date", "43629.49653 43629.49676 43629.49722", {"date_format": "serial"}),
         ("Time", "43629.49653 43629.49676 43629.49722", {"date_format": "serial"}),
         ("Time", "20190613115500 20190613115520 20190613115600", {}),
     ],
@@ -104,20 +114,19 @@ def test_dates_that_look_like_numbers(title, times, options, read_text, spells):
     ("text", "options", "span"),
     [
         ("date,i,j\n20190131,a,b\n20190201,a,b", {}, 2 * 86_400),
-        ("date,i,j\n43629,a,b\n43630,a,b", {}, 2 * 86_400),
+        ("date,i,j\n43629,a,b\n43630,a,b", {"date_format": "serial"}, 2 * 86_400),
         ("date,i,j\n43629,a,b\n43630,a,b", {"date_format": "number"}, 2),
         ("t,i,j\n43629,a,b\n43630,a,b", {}, 2),
         ("t,i,j\n0959,a,b\n1000,a,b", {"date_format": "%H%M"}, 120),
         ("t,i,j\n0 days 23:59:40,a,b\n1 days 00:00:00,a,b", {}, 40),
         ("time,i,j,Duration (min)\n9:00,a,b,5", {}, 300),
-        ("time,i,j,duration\n9:00,a,b,0:05", {}, 300),
+        ("time,i,j,duration\n9:00,a,b,0:05", {"columns": "t,i,j,duration:h"}, 300),
         ("time,i,j,duration\n9:00:20,a,b,5", {}, 5),
         ("time_min,i,j,duration_h\n10,a,b,2", {}, 120),
         ("time,i,j,duration_min\n10,a,b,2", {"columns": "t:min,i,j,duration"}, 2),
         (f"time,i,j,duration_ms\n{T},a,b,2000", {}, 2),
         (f"{T},1,5,-78\n{T + 1},3,8,-64\n{T + 2},4,1,-60", {}, 3),
         ("i,j,start,end\na,b,43629.375,43629.3784722222", {"date_format": "serial"}, 300),
-        ("0 a {'t': 20, 'w': 1}\na b {'w': 2, 't': 40}\n0 a {'t': 60}", {}, 60),
         ("person1,person2,from,to\na,b,10,25", {}, 15),
         ("who,with,from,to\na,b,9:00,9:10\nb,c,9:05,9:20", {}, 1200),
         ("onset,terminus,tail,head,onset.censored,terminus.censored\n0,5,1,2,FALSE,FALSE", {}, 5),
@@ -160,24 +169,26 @@ def test_frames_with_lists_of_members(library):
 
 
 DOUBTS = {
-    "a header or a title": "Wer,Wen\n" + TRIO,
-    "the header that pandas gives": f"0,1,2\n{T},11,12\n{T + 20},12,13",
-    "the numbers of nodes and links": "4 3\n0 1\n1 2\n2 3",
+    "may be a header, a title": "Wer,Wen\n" + TRIO,
+    "'i j' may be a header": "i,j\na,b\nb,c",
+    "date_format='serial'": "date,i,j\n43629,a,b\n43630,a,b",
+    "duration:h": "time,i,j,duration\n9:00,a,b,0:05",
+    "the size of the graph": "4 3\n0 1\n1 2\n2 3",
     "'day' seems to be a part of the time": "day,time,i,j\n1,20,a,b\n1,40,a,b\n2,20,a,c",
     "'Day' seems to be a part of the time": "Day,Time,From,To\nMon,9:00,a,b\nTue,10:00,a,c",
     "'month' seems to be a part of the time": "year,month,i,j\n2019,1,a,b\n2019,2,a,b\n2020,1,b,c",
     "line 3: the clock jumps back": "t,i,j\n23:59:40,a,b\n00:00:00,a,b",
-    "switch links on and off": "0 CONN 1 2 up\n20 CONN 2 3 up\n40 CONN 1 2 down",
-    "Gephi's sets of times": 'Source,Target,Timeset\n1,2,"<[2000.0, 2005.0]>"',
+    "column 4 seems to say when links come and go": "0 a b up\n20 b c up\n40 a b down",
+    "'Timeset' seems to say when": 'Source,Target,Timeset\n1,2,"<[2000.0, 2005.0]>"',
     "'node3' seems to hold nodes": "time,node1,node2,node3\n0,1,2,3\n20,1,2,\n40,2,3,4",
     "'id3' seems to hold nodes": "time,id1,id2,id3\n0,1,2,3\n20,1,2,4",
-    "If labels have spaces": "0 Ann Lee Bob Ray\n20 Bob Ray Ann Lee",
+    "column 4 seems to hold nodes": "0 Ann Lee Bob Ray\n20 Bob Ray Ann Lee",
     "'b,c' seems to list several": 'time,from,to\n0,a,"b,c"\n20,a,b',
     "'(0' holds an open bracket": "(0, 1)\n(1, 2)\n(0, 2)",
     "stood for nobody": "timestamp,user_a,user_b\n0,0,-1\n300,3,5",
     "duration:min": "time,i,j,duration\n9:00,a,b,5",
     "a spreadsheet's days": "t,i,j\n43629.49653,a,b\n43629.49676,a,b",
-    "cut times such as 1.56043E+09 short": "t,i,j\n1.56043E+09,a,b\n1.56044E+09,a,c",
+    "1.56043E+09 may be cut short": "t,i,j\n1.56043E+09,a,b\n1.56044E+09,a,c",
     "date_format='%H%M'": "t,i,j\n0959,a,b\n1000,a,b",
     "columns='start,end,i,j' or": "1,7,28820,28821\n4,5,28820,28821\n3,6,28821,28822",
     "'Ann Bob' may be a header": "Ann Bob\nCy Dee",
@@ -202,6 +213,7 @@ def test_a_doubt_names_its_cause_and_a_way_out_that_works(cause, read_text):
         ('*Vertices 2\n1 "a"\n2 "b"\n*Edges\n1 2', "read_pajek"),
         ("\n".join(nx.generate_gml(nx.path_graph(2))), "read_gml"),
         ("\n".join(nx.generate_graphml(nx.path_graph(2))), "read_graphml"),
+        ("0 CONN 1 2 up\n20 CONN 2 3 up\n40 CONN 1 2 down", "does not settle"),
         ("% bip unweighted\n1 1\n1 2", "bipartite"),
         ('[{"t": 0, "i": 1, "j": 2}]', "pandas.read_json"),
         ("user_id,item_id,timestamp\n0,0,0\n1,0,20\n1,2,40", "i=NAME"),

@@ -145,7 +145,7 @@ def test_labels_that_look_like_slips_are_pointed_out(read_text):
         ("0 1 2\n20 1 2\n40 1 3\n60 1", "line 4: this row does not have the 3 cells"),
         ("t,i,j\n0,1,2\n20,5,1,3\n40,1,2", "line 3: this row"),
         ("t,i,j\n0,1,2\n#DIV/0!,1,3\n40,1,2", "line 3: '#DIV/0!'"),
-        ("t,i,j\n0,1,2\ninf,1,3\n40,1,2", "line 3: 'inf'"),
+        ("t,i,j\n0,1,2\ninf,1,3\n40,1,2", "line 3: the time is missing or infinite"),
         ('t,i,j\n0,"a,b\n20,a,b\n40,a,b', "line 2: a quote"),
         ("start,end,i,j\n0,5,a,b\n9,7,a,b", "line 3: the contact ends before it starts"),
         ("t,i,j\n2019-02-28,a,b\n2019-02-30,a,b", "line 3: '2019-02-30'"),
@@ -224,7 +224,7 @@ def test_frames(library, spells):
     moments = [dt.datetime.fromtimestamp(x, dt.timezone(dt.timedelta(hours=2))) for x in t]
     assert spells(readwrite.read(library.DataFrame({"t": moments, "i": i, "j": list(map(float, j))}))) == SPELLS
     assert readwrite.read(library.DataFrame({"t": [0, 1], "i": ["1", "1"], "j": ["2", "3"]})).nodes == ("1", "2", "3")
-    with pytest.raises(ht.HypertempoError, match=r"Row 1 .* a node is missing"):
+    with pytest.raises(ht.HypertempoError, match=r"row 1: a node is missing"):
         readwrite.read(library.DataFrame({"t": [0, 1], "i": [1, None], "j": [2, 3]}))
     with pytest.raises(ht.HypertempoError, match="no rows"):
         readwrite.read(library.DataFrame({"t": [], "i": [], "j": []}))
@@ -243,7 +243,7 @@ def test_pandas_index_and_mixed_labels(spells):
         "a b\nb c\nc a",
         "node1,node2\nnode2,node3\nnode3,node1",
         "source,target\nAnn,Bob\nBob,Cy\nCy,Ann",
-        "0 1 {'a': 1, 'b': 2}\n1 2 {}\n0 2 {}",
+        "0 1 {'weight': 2}\n1 2 {}\n0 2 {}",
         "Source,Target,Type,Id,Weight\n1,2,U,0,1.0\n2,3,U,1,2.0\n1,3,U,2,1",
     ],
 )

@@ -80,7 +80,7 @@ def test_bombs(read_text):
 def test_daily_files(read_text, spells, tmp_path):
     days = {
         "day1.csv": b"t,i,j\n0,a,b\n20,a,b\n",
-        "day2.csv": b"I;J;T\nb;a;40\nb;c;100\n",
+        "day2.csv": b"T;I;J\n40;b;a\n100;b;c\n",
         "day3.csv": b"t,i,j\n",
         "e": b"",
     }
@@ -89,8 +89,9 @@ def test_daily_files(read_text, spells, tmp_path):
         read_text(tarred(days | {"day3.csv": b"t,i,j\n200,a,b\n220,a,\n"}))
     with pytest.raises(ht.HypertempoError, match="one clock"):
         read_text(zipped({"mon": TEXT, "tue": TEXT}))
-    with pytest.raises(ht.HypertempoError, match="not parts of one table"):
-        read_text(zipped({"contacts": TEXT, "people": b"a F\nb M\n"}))
+    for other in (b"a F\nb M\n", b"i,j,t\na,b,200\n"):
+        with pytest.raises(ht.HypertempoError, match="not parts of one table"):
+            read_text(zipped(days | {"other": other}))
 
 
 def test_what_other_programs_leave_beside_the_data(read_text, tmp_path):

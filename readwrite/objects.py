@@ -1,4 +1,4 @@
-"""Graphs and hypergraphs whose edges carry their times, as tables."""
+"""Data frames, and graphs and hypergraphs whose edges carry their times, as tables."""
 
 import math
 from collections.abc import Hashable, Mapping
@@ -13,8 +13,7 @@ from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.records import Attributes
 from hypertempo.readwrite.names import entries, named_roles
-from hypertempo.readwrite.request import Request
-from hypertempo.readwrite.tables import Stated, Table, series_of, table_of
+from hypertempo.readwrite.tables import Request, Stated, Table, series_of
 
 
 class Hypergraph(NamedTuple):
@@ -43,7 +42,7 @@ def attributes_by_name(nodes: Mapping[Hashable, Mapping[str, Any]]) -> Attribute
 
 def hypergraph_table(name: str, hypergraph: Hypergraph, request: Request, stated: Stated | None = None) -> Table:
     """A row for each edge if all are pairs with a start and an end, and else a row for each member."""
-    ids, edges, sizes = list(hypergraph.edges), list(hypergraph.edges.values()), hypergraph.sizes
+    edges, sizes = list(hypergraph.edges.values()), hypergraph.sizes
     keys = _time_keys(list(dict.fromkeys(chain.from_iterable(edges))), request)
     if not keys:
         raise HypertempoError(
@@ -52,7 +51,7 @@ def hypergraph_table(name: str, hypergraph: Hypergraph, request: Request, stated
         )
     request.notes.append(f"Times are the edges' {' and '.join(map(repr, keys.values()))}.")
     times = {role: series_of([edge.get(key) for edge in edges]) for role, key in keys.items()}
-    members, owner = series_of(hypergraph.members), np.arange(len(ids))
+    members, owner = series_of(hypergraph.members), np.arange(len(edges))
     if np.all(sizes == 2) and len(keys) == 2:
         columns = times | {"i": members.gather(2 * owner), "j": members.gather(2 * owner + 1)}
     else:
@@ -67,9 +66,8 @@ def hypergraph_table(name: str, hypergraph: Hypergraph, request: Request, stated
                 columns["initiator"] = pl.Series(chosen)
     stated = replace(stated or Stated(), nodes=list(hypergraph.nodes), attributes=attributes_by_name(hypergraph.nodes))
     table = role_table(name, columns, stated)
-    table.header = [*keys.values(), *columns][: len(columns)]
-    table.locate = lambda row: f"{name}, edge {ids[owner[row]]!r}"
-    return table
+    header = [*keys.values(), *columns][: len(columns)]
+    return replace(table, header=header, rows=table.rows.with_columns(row=owner))
 
 
 def graph_table(name: str, graph: Any, request: Request) -> Table:
@@ -83,16 +81,40 @@ def graph_table(name: str, graph: Any, request: Request) -> Table:
         keys = {"start": "start", "end": "end"}  # an edge without one of them is open on that side
     columns = {role: series_of([edge.get(key) for *_, edge in rows]) for role, key in keys.items()}
     columns |= {"i": series_of([row[0] for row in rows]), "j": series_of([row[1] for row in rows])}
-    table = role_table(name, columns, Stated(nodes=list(graph), attributes=attributes_by_name(graph.nodes)))
-    table.header = [*keys.values(), "i", "j"]
-    table.locate = lambda row: f"{name}, edge {rows[row][:2]!r}"
-    return table
+    return role_table(name, columns, Stated(nodes=list(graph), attributes=attributes_by_name(graph.nodes)))
 
 
 def role_table(name: str, columns: Mapping[str, pl.Series], stated: Stated) -> Table:
     """The table of columns that are named by their roles."""
-    table = table_of(name, list(columns), list(columns.values()))
-    return replace(table, stated=stated, roles={role: k for k, role in enumerate(columns)})
+    table = _table(name, list(columns), list(columns.values()))
+    return replace(table, place="edge at index", stated=stated, roles={role: k for k, role in enumerate(columns)})
+
+
+def frame_table(frame: Any, name: str = "the data frame") -> Table:
+    """The table of a Polars or pandas frame."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        frame = frame.lazy().collect()
+        return _table(name, frame.columns, frame.get_columns())
+    if any(frame.index.names) or frame.index.dtype.kind == "M":
+        frame = frame.reset_index(allow_duplicates=True)
+    return _table(name, list(map(str, frame.columns)), [_from_pandas(column) for _, column in frame.items()])
+
+
+def _table(name: str, header: list[str], columns: list[pl.Series]) -> Table:
+    columns = [column.cast(pl.String) if column.dtype == pl.Null else column for column in columns]
+    rows = pl.DataFrame([column.alias(str(k)) for k, column in enumerate(columns)])
+    return Table(name, rows.with_row_index("row"), header, "row")
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Polars' own converter needs pyarrow, and refuses labels of mixed types."""
+    if getattr(column.dtype, "tz", None):
+        column = column.dt.tz_convert(None)
+    if column.dtype.kind in "mM":
+        return pl.Series(column.to_numpy().astype(f"{column.dtype.kind}8[us]"))
+    if column.dtype.kind in "iuf" and not column.hasnans:
+        return pl.Series(column.to_numpy())
+    return series_of(column.astype(object).where(column.notna(), None).tolist())
 
 
 def _time_keys(keys: list[str], request: Request) -> dict[str, str]:
