@@ -17,11 +17,12 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
 from hypertempo.core.records import as_time, checked_window
-from hypertempo.readwrite.assembly import build_network
 from hypertempo.readwrite.convert import network_of
 from hypertempo.readwrite.formats import benson_files, object_table, parse_file, read_benson
 from hypertempo.readwrite.labels import label_notes
-from hypertempo.readwrite.rows import checked_roles, pairs_of, table_record
+from hypertempo.readwrite.link_columns import Links, table_links
+from hypertempo.readwrite.names import LINK_VALUES
+from hypertempo.readwrite.rows import table_record
 from hypertempo.readwrite.scope import at_resolution, in_window, on_nodes
 from hypertempo.readwrite.sources import open_files
 from hypertempo.readwrite.spells import MONTHS, in_months
@@ -105,15 +106,14 @@ def read(
 
 def read_network(source: Any, **options: Any) -> Network:
     """The network that `read_graph` returns, as arrays."""
+    return read_links(source, (), **options)[0]
+
+
+def read_links(source: Any, names: Collection[str], **options: Any) -> Links:
+    """The network, and for each of `names` that an edge list has as a column, its values in the order of the links."""
     request = _request(**options)
     found = _open(source, request)
-    if not isinstance(found, Table):
-        return network_of(found)
-    roles = checked_roles(found, request, need_time=False)
-    if "i" not in roles or "active" in roles or found.stated:
-        return network_of(table_record(found, request))
-    nodes, (u, v) = pairs_of(found, roles, request)
-    return build_network(nodes, u, v, u != v, request)[0]
+    return table_links(found, names, request) if isinstance(found, Table) else (network_of(found), {})
 
 
 def read_graph(source: Any, **options: Any) -> nx.Graph:
@@ -128,7 +128,8 @@ def read_graph(source: Any, **options: Any) -> nx.Graph:
     Returns
     -------
     networkx.Graph
-        Directions, weights and self-loops are dropped. Of groups, every two members are linked.
+        Directions, weights and self-loops are dropped. Of groups, every two members are linked. The columns
+        alpha, tau, sigma and closure (or kappa) of an edge list become edge attributes.
 
     Examples
     --------
@@ -136,7 +137,11 @@ def read_graph(source: Any, **options: Any) -> nx.Graph:
     >>> list(readwrite.read_graph("path.edges").edges)
     [(0, 1), (1, 2)]
     """
-    return read_network(source, **options).graph.copy()
+    network, columns = read_links(source, LINK_VALUES, **options)
+    graph = network.graph.copy()
+    for name, values in columns.items():
+        graph.add_edges_from((i, j, {name: value}) for (i, j), value in zip(network.links, values, strict=True))
+    return graph
 
 
 def _request(resolution: Any = None, window: Any = None, **options: Any) -> Request:

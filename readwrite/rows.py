@@ -74,7 +74,7 @@ def _record(table: Table, request: Request) -> Contacts | Groups:
     attributes = node_attributes(table, roles, nodes, [u, v])
     is_contact = u != v
     if "active" in roles:
-        is_contact &= _truths(table, roles["active"])
+        is_contact &= truths(table, roles["active"])
         request.count("Inactive rows left out", np.count_nonzero(~is_contact & (u != v)))
     start = table.rows["start"].to_numpy()
     end = table.rows["end"].to_numpy() if "end" in table.rows.columns else None
@@ -154,7 +154,7 @@ def _labels(table: Table, *positions: int) -> Numbered:
     return number_labels(columns, from_text=bool(table.separator))
 
 
-def _truths(table: Table, k: int) -> BoolArray:
+def truths(table: Table, k: int) -> BoolArray:
     cells = as_text(table.column(k)).str.to_lowercase().fill_null("false")
     for position in (~cells.is_in(TRUE | FALSE)).arg_true().head(1):
         table.refuse(position, f"{cells[position]!r:.60} is neither true nor false. Correct the row.")
@@ -162,7 +162,7 @@ def _truths(table: Table, k: int) -> BoolArray:
 
 
 def _initiators(table: Table, k: int, group: IntArray, member: IntArray) -> IntArray:
-    chosen = _truths(table, k)
+    chosen = truths(table, k)
     counts = np.bincount(group, chosen)
     if np.any(counts != 1):
         table.refuse(np.argmax(counts[group] != 1), "this group needs exactly one row whose initiator is true.")

@@ -80,8 +80,9 @@ def _from_text(table: Table, k: int, cells: pl.Series, request: Request, noun: s
         if other.null_count() > best.null_count():
             request.notes.append(f"The times have {best.name}.")
     if best.has_nulls():
+        remedy = ", or give columns= or date_format=" if noun == "time" else ""
         for row in (best.is_null() & ~cells.is_in(MISSING)).arg_true().head(1):
-            table.refuse(row, f"{cells[row][:60]!r} is not a {noun}. Correct it, or give columns= or date_format=.")
+            table.refuse(row, f"{cells[row][:60]!r} is not a {noun}. Correct the row{remedy}.")
     return best
 
 

@@ -26,7 +26,7 @@ LINE_WIDTH = 100
 VALUE_WIDTH = 16
 GLUE = "\N{NO-BREAK SPACE}"
 SHOWN_STATES = 4
-GREEK = {"alpha": "α", "sigma": "σ", "tau": "τ"}
+GREEK = {"alpha": "α", "kappa": "κ", "sigma": "σ", "tau": "τ"}
 SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 KINDS = {1: "links", 2: "triangles"}
 
@@ -157,7 +157,9 @@ def _entry_lines(entries: list[Entry]) -> Iterator[str]:
     room = LINE_WIDTH - margin - VALUE_WIDTH
     column = max((len(text) for text in texts if len(text) <= room), default=0)
     for label, text, (_, formula, value) in zip(labels, texts, entries, strict=True):
-        at_values = [] if value is None or value == formula else [_value(value)]
+        known = _general(value, formula)
+        has_more_to_show = known != formula or (known.is_number and not known.is_Integer)
+        at_values = [_value(known)] if has_more_to_show else []
         for step in ["  ".join([text.ljust(column), *at_values])] if len(text) <= room else [text, *at_values]:
             # Only a space before a sign or a factor is a place to break.
             glued = re.sub(r"(?<=[+−/=≈]) ", GLUE, step)

@@ -29,28 +29,26 @@ def derive(
     alpha: options.Alpha = None,
     tau: options.Tau = None,
     sigma: options.Sigma = None,
+    closure: options.Closure = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Derive the activity and duration of simplices in closed form, with values where parameters are given.
 
-    complete:N, with the letter N, gives the formula for every N.
+    The letter N as a size, as in complete:N or star:N, gives the formula for every N. ring:inf is the infinite ring,
+    and --closure kappa keeps the closure a symbol.
     """
     import hypertempo as ht
     from hypertempo.cli.derivation import Derivation
-    from hypertempo.cli.graphs import read_graph
+    from hypertempo.cli.link_model import read_model, with_numbers
     from hypertempo.readwrite.atomic import atomic_write, check_writable
 
-    network = read_graph(graph, reading, seed)
+    general, values = read_model(graph, reading, seed, alpha=alpha, tau=tau, sigma=sigma, closure=closure)
     if output is not None:
         check_writable(output, [".tex"])
-    values = {name: x for name, x in {"alpha": alpha, "tau": tau, "sigma": sigma}.items() if x is not None}
-    model = ht.Pithon(network).at(**values)
-    if check and model.unset:
-        needed = ("a number of nodes" if name == "N" else f"--{name}" for name in sorted(model.unset))
-        raise ht.HypertempoError(f"--check runs a simulation, which needs numbers. Give {' and '.join(needed)}.")
+    model = with_numbers(general, values, "--check") if check else general.at(**values)
 
-    derivation = Derivation(ht.Pithon(network), values)
+    derivation = Derivation(general, values)
     if generator:
         derivation.add_generator()
     if stationary:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -82,7 +83,20 @@ def measure(
     names = ["orders", *(name.value for name in table or ())]
     if threshold or segments != 1 or exclude_shared_links:
         names.append("correlation")
-    _print(record, {name: makers[name]() for name in dict.fromkeys(names)}, as_json)
+    frames = {name: makers[name]() for name in dict.fromkeys(names)}
+    _print(record, frames, {"orders": _footnotes(links, frames["orders"], count_unfinished)}, as_json)
+
+
+def _footnotes(record: Any, summary: Any, count_unfinished: bool) -> list[str]:
+    """Why some errors are infinite. The summary holds no methods, so those entries are measured again."""
+    from hypertempo.measure import activity, duration
+
+    measures: dict[str, Any] = {"activity": activity, "duration": partial(duration, count_unfinished=count_unfinished)}
+    estimates = {}
+    for name, function in measures.items():
+        for k in summary.filter(summary[f"{name}_error"].is_infinite())["order"]:
+            estimates[f"{name} of order {k}"] = function(record, order=k)
+    return options.unbounded_notes(estimates)
 
 
 def _simplex_rows(record: Any, order: int, count_unfinished: bool) -> Any:
@@ -97,7 +111,7 @@ def _simplex_rows(record: Any, order: int, count_unfinished: bool) -> Any:
     return frame.with_columns(labels, order=order).select("order", "nodes", *frame.columns[order + 1 :])
 
 
-def _print(record: Any, frames: dict[str, Any], as_json: bool) -> None:
+def _print(record: Any, frames: dict[str, Any], footnotes: dict[str, list[str]], as_json: bool) -> None:
     import polars as pl
 
     from hypertempo.core.limits import check_size
@@ -113,7 +127,7 @@ def _print(record: Any, frames: dict[str, Any], as_json: bool) -> None:
             floats = pl.col(pl.Float64)
             document[name] = frame.with_columns(pl.when(floats.is_finite()).then(floats)).to_dicts()
         else:
-            parts.append(text_table(_cells(frame), TITLES[name]))
+            parts.append(text_table(_cells(frame), TITLES[name], footnotes.get(name, ())))
     options.show("\n\n".join(parts), document, as_json=as_json)
 
 

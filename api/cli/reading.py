@@ -42,8 +42,10 @@ class Reading:
     def record(self, path: Path | str) -> Any:
         return readwrite.read(path, **asdict(self))
 
-    def network(self, path: Path | str) -> Any:
-        return readwrite.read_network(path, **asdict(self))
+    def links(self, path: Path | str, names: list[str]) -> Any:
+        from hypertempo.readwrite.reading import read_links
+
+        return read_links(path, names, **asdict(self))
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:

@@ -14,10 +14,11 @@ from hypertempo.cli.reading import Reading, reads_files
 def simulate(
     reading: Reading,
     graph: options.Graph,
-    alpha: options.Alpha,
-    tau: options.Tau,
-    sigma: options.Sigma,
     time: Annotated[float, typer.Option(help="How long to run.")],
+    alpha: options.Alpha = None,
+    tau: options.Tau = None,
+    sigma: options.Sigma = None,
+    closure: options.Closure = None,
     seed: Annotated[int | None, typer.Option(help="Without one, a fresh seed is drawn and printed.")] = None,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="Write the record: .parquet, .csv or .json (HIF).")
@@ -25,19 +26,23 @@ def simulate(
     order: Annotated[list[int] | None, typer.Option(help="An order to measure; repeatable. [default: 1 to 3]")] = None,
     resolution: Annotated[float | None, typer.Option(help="Cut the run into windows of this width.")] = None,
     method: Annotated[str, typer.Option(help="auto, voter, active or gillespie.")] = "auto",
-    start: Annotated[str, typer.Option(help="stationary, or independent as in the paper.")] = "stationary",
-    burn_in: Annotated[float, typer.Option(help="Time to run before recording.")] = 0,
+    start: Annotated[
+        str | None, typer.Option(help="stationary, or independent as in the paper. [default: stationary if linear]")
+    ] = None,
+    burn_in: Annotated[
+        float | None, typer.Option(help="Time to run before recording. [default: chosen from the model]")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Simulate PITHON and print its statistics. Without -o nothing is stored, so any length fits in memory."""
     import hypertempo as ht
-    from hypertempo.cli.graphs import read_graph
+    from hypertempo.cli.link_model import read_model, with_numbers
     from hypertempo.core.seeds import fix_seed
     from hypertempo.core.tables import text_table
     from hypertempo.sim.long_runs import usual_orders
 
     seed = fix_seed(seed)
-    model = ht.Pithon(read_graph(graph, reading, seed), alpha=alpha, tau=tau, sigma=sigma)
+    model = with_numbers(*read_model(graph, reading, seed, alpha=alpha, tau=tau, sigma=sigma, closure=closure))
     if output is not None:
         ht.readwrite.check_output(output)
     orders = usual_orders(model.network, order or None)
@@ -61,4 +66,6 @@ def simulate(
         "output": output and str(output),
         "orders": [{"order": k, "activity": a.to_dict(), "duration": d.to_dict()} for k, a, d in found],
     }
-    options.show(text_table(table, f"{model}, time {time:g}, seed {seed}", [footer]), document, as_json=as_json)
+    estimates = {f"{name} of order {k}": x for k, *pair in found for name, x in zip(table[0][1:], pair, strict=True)}
+    footnotes = [*options.unbounded_notes(estimates), footer]
+    options.show(text_table(table, f"{model}, time {time:g}, seed {seed}", footnotes), document, as_json=as_json)

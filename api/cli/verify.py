@@ -16,6 +16,7 @@ def verify(
     alpha: options.Alpha = None,
     tau: options.Tau = None,
     sigma: options.Sigma = None,
+    closure: options.Closure = None,
     order: Annotated[int | None, typer.Option(help="Check this order alone.")] = None,
     time: Annotated[float | None, typer.Option(help="How long to simulate. [default: chosen from the model]")] = None,
     thorough: Annotated[bool, typer.Option("--thorough", help="A wide grid, or ten times the simulation.")] = False,
@@ -26,17 +27,15 @@ def verify(
 ) -> None:
     """Set formulas beside simulation, for PITHON on one graph or for the whole package."""
     import hypertempo as ht
-    from hypertempo.cli.graphs import read_graph
+    from hypertempo.cli.link_model import read_model, with_numbers
 
-    values = {"alpha": alpha, "tau": tau, "sigma": sigma}
+    values = {"alpha": alpha, "tau": tau, "sigma": sigma, "closure": closure}
     if graph is None:
         if any(value is not None for value in (*values.values(), order, time)):
-            raise HypertempoError("--alpha, --tau, --sigma, --order and --time need a graph, such as complete:3.")
+            raise HypertempoError("The model's parameters, --order and --time need a graph, such as complete:3.")
         report = ht.verify_all(thorough=thorough, seed=seed, tolerance=tolerance)
     else:
-        if missing := [f"--{name}" for name, value in values.items() if value is None]:
-            raise HypertempoError(f"A simulation needs numbers. Give {', '.join(missing)}.")
-        model = ht.Pithon(read_graph(graph, reading, seed), **values)
+        model = with_numbers(*read_model(graph, reading, seed, **values))
         effort = 10 if thorough else 1
         report = ht.verify(model, order=order, t_max=time, seed=seed, effort=effort, tolerance=tolerance)
     options.show(ht.latex(report) if latex else repr(report), report.to_dict(), as_json=as_json)

@@ -30,7 +30,7 @@ def test_graph_arguments(cli, tmp_path):
         (["complete:1"], "at least 2"),
         (["complete:2+3"], "complete:5"),
         (["complete:N"], "symbolic"),
-        (["ring:5"], "neither a file nor a graph"),
+        (["wheel:5"], "neither a file nor a graph"),
         (["watts-strogatz:10,3,0.2"], "even"),
         (["watts-strogatz:1e10,10,0.2"], "GB"),
         (["missing.csv"], "missing.csv"),
