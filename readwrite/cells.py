@@ -15,7 +15,7 @@ from hypertempo.core.limits import check_memory, check_size
 from hypertempo.readwrite.header import Lines, find_header
 from hypertempo.readwrite.names import entries, named_roles
 from hypertempo.readwrite.stored import parse_preamble
-from hypertempo.readwrite.tables import Request, Table
+from hypertempo.readwrite.tables import ERROR_CELLS, Request, Table
 
 MAX_COLUMNS = 1000  # a question could not show more
 SAMPLE_LINES, SAMPLE_BYTES = 100, 100_000
@@ -25,7 +25,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": 
 
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 _SEVERAL_NUMBERS = re.compile(r"(?!\d{1,3}( \d{3})+([.,]\d+)?$)[\d.]+( +[\d.]+)+")  # but 1 500 is one
-_ERROR_CELL = rb"#(?:N/A|[A-Z/0]+[!?])"  # as a spreadsheet saves a failed formula
+_ERROR_CELL = "|".join(map(re.escape, ERROR_CELLS)).encode()
 _NETWORKX_WEIGHT = rb"(?m)[ \t,;]\{('weight': [^,}]*)?\}$"
 
 

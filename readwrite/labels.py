@@ -49,8 +49,9 @@ def number_objects(columns: Sequence[Sequence[Hashable]]) -> Numbered:
 
 def as_meant(cells: pl.Series) -> pl.Series:
     """Ints if all are, also as 12.0 or 1.2E+01, but not as 007. Else text, with its accents and spaces in one form."""
-    if cells.str.contains(rf"^{INT}(\.0+)?$").all():
-        return cells.str.replace(r"\.0+$", "").cast(pl.Int64)
+    digits = cells.str.normalize("NFKC")
+    if digits.str.contains(rf"^{INT}(\.0+)?$").all():
+        return digits.str.replace(r"\.0+$", "").cast(pl.Int64)
     if cells.str.contains(rf"^({INT}|\d(\.\d+)?[eE]\+\d\d)$").all():
         numbers = cells.cast(pl.Float64)
         if ((numbers % 1 == 0) & (numbers.abs() < 1e11)).all():  # spreadsheets round longer ones

@@ -17,7 +17,8 @@ from hypertempo.core.records import Attributes, Window
 Columns = str | Sequence[str] | None
 Roles = dict[str, int]  # the position of the column that has each role
 
-MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N"]
+ERROR_CELLS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]  # a spreadsheet's failed formulas
+MISSING = ["NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N", *ERROR_CELLS]
 TRUE, FALSE = {"1", "1.0", "true", "t", "yes", "y"}, {"0", "0.0", "false", "f", "no", "n"}
 DATES = {"day", "clock", "moment"}
 NUMBERS = {"whole", "fraction", "unix"}

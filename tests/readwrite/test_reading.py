@@ -123,6 +123,7 @@ def test_what_is_merged_is_counted(read_text, spells):
         ("t,i,j\n0,1.1,1.10\n20,1e5,1.1", ("1.1", "1.10", "1e5")),
         ("#a,#b,0\n#b,#c,20\n#b,#c,40", ("#a", "#b", "#c")),
         ("0,Zo\u00eb,A\n20,Zoe\u0308,A", ("A", "Zo\u00eb")),
+        ("t,i,j\n0,\uff11,2\n20,1,2", (1, 2)),
         ("0,'=a,b\n20,b,c", ("'=a", "b", "c")),
     ],
 )
@@ -144,7 +145,8 @@ def test_labels_that_look_like_slips_are_pointed_out(read_text):
         ("0,a\n20,a,b\n40,a,b\n60,a,b", "line 1: a node is missing"),
         ("0 1 2\n20 1 2\n40 1 3\n60 1", "line 4: this row does not have the 3 cells"),
         ("t,i,j\n0,1,2\n20,5,1,3\n40,1,2", "line 3: this row"),
-        ("t,i,j\n0,1,2\n#DIV/0!,1,3\n40,1,2", "line 3: '#DIV/0!'"),
+        ("t,i,j\n0,1,2\n#DIV/0!,1,3\n40,1,2", "line 3: the time is missing"),
+        ("t,i,j\n0,1,2\n20,#REF!,3\n40,1,2", "line 3: a node is missing"),
         ("t,i,j\n0,1,2\ninf,1,3\n40,1,2", "line 3: the time is missing or infinite"),
         ('t,i,j\n0,"a,b\n20,a,b\n40,a,b', "line 2: a quote"),
         ("start,end,i,j\n0,5,a,b\n9,7,a,b", "line 3: the contact ends before it starts"),
