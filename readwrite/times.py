@@ -1,7 +1,6 @@
 """Stage 4: times as people write them: numbers in any convention, dates and times of day."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
@@ -14,7 +13,7 @@ DAY = 86_400
 SERIAL_1970 = 25_569  # spreadsheets count days from 30 December 1899
 ISO_LENGTH = len("2019-06-13 11:55:00")
 BLOCK_ROWS = 2**16  # the parts of a date take much more memory than its text
-_DAY_FORMATS = ["%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%d-%b-%y", "%b-%d-%Y", "%B-%d-%Y", "%Y-%m"]
+_DAY_FORMATS = ["%Y-%m-%d", "%d-%B-%Y", "%d-%B-%y", "%B-%d-%Y", "%Y-%m"]
 
 
 def has_directives(request: Request) -> bool:
@@ -131,15 +130,15 @@ def _moments(text: pl.Series, *, has_day: bool) -> pl.DataFrame:
         return parts.select(clock=pl.when(pl.col("day").is_null() & pl.col("hour").is_not_null()).then(clock))
     days, readings = parts["day"].drop_nulls().unique(), {}
     for name, order in {"the day first": "%d-%m", "the month first": "%m-%d"}.items():
-        midnights = pl.Series([_midnight(day, order) for day in days], dtype=pl.Float64)
+        midnights = _midnights(days, order)
         readings[name] = pl.when(hour <= 24).then(pl.col("day").replace_strict(days, midnights, default=np.nan) + clock)
     return parts.select(**readings).fill_nan(None)
 
 
-def _midnight(day: str, order: str) -> float | None:
-    if "." in day:
+def _midnights(days: pl.Series, order: str) -> pl.Series:
+    if days.str.contains(".", literal=True).all():
         order = "%d-%m"  # nobody writes month.day.year
-    for day_format in (*_DAY_FORMATS, f"{order}-%Y", f"{order}-%y"):
-        with suppress(ValueError):
-            return datetime.strptime(re.sub("[/., ]+", "-", day), day_format).replace(tzinfo=UTC).timestamp()
-    return None
+    dashed = pl.lit(days.str.replace_all("[/., ]+", "-"))
+    dates = [dashed.str.to_date(form, strict=False) for form in (*_DAY_FORMATS, f"{order}-%Y", f"{order}-%y")]
+    in_full = [pl.when(date.dt.year() >= 1000).then(date) for date in dates]  # Polars' %Y takes 19 as the year 19
+    return pl.select(pl.coalesce(in_full).dt.epoch("s").cast(pl.Float64)).to_series()

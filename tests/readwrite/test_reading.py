@@ -54,6 +54,8 @@ SAVED = {
     "day first": lines("{i};{j};{d:%d/%m/%Y %H:%M:%S}"),
     "month first": lines("{d:%m/%d/%y},{d:%I:%M:%S %p},{i},{j}", "Date,Time,From,To\n"),
     "dots": lines("{d:%d.%m.%Y %H:%M:%S};{i};{j}"),
+    "short year": lines("{d:%d-%b-%y %H:%M:%S},{i},{j}"),
+    "month name first": lines('"{d:%B %d, %Y %H:%M:%S}",{i},{j}'),
     "month name": lines("{d:%d %b %Y %H:%M:%S}\t{i}\t{j}"),
     "duration": lines("{i},{j},{t},20", "node_a,node_b,onset,duration\n"),
 }
@@ -87,6 +89,12 @@ def test_fractions_of_a_second_with_a_decimal_comma(read_text):
 def test_a_stray_first_row_moves_neither_the_step_nor_the_grid(read_text, spells):
     record = read_text("93 a c\n" + "".join(f"{t} a b\n" for t in range(100, 500, 20)))
     assert spells(record) == [(80, 100, "a", "c"), (100, 500, "a", "b")]
+
+
+def test_a_long_run_of_missing_dates(read_text, monkeypatch):
+    monkeypatch.setattr("hypertempo.readwrite.times.BLOCK_ROWS", 2)
+    text = "t,i,j\n01/06/2019,a,b\n02/06/2019,a,b\nNA,a,b\n,a,b\n13/06/2019,a,b"
+    assert read_text(text, skip_invalid=True).span == 13 * 86_400
 
 
 def test_days_whose_clocks_are_out_of_step(read_text):
