@@ -26,12 +26,34 @@ NEGLIGIBLE = 1e-290
 
 
 class Chain(NamedTuple):
-    """Bit b, in state s with k of the bits ``masks[b]`` set, flips at ``rates[b, k, s]``."""
+    """Bit b, in state s with k of the bits ``masks[b]`` set, flips at ``rates[b, k, s]``.
+
+    Where a count does not fix the rate, ``listed[b]`` holds it for every joint state, and `rates` only its mean.
+    """
 
     masks: IntArray
     rates: FloatArray
+    listed: FloatArray = np.empty((0, 0))
+
+    @classmethod
+    def of_listed(cls, masks: IntArray, listed: FloatArray) -> Chain:
+        states, rates = np.arange(listed.shape[1]), np.empty((len(masks), 2 * len(masks)))
+        for bit, mask in enumerate(masks):
+            case = 2 * np.bitwise_count(states & mask) + (states >> bit & 1)
+            total, count = (np.bincount(case, weights, rates.shape[1]) for weights in (listed[bit], None))
+            rates[bit] = total / np.maximum(count, 1)
+        return cls(masks, rates.reshape(len(masks), -1, 2), listed)
+
+    def without(self, held: BoolArray) -> Chain:
+        """The chain in which the bits that are `held` never flip."""
+        if not held.any():
+            return self
+        listed = self.listed * ~held[:, None] if len(self.listed) else self.listed
+        return Chain(self.masks, self.rates * ~held[:, None, None], listed)
 
     def flip_rates(self, bit: int, states: IntArray) -> FloatArray:
+        if len(self.listed):
+            return self.listed[bit, states]
         return self.rates[bit, np.bitwise_count(states & self.masks[bit]), (states >> bit) & 1]
 
     def generator(self) -> csr_array:
@@ -101,6 +123,13 @@ class _Halves:
         self.bits = len(chain.masks)
         self.high_masks = chain.masks >> (BLOCK_BITS + 1)
         self.parity = np.bitwise_count(np.arange(2 ** (self.bits - 1), dtype=np.int32)) & 1
+        self.inflows = []
+        if len(chain.listed):
+            halves = [2 * np.arange(len(self.parity)) + (self.parity ^ half) for half in (0, 1)]
+            rates = chain.generator().T.tocsr()
+            self.inflows = [rates[halves[half]][:, halves[1 - half]] for half in (0, 1)]
+            self.holding = [1 / np.maximum(-rates.diagonal()[states], NEGLIGIBLE) for states in halves]
+            return
         # The rates of a block of states, by parity, bit, that bit's state, and count of neighbours above the block.
         parity, bit, state, above, low = np.ogrid[:2, : self.bits, :2, : chain.rates.shape[1], : 2**BLOCK_BITS]
         low = 2 * low + (self.parity[low] ^ parity)
@@ -118,6 +147,8 @@ class _Halves:
 
     def balanced(self, half: int, other: FloatArray) -> FloatArray:
         """The law on `half` that balances the inflow from the `other` one."""
+        if self.inflows:
+            return self.holding[half] * (self.inflows[half] @ other)
         return self._gather(self.arriving, half, other, self.holding[half])
 
     def solve(self, activities: FloatArray, recurrent: BoolArray | None) -> FloatArray:
@@ -222,26 +253,27 @@ def _eliminate(matrix: FloatArray) -> FloatArray:
 
 def _recurrent_states(chain: Chain) -> BoolArray | None:
     """The states that the chain keeps returning to, or None if no rate is 0, so that all are."""
-    if (chain.rates > 0).all():
+    if (chain.listed if len(chain.listed) else chain.rates).all():
         return None
     size = 2 ** len(chain.masks)
     # Searching backward from each state not yet met, the last search starts in a closed class.
-    root = _search(*chain, np.zeros(size, bool), 0, size, True)
+    root = _search(chain, np.zeros(size, bool), 0, size, True)
     leads_there, recurrent = np.zeros((2, size), bool)
-    _search(*chain, leads_there, root, root + 1, True)
+    _search(chain, leads_there, root, root + 1, True)
     if not leads_there.all():
         stuck, other = (f"{state:0{len(chain.masks)}b}" for state in (leads_there.argmin(), root))
         raise HypertempoError(
             f"The chain has no single stationary law: with some rates 0, the state {stuck} of a component's links "
             f"never leads to {other}, nor the other way round. Give the links a small rate of flipping by themselves."
         )
-    _search(*chain, recurrent, root, root + 1, False)
+    _search(chain, recurrent, root, root + 1, False)
     return recurrent
 
 
 @kernel
-def _search(masks: IntArray, rates: FloatArray, met: BoolArray, first: int, stop: int, backward: bool) -> int:
+def _search(chain: Chain, met: BoolArray, first: int, stop: int, backward: bool) -> int:
     """Mark what the states from `first` to `stop` reach. Returns the last of them that was not yet marked."""
+    masks, rates, listed = chain
     stack, root = np.empty(len(met), np.int32), first
     for start in range(first, stop):
         if not met[start]:
@@ -252,7 +284,10 @@ def _search(masks: IntArray, rates: FloatArray, met: BoolArray, first: int, stop
                 for bit in range(len(masks)):
                     other = state ^ (1 << bit)
                     source = other if backward else state
-                    if not met[other] and rates[bit, _count_bits(state & masks[bit]), (source >> bit) & 1] > 0:
+                    if met[other]:
+                        continue
+                    rate = rates[bit, _count_bits(state & masks[bit]), (source >> bit) & 1]
+                    if (listed[bit, source] if len(listed) else rate) > 0:
                         stack[height], met[other] = other, True
                         height += 1
     return root

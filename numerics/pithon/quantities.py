@@ -1,52 +1,29 @@
-"""The activity, deactivation rate and duration of simplices, as numbers with errors."""
+"""The quantities of link models, as numbers with errors."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import sympy as sp
-from numpy.typing import ArrayLike
 
-from hypertempo import theory
-from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.checks import one_of, positive_number, whole_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.checks import is_finite, one_of
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.limits import check_time
-from hypertempo.core.link_models import LinkProcess, require_link_model
-from hypertempo.core.seeds import Seed, fix_seed
-from hypertempo.core.selection import Labels, Selection
-from hypertempo.core.threads import serial_blas
-from hypertempo.numerics.pithon.methods import METHODS, solve
-from hypertempo.numerics.pithon.request import Request, check_model
-from hypertempo.numerics.pithon.walks import MIN_POPULATIONS
+from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.selection import Labels, LinkSet, Selection, Wedges
+from hypertempo.numerics.pithon.questions import FLOWS, Options, Question
 
 if TYPE_CHECKING:
-    import polars as pl
+    from collections.abc import Iterable
 
-QUANTITIES = ("activity", "deactivation_rate", "duration")
-SMALLEST_ACTIVITY = 1e-280
-SECONDS_PER_POINT = 6e-3  # to set up one model of a curve
-SECONDS_PER_SQUARED_DIGIT = 6e-8
+    import polars as pl
 
 
 def activity(
-    model: LinkProcess,
-    simplex: Labels | None = None,
-    *,
-    order: int | None = None,
-    resolution: float | None = None,
-    alpha: ArrayLike | None = None,
-    sigma: ArrayLike | None = None,
-    rtol: float = 0.01,
-    digits: int | None = None,
-    method: str = "auto",
-    seed: Seed = 0,
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, **options: Any
 ) -> Estimate:
-    """The stationary probability that all links of a simplex are active. Exact, to within the error given.
+    """The probability that all links of a simplex are active. Exact, to within the error given.
 
     Parameters
     ----------
@@ -54,24 +31,28 @@ def activity(
     simplex : tuple of node labels, optional
     order : int, optional
         In place of `simplex`: the mean over all cliques of ``order + 1`` nodes.
+    t : float or array, optional
+        The time, under a rhythm or presence. By default, the mean over a period; presence has none.
     resolution : float, optional
-        As seen through windows of this width, in which a link counts if it is active at any moment.
+        As seen through a window of this width from `t` on, in which a link counts if it is active at any moment.
     alpha, sigma : array, optional
-        Values in place of the model's own. They broadcast, and the result has their shape.
+        Values for all links in place of the model's own. They broadcast with `t`, and the result has that shape.
     rtol : float
-        The relative standard error at which backward walks stop. An exact method gives about 1e-12.
+        The relative standard error at which walks and simulations stop, by default 0.01. An exact method gives
+        about 1e-11.
     digits : int, optional
         Evaluate the exact solution to this many digits, as a ``sympy.Float``. For small or symmetric graphs.
-    method : {"auto", "moments", "states", "walks"}
+    method : {"auto", "moments", "states", "walks", "simulation"}
         The moment equations and the chain over all states are exact. "auto" takes one of them if it needs
-        only a few seconds, or less time than walks would. The choice depends on the request alone.
+        only a few seconds, or less time than walks would. It simulates only where no other method reaches.
+        The choice depends on the request alone.
     seed : int
-        For walks. The result does not depend on the number of cores.
+        For walks and simulations. The result does not depend on the number of cores.
 
     Returns
     -------
     Estimate
-        `error` is a standard error for walks, and a bound for the other methods.
+        `error` is a standard error for walks and simulations, and a bound for the other methods.
 
     Examples
     --------
@@ -81,26 +62,15 @@ def activity(
     >>> numerics.activity(model, order=2, sigma=[0, 0.5, 0.9]).value.round(4)
     array([0.027 , 0.104 , 0.2435])
     """
-    options = _Options("activity", resolution, rtol, method, seed)
-    return options.estimate(model, simplex, order, alpha, sigma, digits)
+    return Options(**options).estimate(model, Question.of("activity", simplex, order))
 
 
 def deactivation_rate(
-    model: LinkProcess,
-    simplex: Labels | None = None,
-    *,
-    order: int | None = None,
-    resolution: float | None = None,
-    alpha: ArrayLike | None = None,
-    sigma: ArrayLike | None = None,
-    rtol: float = 0.01,
-    digits: int | None = None,
-    method: str = "auto",
-    seed: Seed = 0,
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, **options: Any
 ) -> Estimate:
-    """The rate at which an active simplex loses a link: the reciprocal of `duration`. Exact.
+    """The rate at which an active simplex loses a link: the reciprocal of `duration`.
 
-    The parameters are those of `activity`.
+    The parameters and the result are those of `activity`.
 
     Examples
     --------
@@ -108,28 +78,17 @@ def deactivation_rate(
     >>> print(f"{numerics.deactivation_rate(model, order=2):.6f}")
     0.025000
     """
-    options = _Options("deactivation_rate", resolution, rtol, method, seed)
-    return options.estimate(model, simplex, order, alpha, sigma, digits)
+    return Options(**options).estimate(model, Question.of("deactivation_rate", simplex, order))
 
 
 def duration(
-    model: LinkProcess,
-    simplex: Labels | None = None,
-    *,
-    order: int | None = None,
-    resolution: float | None = None,
-    alpha: ArrayLike | None = None,
-    sigma: ArrayLike | None = None,
-    rtol: float = 0.01,
-    digits: int | None = None,
-    method: str = "auto",
-    seed: Seed = 0,
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, **options: Any
 ) -> Estimate:
-    """The mean length of an interaction: active time over the number of interactions. Exact.
+    """The mean length of an interaction: `activity` over `dissolution_rate`, at `t` or both as means over time.
 
     An order pools the interactions of all its simplices, as `measure.duration` does. Through windows, an
-    interaction is a run of consecutive active windows. Under a `LinkModel`, a simplex that is never active has
-    the duration NaN, and one that stays active has infinity. The parameters are those of `activity`.
+    interaction is a run of consecutive active windows. A simplex that is never active has the duration NaN, and one
+    that stays active has infinity. The parameters and the result are those of `activity`.
 
     Examples
     --------
@@ -137,23 +96,160 @@ def duration(
     >>> print(f"{numerics.duration(model, order=1):.6f}")
     72.000000
     """
-    options = _Options("duration", resolution, rtol, method, seed)
-    return options.estimate(model, simplex, order, alpha, sigma, digits)
+    return Options(**options).estimate(model, Question.of("duration", simplex, order))
 
 
-def per_simplex(
-    model: LinkProcess,
-    quantity: str = "activity",
-    *,
-    order: int,
-    resolution: float | None = None,
-    rtol: float = 0.01,
-    method: str = "auto",
-    seed: Seed = 0,
-) -> pl.DataFrame:
-    """The "activity", "deactivation_rate" or "duration" of every simplex of an order, one to a row.
+def dissolution_rate(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, **options: Any
+) -> Estimate:
+    """How many interactions of a simplex end in a unit of time, apart from those that a node ends by leaving.
 
-    The options are those of `activity`, and `rtol` holds for each row.
+    The parameters and the result are those of `activity`.
+
+    Examples
+    --------
+    >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
+    >>> print(f"{numerics.dissolution_rate(model, order=2):.6f}")
+    0.002600
+    """
+    return Options(**options).estimate(model, Question.of("dissolution_rate", simplex, order))
+
+
+def formation_rate(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, **options: Any
+) -> Estimate:
+    """How many interactions of a simplex begin in a unit of time: `dissolution_rate` plus the rise of `activity`.
+
+    The parameters and the result are those of `activity`.
+
+    Examples
+    --------
+    >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
+    >>> print(f"{numerics.formation_rate(model, order=2):.6f}")
+    0.002600
+    """
+    return Options(**options).estimate(model, Question.of("formation_rate", simplex, order))
+
+
+def mean_gap(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, **options: Any
+) -> Estimate:
+    """The mean time from one interaction of a simplex to the next: ``(1 - activity) / dissolution_rate``.
+
+    The parameters and the result are those of `activity`.
+
+    Examples
+    --------
+    >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
+    >>> print(f"{numerics.mean_gap(model, order=1):.6f}")
+    168.000000
+    """
+    return Options(**options).estimate(model, Question.of("mean_gap", simplex, order))
+
+
+def active_links(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, **options: Any
+) -> Estimate:
+    """The probability that exactly j of a simplex's links are active, for j from 0 to all of them.
+
+    The parameters are those of `activity`. The last axis of the result is j.
+
+    Examples
+    --------
+    >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
+    >>> numerics.active_links(model, order=2).value.round(3)
+    array([0.476, 0.252, 0.168, 0.104])
+    """
+    return Options(**options).estimate(model, Question.of("active_links", simplex, order))
+
+
+def duration_survival(
+    model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, time: float, **options: Any
+) -> Estimate:
+    """The probability that an interaction lasts longer than `time`. With `t`, one that begins then.
+
+    The other parameters and the result are those of `activity`. The method is "states" or "simulation".
+
+    Examples
+    --------
+    >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
+    >>> print(f"{numerics.duration_survival(model, order=2, time=40):.6f}")
+    0.367879
+    """
+    selection, time = Selection.of(simplex, order), _length("time", time)
+    question = Question("duration_survival", selection, {**selection.arguments, "time": time}, span=time)
+    return Options(**options).estimate(model, question)
+
+
+def moment(model: LinkProcess, links: Iterable[Labels], **options: Any) -> Estimate:
+    """The probability that all of `links`, which are any pairs of linked nodes, are active.
+
+    The options and the result are those of `activity`.
+
+    Examples
+    --------
+    >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
+    >>> print(f"{numerics.moment(model, [(0, 1), (1, 2)]):.6f}")
+    0.160000
+    """
+    selection = LinkSet.of_links(links)
+    pairs = [(selection.labels[u], selection.labels[v]) for u, v in selection.pairs]
+    return Options(**options).estimate(model, Question("moment", selection, {"links": pairs}))
+
+
+def wedge_activity(model: LinkProcess, **options: Any) -> Estimate:
+    """The probability that two adjacent links are both active, as a mean over all such pairs.
+
+    The options and the result are those of `activity`.
+
+    Examples
+    --------
+    >>> print(f"{numerics.wedge_activity(ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)):.6f}")
+    0.160000
+    """
+    return Options(**options).estimate(model, Question("wedge_activity", Wedges(), {}))
+
+
+def covariance(model: LinkProcess, simplex: Labels, other: Labels, *, lag: float = 0, **options: Any) -> Estimate:
+    """The covariance of the state of `simplex` at `t` with that of `other` a time `lag` later.
+
+    Without `t` it is taken over all times, as `measure.covariance` takes it, so a rhythm adds to it. The options and
+    the result are those of `activity`, but a covariance near 0 meets `rtol` only relative to the activities.
+
+    Examples
+    --------
+    >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
+    >>> print(f"{numerics.covariance(model, (0, 1), (1, 2)):.6f}")
+    0.070000
+    """
+    first, second, lag = Selection.of(simplex, None), Selection.of(other, None), _length("lag", lag)
+    question = Question("covariance", first, {"lag": lag}, second, lag)
+    return Options(**options).estimate(model, question)
+
+
+def windowed_activity(model: LinkProcess, link: Labels | None = None, *, resolution: float, **options: Any) -> Estimate:
+    """The probability that a link is active at some time in a window. By default, the mean over all links.
+
+    This is `activity` with `resolution`.
+
+    Examples
+    --------
+    >>> model = ht.Pithon(nx.path_graph(2), alpha=0.5, tau=1, sigma=0)
+    >>> print(f"{numerics.windowed_activity(model, resolution=1):.6f}")  # 1 - exp(-1) / 2
+    0.816060
+    """
+    selection = Selection(order=1) if link is None else Selection.of_link(link)
+    return activity(model, **selection.arguments, resolution=resolution, **options)
+
+
+def per_simplex(model: LinkProcess, quantity: str = "activity", *, order: int, **options: Any) -> pl.DataFrame:
+    """A quantity of every simplex of an order, one to a row.
+
+    Parameters
+    ----------
+    model, order, **options
+        As for `activity`, with one number for `t`. `rtol` holds for each row.
+    quantity : {"activity", "deactivation_rate", "duration", "dissolution_rate", "formation_rate", "mean_gap"}
 
     Returns
     -------
@@ -170,73 +266,18 @@ def per_simplex(
 
     from hypertempo.measure.listing import node_columns
 
-    options = _Options(one_of("quantity", quantity, QUANTITIES), resolution, rtol, method, seed)
-    check_model(model)
-    selection = Selection.of(None, order)
-    simplices = selection.members(model.network)
-    value, error, name = options.numbers([model], model.representatives(selection), pooled=False)
-    columns = {quantity: np.resize(value, len(simplices)), f"{quantity}_error": np.resize(error, len(simplices))}
-    return pl.DataFrame(node_columns(model.network.nodes, simplices) | columns).with_columns(method=pl.lit(name))
+    quantity = one_of("quantity", quantity, ("activity", "deactivation_rate", "duration", *FLOWS))
+    if "digits" in options or any(np.ndim(options.get(name)) for name in ("t", "alpha", "sigma")):
+        raise HypertempoError("per_simplex gives one float for each simplex, so it takes no digits= and no arrays.")
+    question = replace(Question.of(quantity, None, order), pooled=False)
+    found = Options(**options).estimate(model, question)
+    simplices = question.selection.members(model.network)
+    value, error = (np.resize(x, len(simplices)) for x in (found.value, found.error))
+    columns = node_columns(model.network.nodes, simplices) | {quantity: value, f"{quantity}_error": error}
+    return pl.DataFrame(columns).with_columns(method=pl.lit(found.method))
 
 
-@dataclass(frozen=True)
-class _Options:
-    quantity: str
-    resolution: float | None
-    rtol: float
-    method: str
-    seed: Seed
-
-    def estimate(self, model: Any, simplex: Any, order: Any, alpha: Any, sigma: Any, digits: int | None) -> Estimate:
-        selection = Selection.of(simplex, order)
-        models, shape = _points(model, {"alpha": alpha, "sigma": sigma})
-        if digits is None:
-            value, error, name = self.numbers(models, models[0].representatives(selection), pooled=True)
-        else:
-            value, error, name = self._digits(models, selection, whole_number("digits", digits))
-        shaped: list[Any] = [x.reshape(shape) if shape else x.item() for x in (value, error)]
-        return Estimate(shaped[0], shaped[1], name, dof=MIN_POPULATIONS - 1 if name == METHODS["walks"] else math.inf)
-
-    def numbers(self, models: list[Any], simplices: IntArray, *, pooled: bool) -> tuple[FloatArray, FloatArray, str]:
-        resolution = None if self.resolution is None else positive_number("resolution", self.resolution)
-        rtol, endings = max(positive_number("rtol", self.rtol), 1e-16), self.quantity != "activity"
-        request = Request(simplices, pooled, endings, resolution, rtol, fix_seed(self.seed))
-        with serial_blas():
-            answer, name = solve(models, request, one_of("method", self.method, ["auto", *METHODS]))
-        if models[0].linear_form is not None and not answer.activity.min() > SMALLEST_ACTIVITY:
-            raise LimitError(
-                f"The activity is below {SMALLEST_ACTIVITY:g}, the limit of floating point here. "
-                "Use digits=, a lower order or a larger alpha."
-            )
-        if self.quantity == "duration":
-            with np.errstate(divide="ignore", invalid="ignore"):
-                return 1 / answer.rate, answer.rate_error / answer.rate / answer.rate, name
-        return (answer.rate, answer.rate_error, name) if endings else (answer.activity, answer.activity_error, name)
-
-    def _digits(self, models: list[Any], selection: Selection, digits: int) -> tuple[Any, Any, str]:
-        if self.resolution is not None or self.method != "auto":
-            raise HypertempoError("digits= evaluates the exact solution in continuous time. Drop resolution=, method=.")
-        check_time(SECONDS_PER_SQUARED_DIGIT * digits**2, f"Finding {digits:,} digits", "Ask for fewer.")
-        formula = getattr(theory, self.quantity)
-        value = np.array([sp.N(formula(model, **selection.arguments), digits) for model in models], object)
-        return value, value * sp.Float(10) ** (1 - digits), f"exact, to {digits} digits"
-
-
-def _points(model: Any, curves: dict[str, Any]) -> tuple[list[LinkProcess], tuple[int, ...]]:
-    """The model at each point of the curves that were given, and their common shape."""
-    curves = {name: values for name, values in curves.items() if values is not None}
-    require_link_model(model)
-    if not curves:
-        check_model(model)
-        return [model], ()
-    try:
-        points = np.broadcast(*curves.values())
-    except ValueError as error:
-        raise HypertempoError(f"alpha and sigma must be numbers, or arrays that broadcast: {error}") from error
-    if not points.size:
-        raise HypertempoError("A curve needs at least one point.")
-    check_time(SECONDS_PER_POINT * points.size, f"A curve of {points.size:,} points", "Use fewer.")
-    models = [model.at(**dict(zip(curves, point, strict=True))) for point in points]
-    for point in models:
-        check_model(point)
-    return models, points.shape
+def _length(name: str, value: Any) -> float:
+    if not (is_finite(value) and value >= 0):
+        raise HypertempoError(f"{name} must be a finite number, 0 or more, not {value!r}.")
+    return float(value)

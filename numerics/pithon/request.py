@@ -16,30 +16,77 @@ ROUNDING = 4 * float(np.finfo(float).eps)
 class Request(NamedTuple):
     """Which numbers are wanted.
 
-    `simplices` holds rows of node numbers. They are `pooled` into one answer, or answered one by one.
-    `endings` asks for the deactivation rate as well as the activity.
+    Attributes
+    ----------
+    simplices, pattern : arrays
+        Rows of node numbers, and the two columns that each link of a set joins.
+    pooled : bool
+        One answer for all rows, or one for each.
+    flow : {None, "endings", "beginnings", "survivors"}
+        What is counted for each unit of time. Survivors are the beginnings that last for `span`.
+    times : array or None
+        None asks for the mean over time.
+    later : int
+        The last `later` links of a set are looked at `span` after the others.
+    product : bool
+        Whether `rtol` is meant for the flow itself, and not for its ratio to the activity.
     """
 
     simplices: IntArray
+    pattern: IntArray
     pooled: bool
-    endings: bool
     resolution: float | None
     rtol: float
     seed: int
+    times: FloatArray | None = None
+    flow: str | None = None
+    span: float = 0.0
+    later: int = 0
+    product: bool = False
 
     @property
     def n_links(self) -> int:
-        """The number of links in one simplex."""
-        return self.simplices.shape[1] * (self.simplices.shape[1] - 1) // 2
+        """The number of links in one set."""
+        return len(self.pattern)
+
+    @property
+    def endings(self) -> bool:
+        return self.flow == "endings"
+
+    @property
+    def largest_set(self) -> int:
+        """The most links in a moment that the answer needs."""
+        return self.n_links + (self.flow is not None)
+
+    @property
+    def offsets(self) -> list[float]:
+        """The later moments that an answer depends on, counted from its own."""
+        if self.resolution:
+            return [self.resolution, 2 * self.resolution][: 1 + self.endings]
+        return [self.span] if self.span else []
+
+    def links(self, network: Network) -> IntArray:
+        """The link numbers of each set."""
+        return network.find_links(*(self.simplices[:, column] for column in self.pattern.T))
 
 
 class Answer(NamedTuple):
-    """Arrays with a row for each parameter point and a column for each simplex, or one column if pooled."""
+    """Arrays with a row for each point or time, and a column for each simplex, or one column if pooled.
+
+    The flow is ``activity * rate``. For survivors, `activity` holds all beginnings. For beginnings, only the product
+    has a meaning.
+    """
 
     activity: FloatArray
     activity_error: FloatArray
     rate: FloatArray
     rate_error: FloatArray
+
+    @classmethod
+    def of_flow(cls, activity: FloatArray, error: FloatArray, flow: FloatArray, flow_error: FloatArray) -> "Answer":
+        with np.errstate(invalid="ignore", divide="ignore"):
+            rate = flow / activity
+            return cls(activity, error, rate, (flow_error + rate * error) / activity)
 
     def pooled(self, counts: FloatArray) -> "Answer":
         """The mean over columns that stand for `counts` simplices each. Errors add, as bounds do."""
@@ -59,12 +106,37 @@ def check_model(model: Any) -> None:
     require_numbers(model.unset)
 
 
-def components(network: Network, simplices: IntArray) -> Iterator[tuple[IntArray, IntArray, IntArray]]:
-    """For each component that holds simplices: their rows, its links, and their links' places among those."""
-    component, links = network.link_component, network.links_of(simplices)
+def components(network: Network, request: Request) -> Iterator[tuple[IntArray, IntArray, IntArray]]:
+    """For each component that holds sets: their rows, its links, and their links' places among those."""
+    links = request.links(network)
+    component = _joined_components(network, links)
     members = _grouped(component)
     for number, rows in _grouped(component[links[:, 0]]).items():
         yield rows, members[number], np.searchsorted(members[number], links[rows])
+
+
+def component_sizes(network: Network, request: Request) -> tuple[IntArray, IntArray]:
+    """The number of links, and of sets, in each of `components`. A complete graph is not listed for this."""
+    if network.is_complete:
+        return np.array([network.n_links], object), np.array([len(request.simplices)])
+    # Only a single set can span components, so of many the first links are enough.
+    links = (request._replace(pattern=request.pattern[:1]) if len(request.simplices) > 1 else request).links(network)
+    component = _joined_components(network, links)
+    sets = np.bincount(component[links[:, 0]])
+    return np.bincount(component)[np.flatnonzero(sets)], sets[sets > 0]
+
+
+def spans_components(network: Network, request: Request) -> bool:
+    if network.is_complete or len(request.simplices) > 1:
+        return False
+    return len(set(network.component[request.simplices[0]])) > 1
+
+
+def _joined_components(network: Network, links: IntArray) -> IntArray:
+    """Each link's component. Those that the first set of `links` spans count as one."""
+    component = network.link_component
+    spanned = component[links[0]]
+    return np.where(np.isin(component, spanned), spanned[0], component)
 
 
 def _grouped(keys: IntArray) -> dict[int, IntArray]:

@@ -1,30 +1,44 @@
 """The chain over all 2^L states of the links, for `Pithon` and for any `LinkModel`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, eye_array
-from scipy.special import gammaln
 
-from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.jit import kernel, trailing_zeros
 from hypertempo.core.limits import allowed_bytes, check_memory, check_size, check_time
 from hypertempo.core.link_models import LinkProcess
+from hypertempo.core.link_states import LinkStates, flip_rate, link_states
 from hypertempo.core.threads import serial_blas
 from hypertempo.numerics.pithon.hypercube import ELIMINATED_BITS, Chain, solve_chain
-from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, check_model, components
+from hypertempo.numerics.pithon.request import Answer, Request, check_model, component_sizes, components
+from hypertempo.numerics.pithon.timeline import Gains, Timeline, checked_times, is_timed, series_terms
 
 MAX_BITS = 30  # states are numbered in 32 bits
 BYTES_PER_STATE = 70
 SECONDS_PER_STATE = 2e-6
-REMEDY = "Use numerics.activity or numerics.duration, which need no list of states for Pithon, or sim.statistics."
+REMEDY = "Use numerics.activity or numerics.duration, which need no list of states, or sim.statistics."
 
 
-def generator(model: LinkProcess) -> csr_array:
+def generator(model: LinkProcess, *, t: float | None = None) -> csr_array:
     """The transition-rate matrix Q over all 2^L states (the PITHON paper's Eq. 11). Exact.
 
-    The state with the bit string `s`, in the order of ``model.links``, has the number ``int(s, 2)``.
+    Parameters
+    ----------
+    model : Pithon or LinkModel
+    t : float, optional
+        The time, which a rhythm or presence needs. A link of an absent node never flips.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        The state with the bit string `s`, in the order of ``model.links``, has the number ``int(s, 2)``.
 
     Examples
     --------
@@ -32,16 +46,31 @@ def generator(model: LinkProcess) -> csr_array:
     array([[-0.25,  0.25],
            [ 1.  , -1.  ]])
     """
-    size = _checked_links(model)
-    check_memory(32 * size * 2**size, f"The generator of {size} links", REMEDY)
-    return _chain(model, np.arange(size)).generator()
+    links = _checked_links(model)
+    check_memory(32 * len(links) * 2 ** len(links), f"The generator of {len(links)} links", REMEDY)
+    if np.ndim(t) or (t is None and is_timed(model)):
+        raise HypertempoError("Under a rhythm or presence Q changes in time. Give one time, as in t=0.")
+    timeline = Timeline(model, links, checked_times(model, t))
+    now = timeline.times[0]
+    return _chain(model, links, timeline.peak * timeline.level(now)).without(timeline.absent(now)[::-1]).generator()
 
 
-def stationary(model: LinkProcess) -> FloatArray:
+def stationary(model: LinkProcess, *, t: ArrayLike | None = None) -> FloatArray:
     """The probability of each of the 2^L states, numbered as in `generator`. Exact.
 
-    Each entry has about ten correct digits, however small it is. A `LinkModel` may have states that it leaves
-    for good, which get 0. One whose long-run law depends on where it starts is refused.
+    A `LinkModel` may have states that it leaves for good, which get 0. One whose long-run law depends on where it
+    starts is refused.
+
+    Parameters
+    ----------
+    model : Pithon or LinkModel
+    t : float or array, optional
+        The time, under a rhythm or presence. By default, the mean over a period.
+
+    Returns
+    -------
+    array
+        The last axis is the state. Each entry has about ten correct digits, however small it is.
 
     Examples
     --------
@@ -49,106 +78,202 @@ def stationary(model: LinkProcess) -> FloatArray:
     >>> print(f"{numerics.stationary(model)[0b111]:.10f}")
     0.1040000000
     """
-    size = _checked_links(model)
-    component, law = model.network.link_component, np.ones((1,) * size)
+    links, times = _checked_links(model), checked_times(model, t)
+    if is_timed(model):
+        states = States(model, links)
+        seconds = series_terms(model, times, [], states.fastest) * states.seconds
+        check_time(seconds, f"Following the states of {len(links)} links in time", REMEDY)
+        check_memory(_state_bytes(model, evolves=True) * 2 ** len(links), f"The states of {len(links)} links", REMEDY)
+        with serial_blas():
+            return Timeline(model, links, times).observe(states, lambda law, _: law, [])[0].reshape(*np.shape(t), -1)
+    component, law = model.network.link_component, np.ones((1,) * len(links))
     for number in np.unique(component):  # components are independent
         with serial_blas():
-            part = solve_chain(_chain(model, np.flatnonzero(component == number)), checked=model.linear_form is None)
-        law = law * part[0].reshape(np.where(component == number, 2, 1))
-    return law.ravel()
+            part = States(model, np.flatnonzero(component == number)).steady()[0]
+        law = law * part.reshape(np.where(component == number, 2, 1))
+    return law.ravel() if t is None else np.tile(law.ravel(), (*np.shape(t), 1))
 
 
-def _checked_links(model: Any) -> int:
-    """The number of links, if their joint states fit in the budget."""
+def _checked_links(model: Any) -> IntArray:
+    """All link numbers, if the joint states fit in the budget."""
     check_model(model)
     links = model.network.n_links
     check_size(links, MAX_BITS, "The number of links whose joint states are listed", REMEDY)
     job = f"Solving for the 2^{links} states of {links} links"
-    check_time(SECONDS_PER_STATE * 2**links, job, REMEDY)
-    check_memory(BYTES_PER_STATE * 2**links, job, REMEDY)
-    return links
+    check_time(_steady_seconds(model, np.array(links)), job, REMEDY)
+    check_memory(_state_bytes(model, evolves=False) * 2**links, job, REMEDY)
+    return np.arange(links)
 
 
-def _chain(model: LinkProcess, links: IntArray) -> Chain:
-    """The chain of some whole components. The first of `links` is the highest bit."""
-    network, (offsets, rates, *_) = model.network, model.rate_table
-    bit = {link: b for b, link in enumerate(links[::-1].tolist())}
+def _state_bytes(model: LinkProcess, *, evolves: bool) -> int:
+    """Q is stored where rates are listed or a law is evolved, and under a rhythm twice."""
+    stores = evolves or not model.rate_table.by_count
+    return BYTES_PER_STATE * (1 + 12 * stores + 20 * (model.rhythm is not None))
+
+
+def _steady_seconds(model: LinkProcess, links: IntArray) -> Any:
+    each = SECONDS_PER_STATE * (1 if model.rate_table.by_count else 10)
+    return 1e-3 + np.where(links > ELIMINATED_BITS, 0.02 + each * 2.0**links, 2e-10 * 8.0**links)
+
+
+def _product_seconds(links: Any, columns: int = 1) -> Any:
+    return 3e-5 + 1.5e-9 * (links + 8) * 2.0**links * columns
+
+
+def _chain(model: LinkProcess, links: IntArray, rhythm: float) -> Chain:
+    """The chain of some whole components, while r has the value `rhythm`. The first of `links` is the highest bit."""
+    network, table, by_bit = model.network, model.rate_table, links[::-1].copy()
+    bit = {link: b for b, link in enumerate(by_bit.tolist())}
     masks = np.array([sum(1 << bit[other] for other in network.adjacent_links(link)) for link in bit])
-    degrees = network.link_degree[links[::-1], None]
-    return Chain(masks, rates[offsets[links[::-1], None] + np.minimum(np.arange(degrees.max() + 1), degrees)])
+    if table.by_count:
+        degrees = network.link_degree[by_bit, None]
+        return Chain(
+            masks, table.rates[table.offsets[by_bit, None] + np.minimum(np.arange(degrees.max() + 1), degrees)]
+        )
+    listed = np.empty((len(links), 2 ** len(links)))
+    _list_rates(link_states(model, np.zeros(network.n_links, np.uint8)), by_bit, float(rhythm), listed)
+    return Chain.of_listed(masks, listed)
 
 
-def state_seconds(models: Sequence[LinkProcess], request: Request) -> float:
+@kernel
+def _list_rates(states: LinkStates, links: IntArray, rhythm: float, listed: FloatArray) -> None:
+    """Visit the joint states in the order of the Gray code, in which one link flips at a time."""
+    for step in range(listed.shape[1]):
+        if step:
+            link = links[trailing_zeros(step)]
+            states.state[link] ^= 1
+            for node in states.ends[link]:
+                states.degree[node] += 1 if states.state[link] else -1
+        for bit in range(len(links)):
+            listed[bit, step ^ (step >> 1)] = flip_rate(states, links[bit], rhythm)
+
+
+class States:
+    """The law of the joint states of some whole components, as a `timeline.System`."""
+
+    def __init__(self, model: LinkProcess, links: IntArray) -> None:
+        self.bits, self.seconds, self._linear = len(links), _product_seconds(len(links)), model.linear_form is not None
+        rhythms = [1.0] if model.rhythm is None else [0.0, model.rhythm.extremes[1][1]]
+        self._chains = [_chain(model, links, rhythm) for rhythm in rhythms]
+
+    @cached_property
+    def numbers(self) -> IntArray:
+        return np.arange(2**self.bits, dtype=np.int32)
+
+    @cached_property
+    def fastest(self) -> float:
+        leaving = [sum(chain.flip_rates(bit, self.numbers) for bit in range(self.bits)) for chain in self._chains]
+        return 1.02 * float(np.max(leaving))
+
+    def steady(self) -> tuple[FloatArray, float]:
+        return solve_chain(self._chains[0], checked=not self._linear)
+
+    def extremes(self) -> list[FloatArray]:
+        return [1.0 * (self.numbers == state) for state in (0, 2**self.bits - 1)]
+
+    def held(self, x: FloatArray, absent: BoolArray) -> FloatArray:
+        result = np.zeros_like(x)
+        np.add.at(result, self.numbers & ~int(np.sum(1 << np.flatnonzero(absent[::-1]))), x)
+        return result
+
+    def gains(self, absent: BoolArray) -> Gains:
+        shift = self.fastest * eye_array(2**self.bits)
+        matrices = [(shift + chain.without(absent[::-1]).generator().T).tocsr() for chain in self._chains]
+        if len(matrices) == 1:
+            return lambda x, _: matrices[0] @ x
+        return lambda x, driven: matrices[0] @ (x - driven) + matrices[1] @ driven
+
+    def flip_rates(self, bit: int, states: IntArray, level: float) -> FloatArray:
+        """While r is at the share `level` of its peak."""
+        if len(self._chains) == 1:
+            return self._chains[0].flip_rates(bit, states)
+        low, high = (chain.flip_rates(bit, states) for chain in self._chains)
+        return (1 - level) * low + level * high
+
+    def with_all(self, bits: IntArray) -> BoolArray:
+        mask = int(np.sum(1 << bits))
+        return self.numbers & mask == mask
+
+
+def state_seconds(model: LinkProcess, request: Request) -> float:
     """A rough forecast of the time that `solve_states` takes. Infinite if the states do not fit in memory."""
-    network = models[0].network
-    if network.is_complete and network.n_links > MAX_BITS:
+    links, counts = component_sizes(model.network, request)
+    sights = request.n_links if request.resolution else 0
+    bits, evolves = int(links.max()) + sights, is_timed(model) or bool(request.offsets)
+    if bits > MAX_BITS or _state_bytes(model, evolves=evolves) * 2**bits > allowed_bytes():
         return math.inf
-    component = network.link_component
-    counts = np.bincount(component[network.links_of(request.simplices[:, :2])[:, 0]])
-    links, counts = np.bincount(component)[np.flatnonzero(counts)], counts[counts > 0]
-    bits = int(links.max()) + (request.n_links if request.resolution else 0)
-    bytes_each = BYTES_PER_STATE * (10 if request.resolution else 1)  # windows store Q
-    if bits > MAX_BITS or bytes_each * 2**bits > allowed_bytes():
-        return math.inf
-    seconds = 1e-3 + np.where(links > ELIMINATED_BITS, 0.02 + SECONDS_PER_STATE * 2.0**links, 2e-10 * 8.0**links)
-    if request.resolution:
-        fastest = max(model.rate_table.rates.max() for model in models)
-        steps = (1 + request.endings) * (30 + 2 * links * fastest * request.resolution)
-        seconds += counts * steps * (2e-5 + 1e-9 * (links + 8) * 2.0 ** (links + request.n_links))
-    return float(len(models) * seconds.sum())
+    links = links.astype(int)
+    seconds = _steady_seconds(model, links)
+    if evolves:
+        rule = model.voter_rule
+        fastest = links.max() * (model.rate_table.rates.max() if rule is None else rule.floats.rate.max())
+        own = series_terms(model, request.times, [], fastest)
+        later = series_terms(model, request.times, request.offsets, fastest) - own
+        seconds += own * _product_seconds(links) + later * counts * _product_seconds(links, 2**sights)
+    return float(seconds.sum())
 
 
-def solve_states(models: Sequence[LinkProcess], request: Request) -> Answer:
-    """The answer for each simplex and model, from the stationary law of the simplex's component."""
-    job = f"Solving over all states of a network of {models[0].network.n_links:,} links"
-    check_time(state_seconds(models, request), job, "Use sim.statistics, or backward walks for Pithon.")
-    numbers = np.empty((4, len(models), len(request.simplices)))
-    for rows, members, links in components(models[0].network, request.simplices):
-        for point, model in enumerate(models):
-            chain = _chain(model, members)
-            law, error = solve_chain(chain, checked=model.linear_form is None)
-            for row, bits in zip(rows, len(members) - 1 - links, strict=True):
-                if request.resolution:
-                    activity, flow, steps = _through_windows(chain, law, bits, request.resolution, request.endings)
-                else:
-                    activity, flow, steps = *_at_an_instant(chain, law, bits), 0
-                rate, relative = flow / activity if activity else math.nan, error + steps * ROUNDING
-                numbers[:, point, row] = activity, activity * relative, rate, 2 * rate * relative
+def solve_states(model: LinkProcess, request: Request) -> Answer:
+    """The answer for each set of links, from the law of its component."""
+    job = f"Solving over all states of a network of {model.network.n_links:,} links"
+    check_time(state_seconds(model, request), job, 'Use method="auto".')
+    numbers = np.empty((4, 1 if request.times is None else len(request.times), len(request.simplices)))
+    for rows, members, links in components(model.network, request):
+        states, timeline = States(model, members), Timeline(model, members, request.times)
+        read = partial(_read_sets, states, timeline, request, len(members) - 1 - links)
+        values, errors = timeline.observe(states, read, request.offsets)
+        numbers[..., rows] = Answer.of_flow(values[..., 0], errors[..., 0], values[..., 1], errors[..., 1])
     return Answer(*numbers)
 
 
-def _at_an_instant(chain: Chain, law: FloatArray, bits: IntArray) -> tuple[float, float]:
-    """The probability that all `bits` are set, and the flow out of those states (Eqs. 13 and 14)."""
-    mask = int(np.sum(1 << bits))
-    states = np.flatnonzero(np.arange(len(law), dtype=np.int32) & mask == mask)
-    active = law[states]
-    return active.sum(), sum((active * chain.flip_rates(bit, states)).sum() for bit in bits)
+def _read_sets(
+    states: States, timeline: Timeline, request: Request, sets: IntArray, law: FloatArray, now: float
+) -> FloatArray:
+    """The activity and the flow of each row of bits, from the `law` at the time `now`."""
+    reader = _through_windows if request.resolution else _at_an_instant
+    return np.array([reader(states, timeline, request, bits, law, now) for bits in sets])
+
+
+def _at_an_instant(
+    states: States, timeline: Timeline, request: Request, bits: IntArray, law: FloatArray, now: float
+) -> tuple[float, float]:
+    """The probability that all `bits` are set, and the flow out of those states (Eqs. 13 and 14) or into them."""
+    if request.later:
+        earlier, later = (states.with_all(part) for part in np.split(bits, [-request.later]))
+        return timeline.evolve(states, law * earlier, now, request.span)[later].sum(), 0.0
+    inside, level = states.with_all(bits), timeline.level(now)
+    active = np.flatnonzero(inside)
+    if request.flow is None:
+        return law[active].sum(), 0.0
+    if request.endings:
+        return law[active].sum(), sum(law[active] @ states.flip_rates(bit, active, level) for bit in bits)
+    entering = np.zeros(len(law))
+    for bit in bits[~timeline.absent(now)[::-1][bits]]:
+        entering[active] += law[active ^ (1 << bit)] * states.flip_rates(bit, active ^ (1 << bit), level)
+    if request.flow == "beginnings":
+        return 1.0, entering.sum()
+    return entering.sum(), timeline.evolve(states, entering, now, request.span, lambda x: x * inside).sum()
 
 
 def _through_windows(
-    chain: Chain, law: FloatArray, bits: IntArray, width: float, endings: bool
-) -> tuple[float, float, int]:
-    """The probability that each of `bits` is set at some time in a window, the flow out of that, and the steps.
+    states: States, timeline: Timeline, request: Request, bits: IntArray, law: FloatArray, now: float
+) -> tuple[float, float]:
+    """The probability that each of `bits` is set at some time in a window, and the flow out of that.
 
-    The state is extended by which bits have been seen, and advanced by uniformisation, which only adds.
+    The state is extended by which bits have been seen.
     """
-    rates = chain.generator()
-    fastest = -1.02 * rates.diagonal().min()
-    step, mean = (eye_array(len(law)) + rates.T / fastest).tocsr(), fastest * width
-    jumps = np.arange(math.ceil(mean + 10 * math.sqrt(mean)) + 20 + len(bits))
-    poisson = np.exp(jumps * math.log(mean) - mean - gammaln(jumps + 1))
-    states, sights = np.arange(len(law))[:, None], 2 ** len(bits)
-    visible = ((states >> bits) & 1) @ (1 << np.arange(len(bits)))
-    after_looking = (states * sights + (np.arange(sights) | visible[:, None])).ravel()
+    width, look = request.offsets[0], _looking(states.numbers, bits)
+    unseen = np.arange(2 ** len(bits)) == 0
+    active = timeline.evolve(states, look(np.outer(law, unseen)), now, width, look)[:, -1]
+    if not request.endings:
+        return active.sum(), 0.0
+    following = timeline.evolve(states, look(np.outer(active, unseen)), now + width, width, look)
+    return active.sum(), following[:, :-1].sum() / width
 
-    def window(start: FloatArray) -> FloatArray:
-        current, end = np.zeros((2, len(law), sights))
-        current[:, 0] = start
-        for weight in poisson / poisson.sum():
-            current = np.bincount(after_looking, current.ravel(), current.size).reshape(-1, sights)
-            end += weight * current
-            current = step @ current
-        return end
 
-    active = window(law)[:, -1]
-    return active.sum(), window(active)[:, :-1].sum() / width if endings else 0.0, 10 * len(jumps)
+def _looking(states: IntArray, bits: IntArray) -> Callable[[FloatArray], FloatArray]:
+    """The map that adds the `bits` that are set in a state (row) to those that have been seen (column)."""
+    column, sights = states[:, None].astype(np.int64), 2 ** len(bits)
+    visible = ((column >> bits) & 1) @ (1 << np.arange(len(bits)))
+    target = (column * sights + (np.arange(sights) | visible[:, None])).ravel()
+    return lambda x: np.bincount(target, x.ravel(), x.size).reshape(x.shape)

@@ -8,6 +8,7 @@ matrix costs O(k) for each set, whatever the degrees.
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,54 +20,81 @@ from hypertempo.core.limits import allowed_bytes
 from hypertempo.core.network import Network
 from hypertempo.core.voter_rule import VoterForm
 from hypertempo.numerics.pithon.moments import Equations
-from hypertempo.numerics.pithon.request import Request, components
+from hypertempo.numerics.pithon.request import Request, component_sizes, components
+
+
+class Pulls(NamedTuple):
+    """Link l copies each adjacent link at the rate ``even[l]``, or under attention at those in a row of a matrix."""
+
+    ends: IntArray
+    even: FloatArray
+    offsets: IntArray = np.empty(0, np.int64)
+    others: IntArray = np.empty(0, np.int32)
+    uneven: FloatArray = np.empty(0)
 
 
 def subset_equations(network: Network, request: Request) -> Iterator[tuple[IntArray, Equations]]:
-    """For each component, which simplices lie in it, and their equations."""
-    for rows, members, links in components(network, request.simplices):
-        nodes, ends = np.unique(network.ends[members], return_inverse=True)
-        part = Network(range(len(nodes)), ends.astype(np.int32))
-        top = min(request.n_links + request.endings, part.n_links)
+    """For each component, which simplices lie in it, and their equations where all links are equal."""
+    for rows, members, links in components(network, request):
+        part = subnetwork(network, members)
+        top = min(request.largest_set, part.n_links)
         levels = [SubsetLevel(part, size) for size in range(2, top + 1)]
         added = None
         if top > request.n_links:
-            chosen = _ones(links, part.n_links)
-            at_node = _ones(part.ends, part.n_nodes)
-            near = (chosen / part.link_degree @ at_node @ at_node.T).tocoo()
-            outside = (links[near.row] != near.col[:, None]).all(axis=1)
-            row, link = near.row[outside], near.col[outside]
-            column = _places(np.column_stack((links[row], link)), part.n_links)
-            added = csr_array((near.data[outside], (row, column)), (len(links), math.comb(part.n_links, top)))
-        yield rows, Equations(part.n_links, levels, _places(links, part.n_links), added)
+            added = added_links(part, Pulls(part.ends, 1 / part.link_degree), links)
+        yield rows, Equations(part.n_links, levels, places(links, part.n_links), added)
 
 
-def subset_seconds(network: Network, forms: list[VoterForm], request: Request) -> float:
-    """A rough forecast of the time that `subset_equations` take to solve. Infinite if they do not fit in memory."""
-    component = network.link_component
-    held = np.bincount(component)[np.unique(component[network.links_of(request.simplices[:, :2])])]
-    copying = {(form.copy, form.redraw) for form in forms}
-    seconds, by_stops = 0.0, request.endings or len(forms) > len(copying)
-    for links, count in zip(*(x.tolist() for x in np.unique(held, return_counts=True)), strict=True):
-        top = min(request.n_links + request.endings, links)
+def subnetwork(network: Network, links: IntArray) -> Network:
+    """The network of some whole components. Links and their ranks keep their order."""
+    if len(links) == network.n_links:
+        return network
+    nodes, ends = np.unique(network.ends[links], return_inverse=True)
+    return Network(range(len(nodes)), ends.astype(np.int32))
+
+
+def added_links(network: Network, pulls: Pulls, sets: IntArray) -> csr_array:
+    """For each set S, the rate at which its links copy each link j outside it, in the column of S + j."""
+    size, (offsets, others) = network.n_links, network.line_graph
+    rates = pulls.uneven if len(pulls.offsets) else np.repeat(pulls.even, network.link_degree)
+    chosen = csr_array(
+        (np.ones(sets.size), sets.ravel(), np.arange(0, sets.size + 1, sets.shape[1])), (len(sets), size)
+    )
+    near = (chosen @ csr_array((rates, others, offsets), (size, size))).tocoo()
+    outside = (sets[near.row] != near.col[:, None]).all(axis=1)
+    row, link = near.row[outside], near.col[outside]
+    column = places(np.column_stack((sets[row], link)), size)
+    return csr_array((near.data[outside], (row, column)), (len(sets), math.comb(size, sets.shape[1] + 1)))
+
+
+def subset_seconds(network: Network, request: Request, copying: list[float], *, by_stops: bool) -> float:
+    """A rough forecast of the time of one solution for each ratio of `copying` to redrawing. Infinite past memory."""
+    seconds, sizes = 0.0, np.unique(component_sizes(network, request)[0], return_counts=True)
+    for links, count in zip(*(x.tolist() for x in sizes), strict=True):
+        top = min(request.largest_set, links)
         sets = [math.comb(links, size) for size in range(top + 1)]
         stored_numbers = max(4 * k * sets[k - 1] + 10 * sets[k] for k in range(1, top + 1))
         if 8 * stored_numbers > allowed_bytes():
             return math.inf
-        product = sum(k**by_stops * (4e-9 * (links * sets[k - 1] + 3 * sets[k]) + 4e-5) for k in range(2, top + 1))
-        sweeps = sum(min(5 + 30 * math.sqrt(copy / redraw), 40 + 3 * links) for copy, redraw in copying)
+        product = sum(k**by_stops * product_seconds(links, k) for k in range(2, top + 1))
+        sweeps = sum(min(5 + 30 * math.sqrt(ratio), 40 + 3 * links) for ratio in copying)
         seconds += count * (1e-3 + product * sweeps)
     return seconds
 
 
+def product_seconds(links: int, size: int) -> float:
+    """The nominal time of `add_gains`."""
+    return 4e-9 * (links * math.comb(links, size - 1) + 3 * math.comb(links, size)) + 4e-5
+
+
 class SubsetLevel:
-    """All sets of `size` links."""
+    """All sets of `size` links, where links are equal."""
 
     def __init__(self, network: Network, size: int) -> None:
         self._network, self._size = network, size
-        self._binomials = _binomials(network.n_links, size)
-        self._tables = network.ends, 1 / (size * network.link_degree), self._binomials
-        self._count = math.comb(network.n_links, size)
+        self._binomials = binomials_of(network.n_links, size)
+        self._shares, self._stops = 1 / (size * network.link_degree), np.full(network.n_links, 1 / size)
+        self._count, self._nothing = math.comb(network.n_links, size), np.zeros(math.comb(network.n_links, size - 1))
 
     @cached_property
     def _scale(self) -> FloatArray:
@@ -77,16 +105,16 @@ class SubsetLevel:
         return scale
 
     def source(self, stopped: FloatArray, merged: FloatArray) -> FloatArray:
-        result = np.zeros(self._count)
-        _add_sources(*self._tables, stopped, merged, result)
+        result, pulls = np.zeros(self._count), Pulls(self._network.ends, self._shares)
+        add_gains(pulls, self._stops, self._binomials, np.zeros(self._count), stopped, merged, result)
         return result
 
     def diagonal(self, form: VoterForm) -> float:
         return 1.0
 
     def product(self, form: VoterForm, x: FloatArray) -> FloatArray:
-        result = x.copy()
-        _add_moves(*self._tables, -form.copy, x, result)
+        result, pulls = x.copy(), Pulls(self._network.ends, -form.copy * self._shares)
+        add_gains(pulls, self._stops, self._binomials, x, self._nothing, self._nothing, result)
         return result
 
     def solve(self, form: VoterForm, right: FloatArray, rtol: float) -> FloatArray:
@@ -95,12 +123,7 @@ class SubsetLevel:
         return cg(matrix, scale * right, rtol=rtol, maxiter=200 + 30 * self._network.n_links)[0] / scale
 
 
-def _ones(columns: IntArray, width: int) -> csr_array:
-    starts = np.arange(0, columns.size + 1, columns.shape[1])
-    return csr_array((np.ones(columns.size), columns.ravel(), starts), (len(columns), width))
-
-
-def _binomials(links: int, size: int) -> IntArray:
+def binomials_of(links: int, size: int) -> IntArray:
     """``[k, j]`` is j choose k."""
     table = np.zeros((size + 1, links), np.int64)
     table[0] = 1
@@ -109,46 +132,51 @@ def _binomials(links: int, size: int) -> IntArray:
     return table
 
 
-def _places(sets: IntArray, links: int) -> IntArray:
-    return _binomials(links, sets.shape[1])[np.arange(1, sets.shape[1] + 1), np.sort(sets)].sum(axis=1)
+def places(sets: IntArray, links: int) -> IntArray:
+    """The place of each row among the sets of its size. A link that is named twice counts once."""
+    sets = np.sort(sets)
+    new = np.diff(sets, prepend=-1) > 0
+    return (binomials_of(links, sets.shape[1])[np.cumsum(new, axis=1), sets] * new).sum(axis=1)
 
 
 @kernel
-def _add_moves(
-    ends: IntArray, share: FloatArray, binomials: IntArray, factor: float, x: FloatArray, result: FloatArray
+def add_gains(
+    pulls: Pulls,
+    stops: FloatArray,
+    binomials: IntArray,
+    x: FloatArray,
+    stopped: FloatArray,
+    merged: FloatArray,
+    result: FloatArray,
 ) -> None:
+    """Add the positive terms of dm(S)/dt, for the sets of ``len(binomials) - 1`` links.
+
+    A link of S copies one outside S, which gives an entry of `x`; or one inside, which gives an entry of `merged`;
+    or it is redrawn active at the rate `stops`, which gives one of `stopped`. Those two are of the size below.
+    """
+    ends, even = pulls.ends, pulls.even
     rest, at_node = np.arange(len(binomials) - 2), np.empty(ends.max() + 1)
     place, values = np.empty(len(ends), np.int64), np.empty(len(ends))
-    while rest[-1] < len(ends):
-        _places_with_each_link(rest, binomials, place)
-        at_node[:] = 0
-        for j in range(len(ends)):
-            values[j] = x[place[j]] if place[j] >= 0 else 0.0
-            at_node[ends[j, 0]] += values[j]
-            at_node[ends[j, 1]] += values[j]
-        for j in range(len(ends)):
-            if place[j] >= 0:
-                result[place[j]] += factor * share[j] * (at_node[ends[j, 0]] + at_node[ends[j, 1]] - 2 * values[j])
-        _next_set(rest)
-
-
-@kernel
-def _add_sources(
-    ends: IntArray, share: FloatArray, binomials: IntArray, stopped: FloatArray, merged: FloatArray, result: FloatArray
-) -> None:
-    rest, at_node = np.arange(len(binomials) - 2), np.empty(ends.max() + 1)
-    place = np.empty(len(ends), np.int64)
     for below in range(len(stopped)):
         _places_with_each_link(rest, binomials, place)
         at_node[:] = 0
-        for link in rest:
-            at_node[ends[link, 0]] += merged[below]
-            at_node[ends[link, 1]] += merged[below]
+        inside, redrawn = merged[below], stopped[below]
         for j in range(len(ends)):
-            if place[j] >= 0:
-                beside = at_node[ends[j, 0]] + at_node[ends[j, 1]]
-                result[place[j]] += stopped[below] / (len(rest) + 1) + share[j] * beside
-        _next_set(rest)
+            value = values[j] = x[np.uint64(place[j])] if place[j] >= 0 else inside
+            at_node[np.uint32(ends[j, 0])] += value
+            at_node[np.uint32(ends[j, 1])] += value
+        for j in range(len(ends)):
+            if place[j] < 0:
+                continue
+            gain = stops[j] * redrawn
+            if len(pulls.offsets):
+                for i in range(pulls.offsets[j], pulls.offsets[j + 1]):
+                    gain += pulls.uneven[i] * values[pulls.others[i]]
+            else:
+                gain += even[j] * (at_node[np.uint32(ends[j, 0])] + at_node[np.uint32(ends[j, 1])] - 2 * values[j])
+            result[np.uint64(place[j])] += gain
+        if len(rest):
+            _next_set(rest)
 
 
 @inline

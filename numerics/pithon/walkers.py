@@ -3,8 +3,8 @@
 A particle is a set of walkers on links. One marked ON must turn out active and one marked OFF inactive;
 any other is a probe, whose bits go into SEEN if it turns out active. Each link of the simplex gives one ON
 walker, and a stage ends when one of these stops or merges into another. That step is never left to chance:
-its probability is added up along the path, so a merge counts however rare it is. Time runs in units of the
-mean time between updates. docs/numerics.md derives the scheme.
+its probability is added up along the path, so a merge counts however rare it is. Time runs backward from
+0. docs/numerics.md derives the scheme.
 """
 
 import math
@@ -14,33 +14,32 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.jit import inline, kernel
-from hypertempo.core.network import Neighbours
-from hypertempo.core.walk import adjacent_pair, pair_degree
+from hypertempo.core.walk import pair_degree
+from hypertempo.numerics.pithon import particles as pt
+from hypertempo.numerics.pithon.particles import END, FIRST, LINK, MARKS, OFF, ON, PIN, PROBE, WIDTH, Clock, Links, U, V
 
-# A particle is one row of integers: this header, then four numbers for each walker.
-END, HELD, SEEN, SIMPLEX, MOVES, STOPS, ONS, OFFS, FIRST = range(9)
-U, V, MARKS, PIN, WIDTH = range(5)  # PIN marks the walker that takes over a watched link when this one leaves
-ON, OFF, PROBE = 1, 2, 4
 REJOIN = 0.2  # guessed chance that separated walkers merge, relative to adjacent ones; it affects only variance
 
 
-class Rules(NamedTuple):
-    """The voter form, the width of a window (0 in continuous time), and whether endings are counted."""
+class Task(NamedTuple):
+    """The fields of `Request`, with `width` 0 in continuous time. A particle has room for `crowd` walkers."""
 
-    copy: float
-    redraw: float
-    on: float
-    off: float
+    simplices: IntArray
+    pattern: IntArray
     width: float
     endings: bool
+    beginnings: bool
+    lag: float
+    later: int
+    crowd: int
 
 
 @kernel
 def run_populations(
     rng: np.random.Generator,
-    neighbours: Neighbours,
-    rules: Rules,
-    simplices: IntArray,
+    links: Links,
+    clock: Clock,
+    task: Task,
     cumulative: FloatArray,
     weights: FloatArray,
     outcomes: IntArray,
@@ -51,27 +50,26 @@ def run_populations(
     Simplices are drawn by `cumulative`, which starts at 0. A row of `weights` sums to an unbiased estimate of
     their mean activity. Returns what is left of `steps`, which is negative if they ran out.
     """
-    size, links = weights.shape[1], math.floor(simplices.shape[1] * (simplices.shape[1] - 1) / 2)
-    crowd = links * (2 + min(2 * rules.width, 1 / rules.redraw))
-    length = FIRST + WIDTH * int(crowd + 10 * math.sqrt(crowd) + 10)
+    size, stages, count = weights.shape[1], len(task.pattern), len(task.simplices)
+    length = FIRST + WIDTH * task.crowd
     particles, state = np.empty((size, length), np.int64), np.empty(length, np.int64)
-    parents, times, parent_times = particles.copy(), np.empty(size), np.empty(size)
-    importance, chosen, scratch = np.empty(size), np.arange(size), np.empty(links, np.int64)
+    parents, times, parent_times = np.empty_like(particles), np.empty(size), np.empty(size)
+    importance, chosen, scratch = np.empty(size), np.arange(size), np.empty(stages, np.int64)
     for repeat in range(len(weights)):
         weight, shift = weights[repeat], rng.random()
-        for stage in range(links):
+        for stage in range(stages):
             for p in range(size):
                 if stage:
-                    _copy(parents[chosen[p]], state)
+                    pt.copy(parents[chosen[p]], state)
                 else:
                     s = np.searchsorted(cumulative, (p + shift) / size * cumulative[-1], side="right") - 1
-                    s = min(s, len(simplices) - 1)
+                    s = min(s, count - 1)
                     share = (cumulative[s + 1] - cumulative[s]) / cumulative[-1]
-                    weight[p] = _start(rng, neighbours, rules, simplices, s, state) / (share * size * len(simplices))
+                    weight[p] = _start(rng, links, clock, task, s, state) / (share * size * count)
                 time = parent_times[chosen[p]] if stage else 0.0
-                last = stage == links - 1
+                last = stage == stages - 1
                 gain, times[p], steps = _advance(
-                    rng, neighbours, rules, simplices, state, time, particles[p], last, steps
+                    rng, links, clock, task, state, time, particles[p], scratch, last, steps
                 )
                 if steps < 0:
                     return -1
@@ -79,10 +77,12 @@ def run_populations(
                 if last:
                     for field in range(FIRST):
                         outcomes[repeat, p, field] = state[field]
+                elif task.later or not gain:  # the guess knows nothing of links that wait
+                    importance[p] = 1.0
                 else:
-                    importance[p] = _importance(neighbours, rules, particles[p], scratch) if gain else 0.0
-                    steps -= (links - stage) ** 2 // 32
-            if stage < links - 1:
+                    importance[p] = _importance(links, particles[p], 0, scratch)
+                    steps -= (stages - stage) ** 2 // 32
+            if stage < stages - 1:
                 if not _resample(rng, weight, importance, chosen):
                     outcomes[repeat] = 0
                     break
@@ -110,37 +110,40 @@ def _resample(rng: np.random.Generator, weight: FloatArray, importance: FloatArr
 
 
 @inline
-def _start(
-    rng: np.random.Generator, neighbours: Neighbours, rules: Rules, simplices: IntArray, simplex: int, state: IntArray
-) -> float:
+def _start(rng: np.random.Generator, links: Links, clock: Clock, task: Task, simplex: int, state: IntArray) -> float:
     """Put a walker on each link. A link is ON at once, or held OFF until a later moment of the window."""
     for field in range(FIRST):
         state[field] = 0
-    state[END], state[SIMPLEX] = FIRST, simplex
-    hazard = rules.redraw * rules.on
-    ways, weight = 1 - math.expm1(-hazard * rules.width) / hazard, 1.0
-    for b in range(simplices.shape[1]):
-        for a in range(b):
-            held = rules.width > 0 and rng.random() * ways >= 1
-            _append(state, simplices[simplex, a], simplices[simplex, b], OFF if held else ON, OFF if held else 0)
-            state[HELD] += held
-            weight *= ways
-    if rules.endings and not rules.width:  # would one link turn off, if it copied a neighbour now?
-        i = _any_walker(rng, state)
-        u, v = _step(rng, neighbours, state[i + U], state[i + V])
-        _place(state, u, v, PROBE, 0)
+    state[END], state[pt.SIMPLEX] = FIRST, simplex
+    state[pt.PHASE] = int(rng.random() * pt.PHASES) if clock.spread else 0
+    state[pt.WAITING] = len(task.pattern) - task.later if task.later else 0
+    weight = 1.0
+    for k in range(state[pt.WAITING], len(task.pattern)):
+        target, held = pt.link_of(links, task.simplices, task.pattern, state, k), False
+        if task.width:
+            hazard = _hazard(links, clock, target[2])
+            ways = 1 - links.table[target[2], pt.RATE] * math.expm1(-hazard * task.width) / hazard
+            weight, held = weight * ways, rng.random() * ways >= 1
+        pt.append(state, target, OFF if held else ON, OFF if held else 0)
+        state[pt.HELD] += held
+    if task.beginnings:  # one link updates now: was it inactive before?
+        i = state[pt.FORCED] = pt.any_walker(rng, links, state, pt.RATE)
+        pt.append(state, (state[i + U], state[i + V], state[i + LINK]), PROBE, 0)
+    elif task.endings and not task.width and pt.total_of(links, state, pt.PULL):  # would one turn off if it copied now?
+        pt.place(state, pt.step(rng, links, state, pt.any_walker(rng, links, state, pt.PULL)), PROBE, 0)
     return weight
 
 
-@kernel
+@inline
 def _advance(
     rng: np.random.Generator,
-    neighbours: Neighbours,
-    rules: Rules,
-    simplices: IntArray,
+    links: Links,
+    clock: Clock,
+    task: Task,
     state: IntArray,
     time: float,
     exit_state: IntArray,
+    scratch: IntArray,
     last: bool,
     steps: int,
 ) -> tuple[float, float, int]:
@@ -148,169 +151,192 @@ def _advance(
 
     The `last` stage has no merge to wait for, so it runs `state` itself to the end.
     """
-    weight, total, exit_time = 1.0, 0.0, 0.0
-    horizon = 2 * rules.width if rules.endings else rules.width
-    release = _next_release(rng, rules, state[HELD], time)
-    while steps >= 0 and state[END] + WIDTH * (2 + simplices.shape[1] ** 2 // 2) <= len(state):
-        steps -= 1 + state[END] // 64
-        released = False
-        if time < horizon and (state[HELD] or rules.endings):
-            boundary = release if state[HELD] else rules.width if time < rules.width else horizon
-            time += rng.standard_exponential() * WIDTH / (state[END] - FIRST)
-            if not time < boundary:
-                time, released = boundary, state[HELD] > 0
-                if not released:
-                    if time < horizon:
-                        _watch_second_window(state, simplices)
-                    continue
+    weight, total, exit_time, exit_worth = 1.0, 0.0, 0.0, 1.0
+    table, unequal = links.table, len(links.ends) > 0
+    horizon, timed = task.width * (1 + task.endings), clock.has_rhythm or len(clock.offsets) > 0
+    release, next_u, next_v = _next_release(rng, links, clock, task, state, time)
+    while steps >= 0 and state[END] + WIDTH * (2 + len(task.pattern)) <= len(state):
+        steps -= 1 + state[END] // 80
+        if state[pt.AHEAD]:
+            state[pt.AHEAD] -= 1
+            total += weight
+            if rng.random() * total < weight:
+                pt.copy(state, exit_state)
+                exit_time = time
+            break
+
+        # The next moment at which something happens that is not an update.
+        boundary = math.inf
+        if state[pt.WAITING]:
+            boundary = task.lag
+        elif state[pt.HELD]:
+            boundary = release
+        elif task.endings and time < horizon:
+            boundary = task.width if time < task.width else horizon
         elif state[END] == FIRST:
             return weight, time, steps
-        elif last and state[END] == FIRST + WIDTH and state[FIRST + MARKS] & ON:
-            state[ONS] += 1
-            return weight * rules.on, time, steps
-        i = _any_walker(rng, state)
-        while released and state[i + PIN] != OFF:
-            i = _any_walker(rng, state)
-        u, v, marks, pin = state[i + U], state[i + V], state[i + MARKS], state[i + PIN]
-        moves = rng.random() < rules.copy
+        elif last and not timed and state[END] == FIRST + WIDTH and state[FIRST + MARKS] & ON:
+            state[pt.ONS] += 1
+            return weight * table[state[FIRST + LINK], pt.GUIDE], time, steps
+        before, i = time, state[pt.FORCED]
+        if not i and (timed or boundary < math.inf):
+            time = min(time + rng.standard_exponential() / pt.total_of(links, state, pt.RATE), boundary)
+        if len(clock.offsets) and not pt.all_present(clock, state, before, time):
+            break
+        released = time == boundary
+        if released and not state[pt.HELD]:
+            _add_walkers(links, task, state, time < horizon)
+            continue
+        summed, state[pt.FORCED] = unequal and not i and not released, 0
+        if released:
+            i = pt.walker_on(state, next_u, next_v)
+        elif not i:
+            i = pt.any_walker(rng, links, state, pt.RATE)
+        link, marks, pin = state[i + LINK], state[i + MARKS], state[i + PIN]
+        rhythm = pt.rhythm_then(clock, state, time)
+        on = table[link, pt.ALPHA] * rhythm
 
-        if marks & ON and not last:
-            beside = 0
-            for j in range(FIRST, state[END], WIDTH):
-                beside += (j != i) & _touches(state, i, j) & (state[j + MARKS] & ON)
-            stop = weight * rules.redraw * rules.on
-            leave = stop + weight * rules.copy * beside / pair_degree(neighbours, u, v)
-            total += leave
+        # Where links are unequal, the exits of all walkers are added up, each by what its survivors may yield.
+        first, stop = (FIRST, state[END]) if summed else (i, i + 1)
+        for j in range(first, 0 if last else stop, WIDTH):
+            if not state[j + MARKS] & ON:
+                continue
+            own, chance, worth = state[j + LINK], weight, 1.0
+            if summed:
+                chance *= table[own, pt.RATE] / pt.total_of(links, state, pt.RATE)
+            if unequal and not task.later:
+                worth, steps = _importance(links, state, j, scratch), steps - 1 - len(scratch) ** 2 // 8
+            stops = chance * worth * table[own, pt.REDRAW] * table[own, pt.ALPHA] * rhythm
+            leaves = stops + chance * worth * table[own, pt.COPY] * pt.share_beside(links, state, j)
+            total += leaves
             draw = rng.random() * total
-            if draw < leave:
-                _copy(state, exit_state)
-                _remove(exit_state, i)
-                exit_time = time
-                exit_state[STOPS if draw < stop else MOVES] += 1
-                exit_state[ONS] += draw < stop
-            if not moves:
-                break
+            if draw < leaves:
+                pt.copy(state, exit_state)
+                pt.remove(exit_state, j)
+                exit_time, exit_worth = time, worth
+                exit_state[pt.STOPS if draw < stops else pt.MOVES] += 1
+                exit_state[pt.ONS] += draw < stops
+        guidance = (1.0 if last else 0.5) if marks & ON and unequal else 0.0
+        target, factor = _move(rng, links, state, i, guidance)
+        moves, weight = target[2] >= 0, weight * factor
+        if unequal:
+            steps -= 1 + pair_degree(links.neighbours, state[i + U], state[i + V]) // 32
+        if marks & ON and not last and not moves:
+            break
 
         if released:
             state[i + MARKS], state[i + PIN] = ON, 0
-            state[HELD] -= 1
-            release = _next_release(rng, rules, state[HELD], time)
-        elif pin == OFF or (time < horizon and pin & ~state[SEEN]):
+            state[pt.HELD] -= 1
+            release, next_u, next_v = _next_release(rng, links, clock, task, state, time)
+        elif pin == OFF or (time < horizon and pin & ~state[pt.SEEN]):
             state[i + MARKS] = pin
         else:
-            _remove(state, i)
+            pt.remove(state, i)
 
-        state[MOVES if moves else STOPS] += 1
+        state[pt.MOVES if moves else pt.STOPS] += 1
         if moves:
-            u, v = _step(rng, neighbours, u, v)
-            if not _place(state, u, v, marks, 0):
+            if not pt.place(state, target, marks, 0):
                 break
         elif marks & ON:
-            weight *= rules.on
-            state[ONS] += 1
+            weight *= on
+            state[pt.ONS] += 1
         elif marks & OFF:
-            if released or pin != OFF:  # staying off while held is already in the law of the release time
-                weight *= rules.off
-        elif rng.random() < rules.on:
-            state[SEEN] |= marks
-            state[ONS] += 1
+            if released or pin != OFF:
+                weight *= max(table[link, pt.NOT_ALPHA] + table[link, pt.ALPHA] * (1 - rhythm), 0.0)
+            else:  # staying off while held is in the law of the release time, as far as r's floor goes
+                weight *= 1 - table[link, pt.ALPHA] * (rhythm - clock.floor)
+        elif rng.random() < on:
+            state[pt.SEEN] |= marks
+            state[pt.ONS] += 1
         else:
-            state[OFFS] += 1
+            state[pt.OFFS] += 1
     else:
         return 0.0, 0.0, -1
-    return total, exit_time, steps
+    return total / exit_worth, exit_time, steps
 
 
 @inline
-def _next_release(rng: np.random.Generator, rules: Rules, held: int, time: float) -> float:
-    """When the first held link turns ON: the least of `held` exponential times, cut off by the window."""
-    if not held:
-        return math.inf
-    hazard = rules.redraw * rules.on
-    quantile = -math.expm1(-rng.standard_exponential() / held)
-    return time - math.log1p(quantile * math.expm1(-hazard * (rules.width - time))) / hazard
+def _move(
+    rng: np.random.Generator, links: Links, state: IntArray, i: int, guidance: float
+) -> tuple[tuple[int, int, int], float]:
+    """Where walker i goes, with the link -1 for a stop, and the weight of that draw.
 
-
-@kernel
-def _watch_second_window(state: IntArray, simplices: IntArray) -> None:
-    label = PROBE
-    for b in range(simplices.shape[1]):
-        for a in range(b):
-            _place(state, simplices[state[SIMPLEX], a], simplices[state[SIMPLEX], b], label, label)
-            label *= 2
+    With probability `guidance` each outcome is favoured by the activity that it leads to (Doob's h-transform).
+    Otherwise a guided walker moves at least half the time, as even an unlikely move may lead to a merge.
+    """
+    link, table, target = state[i + LINK], links.table, (0, 0, -1)
+    copy = table[link, pt.COPY]
+    moving = max(copy, 0.5) if guidance and copy else copy
+    if guidance and rng.random() < guidance:
+        other = pt.scan(links, link, rng.random() * table[link, pt.GUIDE] / copy, True)
+        if other >= 0:
+            target = int(links.ends[other, 0]), int(links.ends[other, 1]), int(other)
+    elif rng.random() < moving:
+        target = pt.step(rng, links, state, i)
+    if not guidance:
+        return target, 1.0
+    if target[2] < 0:  # a stop's weight is used only under full guidance
+        return target, table[link, pt.GUIDE] / table[link, pt.ALPHA]
+    return target, 1 / ((1 - guidance) * moving / copy + guidance * table[target[2], pt.GUIDE] / table[link, pt.GUIDE])
 
 
 @inline
-def _importance(neighbours: Neighbours, rules: Rules, state: IntArray, queue: IntArray) -> float:
-    """A rough guess at what a particle will yield: less on crowded links, and less when split into pieces."""
-    count = 0
+def _hazard(links: Links, clock: Clock, link: int) -> float:
+    """The least rate at which a link is redrawn active. It is kept above 0, to divide by."""
+    table = links.table
+    return table[link, pt.RATE] * max(table[link, pt.REDRAW] * table[link, pt.ALPHA] * clock.floor, 1e-100)
+
+
+@inline
+def _next_release(
+    rng: np.random.Generator, links: Links, clock: Clock, task: Task, state: IntArray, time: float
+) -> tuple[float, int, int]:
+    """When the first held link turns ON, and its nodes. Each waits an exponential time, cut off by the window."""
+    first, u, v = math.inf, 0, 0
+    for i in range(FIRST, state[END] if state[pt.HELD] else 0, WIDTH):
+        if state[i + PIN] == OFF:
+            hazard = _hazard(links, clock, state[i + LINK])
+            release = time - math.log1p(rng.random() * math.expm1(-hazard * (task.width - time))) / hazard
+            if release < first:
+                first, u, v = release, state[i + U], state[i + V]
+    return first, u, v
+
+
+@inline
+def _add_walkers(links: Links, task: Task, state: IntArray, second_window: bool) -> None:
+    """Put ON walkers on the links that have waited for the lag, or else watch every link in a second window."""
+    for k in range(len(task.pattern) if second_window else state[pt.WAITING]):
+        marks, pin = (PROBE << k, PROBE << k) if second_window else (ON, 0)
+        state[pt.AHEAD] += not pt.place(state, pt.link_of(links, task.simplices, task.pattern, state, k), marks, pin)
+    state[pt.WAITING] = 0
+
+
+@inline
+def _importance(links: Links, state: IntArray, without: int, queue: IntArray) -> float:
+    """A rough guess at what a particle would yield `without` one walker, from the chance of each to stop or merge."""
+    table, count, rarest = links.table, 0, 1.0
     for i in range(FIRST, state[END], WIDTH):
-        if state[i + MARKS] & ON or state[i + PIN] == OFF:
-            queue[count] = i
+        if i != without and (state[i + MARKS] & ON or state[i + PIN] == OFF):
+            queue[count], rarest = i, min(rarest, table[state[i + LINK], pt.GUIDE])
             count += 1
     importance, joined = 1.0, 1
-    for k in range(count):
-        merge = rules.copy / pair_degree(neighbours, state[queue[k] + U], state[queue[k] + V])
+    for k in range(count):  # in breadth-first order
+        i, nearness, gain = queue[k], 1.0, 0.0
         if k == joined:
-            merge, joined = merge * REJOIN, joined + 1
-        if k:
-            importance *= (rules.on + merge) / (rules.on + rules.copy)
+            nearness, joined = REJOIN, joined + 1
+        for j in queue[0 if len(links.ends) else max(k - 1, 0) : k]:
+            rates = table[state[i + LINK], pt.RATE] + table[state[j + LINK], pt.RATE]
+            gain = max(gain, (_merging(links, state, i) + _merging(links, state, j)) / rates)
+        importance *= table[state[i + LINK], pt.GUIDE] * (1 + nearness * gain)
         for j in range(joined, count):
-            if _touches(state, queue[k], queue[j]):
+            if pt.touches(state, i, queue[j]):
                 queue[j], queue[joined] = queue[joined], queue[j]
                 joined += 1
-    return importance
+    return max(min(importance, rarest), 1e-300)
 
 
 @inline
-def _place(state: IntArray, u: int, v: int, marks: int, pin: int) -> bool:
-    """Put a walker on a link, merged with one that is there. False if an ON walker meets an ON or OFF one."""
-    for j in range(FIRST, state[END], WIDTH):
-        if state[j + U] == u and state[j + V] == v:
-            there = state[j + MARKS]
-            if (marks & ON and there & (ON | OFF)) or (marks & OFF and there & ON):
-                return False
-            state[j + MARKS] |= marks
-            state[j + PIN] |= pin
-            if state[j + MARKS] & ON:
-                state[SEEN] |= state[j + MARKS] & ~ON
-                state[j + MARKS], state[j + PIN] = ON, 0
-            return True
-    _append(state, u, v, marks, pin)
-    return True
-
-
-@inline
-def _step(rng: np.random.Generator, neighbours: Neighbours, u: int, v: int) -> tuple[int, int]:
-    """A uniformly chosen link adjacent to (u, v)."""
-    return adjacent_pair(neighbours, u, v, int(rng.random() * pair_degree(neighbours, u, v)))
-
-
-@inline
-def _touches(state: IntArray, i: int, j: int) -> bool:
-    u, v = state[i + U], state[i + V]
-    return (state[j + U] == u) | (state[j + U] == v) | (state[j + V] == u) | (state[j + V] == v)
-
-
-@inline
-def _any_walker(rng: np.random.Generator, state: IntArray) -> int:
-    return FIRST + WIDTH * int(rng.random() * ((state[END] - FIRST) // WIDTH))
-
-
-@inline
-def _append(state: IntArray, u: int, v: int, marks: int, pin: int) -> None:
-    i = state[END]
-    state[i + U], state[i + V], state[i + MARKS], state[i + PIN], state[END] = u, v, marks, pin, i + WIDTH
-
-
-@inline
-def _remove(state: IntArray, i: int) -> None:
-    state[END] -= WIDTH
-    for field in range(WIDTH):
-        state[i + field] = state[state[END] + field]
-
-
-@inline
-def _copy(source: IntArray, target: IntArray) -> None:
-    for field in range(source[END]):
-        target[field] = source[field]
+def _merging(links: Links, state: IntArray, i: int) -> float:
+    """The rate at which walker i copies one given adjacent link, over the activity that a merge would spare it."""
+    degree = max(pair_degree(links.neighbours, state[i + U], state[i + V]), 1)
+    return links.table[state[i + LINK], pt.PULL] / (degree * links.table[state[i + LINK], pt.GUIDE])

@@ -5,121 +5,217 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from hypertempo.core.arrays import FloatArray
+from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.errors import LimitError
 from hypertempo.core.limits import allowed_seconds, check_size
-from hypertempo.core.network import Neighbours, Network
+from hypertempo.core.link_models import LinkProcess, require_linear
+from hypertempo.core.network import Network
 from hypertempo.core.progress import progress
+from hypertempo.core.rhythms import NO_RHYTHM
 from hypertempo.core.seeds import random_stream
-from hypertempo.core.voter_rule import VoterForm
-from hypertempo.numerics.pithon.request import Answer, Request
-from hypertempo.numerics.pithon.walkers import (
-    FIRST,
-    MOVES,
-    OFFS,
-    ONS,
-    PROBE,
-    SEEN,
-    STOPS,
-    Rules,
-    run_populations,
-)
+from hypertempo.core.voter_rule import VoterForm, VoterRule
+from hypertempo.numerics.pithon import particles as pt
+from hypertempo.numerics.pithon.particles import Clock, Links
+from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request
+from hypertempo.numerics.pithon.unequal import link_activities
+from hypertempo.numerics.pithon.walkers import Task, run_populations
 
 SECONDS_PER_STEP = 1.2e-7
-MAX_WALK_ORDER = 10  # each link of the simplex needs one bit of an integer
+MAX_WALK_LINKS = 55  # each link of the simplex needs one bit of an integer
 MAX_WALK_NODES = 10**15  # a neighbour is drawn from 53 random bits
 
 PARTICLES_PER_LINK = 96
 MIN_POPULATIONS = 32
 STEPS_PER_TASK = 500_000
+LARGEST_CROWD = 5_000  # walkers; a particle with more would use up its steps
+FRUITLESS_PARTICLES = 10**6
 
 
-def walk(network: Network, forms: Sequence[VoterForm], request: Request) -> Answer:
-    """Answer `request` at each of `forms`. No simplex may be a lone link."""
-    check_size(request.simplices.shape[1] - 1, MAX_WALK_ORDER, "The order for backward walks", "Ask for a lower one.")
+def walk(models: Sequence[LinkProcess], request: Request, *, equal: bool) -> Answer:
+    """Answer `request` for `models` whose links are all `equal` and not lone, or else for one model."""
+    network, rule = models[0].network, require_linear(models[0], "Walking")
+    check_size(request.n_links, MAX_WALK_LINKS, "The number of links for backward walks", "Ask for a lower order.")
     check_size(network.n_nodes, MAX_WALK_NODES, "The number of nodes for backward walks", "Use a smaller network.")
-    neighbours = network.walked_neighbours
+    # Each group of rows of the answer shares one sample.
+    groups: list[tuple[list[int], Links, Clock, list[VoterForm]]] = []
+    if equal:
+        forms = [model.voter_floats for model in models]
+        for rows in _nearby_points(forms, shared=not request.offsets):
+            centre = VoterForm(*np.mean([forms[i] for i in rows], axis=0))
+            links = Links(_table(centre, centre.on), network.walked_neighbours)
+            groups.append((rows, links, Clock(NO_RHYTHM), [forms[i] for i in rows]))
+    else:
+        links = _unequal_links(rule)
+        groups = [([row], links, clock, []) for row, clock in enumerate(_clocks(rule, request))]
+
     targets = [request.simplices] if request.pooled else request.simplices[:, None]
-    groups = _nearby_points(forms, request.resolution)
-    numbers = np.empty((4, len(forms), len(targets)))
+    numbers = np.empty((4, sum(len(group[0]) for group in groups), len(targets)))
     left, runs = _allowed_steps(), len(targets) * len(groups)
     with ThreadPoolExecutor(os.cpu_count()) as pool, progress("Backward walks", runs) as bar:
         for run, (target, group) in enumerate(np.ndindex(len(targets), len(groups))):
-            sampler = _Sampler(
-                neighbours, [forms[i] for i in groups[group]], request._replace(simplices=targets[target])
-            )
+            rows, *parts = groups[group]
+            sampler = _Sampler(models[0], request._replace(simplices=targets[target]), *parts)  # type: ignore[arg-type]
             # Runs differ in cost, so one may take three times its even share of what is left.
             allowed = min(left, 3 * left // (runs - run))
-            numbers[:, groups[group], target] = sampler.converge(pool, run, allowed, bar.update)
+            numbers[:, rows, target] = sampler.converge(pool, run, allowed, bar.update)
             left -= sampler.steps
     return Answer(*numbers)
+
+
+def _table(form: VoterForm, guide: FloatArray) -> FloatArray:
+    return np.column_stack((form.rate, form.copy, form.redraw, form.on, form.off, form.rate * form.copy, guide))
+
+
+def _unequal_links(rule: VoterRule) -> Links:
+    network = rule.network
+    links = Links(_table(rule.floats, link_activities(rule)[0]), network.neighbours, network.ends, *network.walk_tables)
+    if rule.attention is None:
+        return links
+    return links._replace(offsets=network.line_graph[0], shares=rule.attention.share_floats)
+
+
+def _clocks(rule: VoterRule, request: Request) -> list[Clock]:
+    """One for each time of the request. The walks begin at the last moment that the answer depends on."""
+    clock = Clock(rule.rhythm_table)
+    if rule.rhythm is not None:
+        clock = clock._replace(has_rhythm=True, floor=max(rule.rhythm.extremes[0][1], 0.0))
+    if rule.presence is not None:
+        stays = [((-math.inf, math.inf),)] * rule.network.n_nodes
+        for node, own in rule.presence.stays.items():
+            stays[rule.network.node_number(node)] = own  # type: ignore[call-overload]
+        moments = np.array([stay for own in stays for stay in own], float).ravel()
+        clock = clock._replace(offsets=2 * np.cumsum([0, *map(len, stays)]), moments=moments)
+    if request.times is None:
+        return [clock._replace(spread=float(clock.rhythm.edges[-1]) * clock.has_rhythm)]
+    return [clock._replace(start=float(time + sum(request.offsets))) for time in request.times]
 
 
 def _allowed_steps() -> int:
     return round(allowed_seconds() / SECONDS_PER_STEP)
 
 
-def _nearby_points(forms: Sequence[VoterForm], resolution: float | None) -> list[list[int]]:
-    """Points close enough to share one sample, which is reweighted to each. Windows share nothing."""
+def _nearby_points(forms: Sequence[VoterForm], *, shared: bool) -> list[list[int]]:
+    """Points close enough to share one sample, which is reweighted to each. Windows and lags share nothing."""
     groups = defaultdict(list)
     for i, form in enumerate(forms):
         copying = math.log(form.copy / form.redraw) // 0.5 if form.copy else None
-        groups[i if resolution else (copying, math.log(form.on / form.off) // 1.5)].append(i)
+        groups[(copying, math.log(form.on / form.off) // 1.5) if shared else i].append(i)
     return list(groups.values())
 
 
 class _Sampler:
-    """Independent populations for one target, at a few nearby points."""
+    """Independent populations for one target. Where links are equal, they serve a few nearby `points`."""
 
-    def __init__(self, neighbours: Neighbours, forms: list[VoterForm], request: Request) -> None:
-        self.neighbours, self.request = neighbours, request
-        self.simplices = np.ascontiguousarray(request.simplices, np.int32)
-        self.points = VoterForm(*np.array(forms).T)
-        centre = VoterForm(*np.mean(forms, axis=0))
-        width = centre.rate * (request.resolution or 0.0)
-        self.rules = Rules(centre.copy, centre.redraw, centre.on, centre.off, width, request.endings)
-        factors = np.array(forms)[:, 1:5]  # in the order of MOVES, STOPS, ONS, OFFS
-        self.log_ratios = np.log(np.divide(factors, centre[1:5], out=np.ones_like(factors), where=factors > 0)).T
-        self.cumulative = np.concatenate(([0], np.cumsum(self._importance())))
+    def __init__(
+        self, model: LinkProcess, request: Request, links: Links, clock: Clock, points: list[VoterForm]
+    ) -> None:
+        self.rhythm, self.request, self.links, self.clock = model.rhythm, request, links, clock
+        self.numbers = np.zeros((1, request.n_links), int) if points else request.links(model.network)
+        rate, copy, redraw, on, off = links.table.T[: pt.PULL]
+        self.redraw, self.updates = redraw.min(), rate.max() * (request.resolution or 0.0)
+        crowd = request.n_links * (2 + min(2 * self.updates, rate.max() / np.min(rate * redraw)))
+        self.task = Task(
+            np.ascontiguousarray(request.simplices, np.int32),
+            np.ascontiguousarray(request.pattern, np.int64),
+            request.resolution or 0.0,
+            request.endings,
+            request.flow == "beginnings",
+            request.span,
+            request.later,
+            int(min(crowd + 10 * math.sqrt(crowd) + 10, LARGEST_CROWD)),
+        )
+        # What the flow needs of each simplex (row) and point (column).
+        self.log_ratios = np.zeros((4, 1))
+        if points:
+            factors = np.array(points)[:, 1:5]  # in the order of MOVES, STOPS, ONS, OFFS
+            centre = np.concatenate((copy, redraw, on, off))
+            self.log_ratios = np.log(np.divide(factors, centre, out=np.ones_like(factors), where=factors > 0)).T
+            rate, copy, redraw, on, off = np.array(points).T[:5, None]
+        self.rates = [x.reshape(len(x), -1) for x in (rate, copy, redraw, on, off)]
+        self.cumulative = np.concatenate(([0], np.cumsum(self._importance(model.network))))
         self.size = PARTICLES_PER_LINK * max(request.n_links, 2)
         self.steps = 0
         self.population_steps = _allowed_steps() // 100  # a hopeless request is found out by its first population
+        self.is_absent = self._is_absent(model)
 
-    def _importance(self) -> FloatArray:
-        """Favour simplices with few adjacent links: a handful of them can outweigh all the others."""
-        if len(self.simplices) == 1:
-            return np.ones(1)
-        degrees = np.diff(self.neighbours.offsets)[self.simplices.T]
-        score = np.zeros(len(self.simplices))
-        for a, b in zip(*np.triu_indices(len(degrees), 1), strict=True):
-            score += np.log(self.rules.on + self.rules.copy / (degrees[a] + degrees[b] - 2))
-        importance = np.exp((score - score.max()) * (1 - 1 / self.request.n_links))
+    def _importance(self, network: Network) -> FloatArray:
+        """Favour simplices with active or few adjacent links: a handful of them can outweigh all the others."""
+        simplices, pattern, table = self.task.simplices, self.task.pattern, self.links.table
+        if len(simplices) == 1 or (network.is_complete and len(table) == 1):
+            return np.ones(len(simplices))
+        score, share = np.zeros(len(simplices)), 1 / len(pattern)
+        for (a, b), numbers in zip(pattern, self.numbers.T, strict=True):
+            adjacent = np.maximum(network.degree[simplices[:, a]] + network.degree[simplices[:, b]] - 2, 1)
+            guide = table[numbers, pt.GUIDE]
+            score += (1 - share) * np.log(guide + table[numbers, pt.COPY] / adjacent) + share * np.log(guide)
+        importance = np.exp(score - score.max())
         return importance + 0.1 * importance.mean()
 
+    def _is_absent(self, model: LinkProcess) -> bool:
+        """Whether each set has a link that is held inactive when it is looked at."""
+        if model.presence is None:
+            return False
+        earlier, later = (model.presence.absences(self.clock.start - lag).absent for lag in (self.task.lag, 0))
+        first, last = np.split(self.numbers, [self.request.n_links - self.task.later], axis=1)
+        return bool((earlier[first].any(axis=1) | later[last].any(axis=1)).all())
+
+    @cached_property
+    def ceiling(self) -> float:
+        """What one particle could yield, if the links are too far apart for their rare merges to be sampled."""
+        pattern = self.task.pattern
+        ends = self.task.simplices[0][pattern]
+        touching = (ends[:, None, :, None] == ends[None, :, None, :]).any(axis=(2, 3))
+        if not self.task.later and connected_components(touching)[0] == 1:
+            return 0.0
+        peak = 1.0 if self.rhythm is None else self.rhythm.extremes[1][1]
+        return peak * self.links.table[self.numbers, pt.GUIDE].min() if self.links.table[:, pt.COPY].any() else 0.0
+
     def sample(self, path: tuple[int, ...], populations: int) -> tuple[FloatArray, int]:
-        """Each population's activity and its part that ends, at each point; and the steps taken."""
-        weights, outcomes = np.empty((populations, self.size)), np.empty((populations, self.size, FIRST), np.int64)
+        """Each population's activity, its flow, and the flow if no probe were seen, at each point; and the steps."""
+        weights, outcomes = np.empty((populations, self.size)), np.empty((populations, self.size, pt.FIRST), np.int64)
         rng, allowed = random_stream(self.request.seed, *path), self.population_steps
-        left = run_populations(
-            rng, self.neighbours, self.rules, self.simplices, self.cumulative, weights, outcomes, allowed
-        )
+        left = run_populations(rng, self.links, self.clock, self.task, self.cumulative, weights, outcomes, allowed)
         if left < 0:
             raise LimitError(
                 f"One population of backward walks takes more than the limit of {allowed:.0e} steps, with "
-                f"1 - sigma = {self.rules.redraw:.3g} and {self.rules.width:.3g} updates of a link in a window. "
+                f"1 - sigma = {self.redraw:.3g} and {self.updates:.3g} updates of a link in a window. "
                 "Choose a smaller sigma, a shorter window or a smaller network."
             )
-        all_seen = PROBE * (2**self.request.n_links - 1) if self.request.resolution else PROBE
-        both = np.stack((weights, weights * (outcomes[..., SEEN] != all_seen)), axis=1)
+        active = weights[..., None]
         if self.log_ratios.any():
-            return both @ np.exp(outcomes[..., [MOVES, STOPS, ONS, OFFS]] @ self.log_ratios), allowed - left
-        return np.repeat(both.sum(axis=2, keepdims=True), self.log_ratios.shape[1], axis=2), allowed - left
+            active = active * np.exp(outcomes[..., [pt.MOVES, pt.STOPS, pt.ONS, pt.OFFS]] @ self.log_ratios)
+        all_seen = pt.PROBE * (2**self.request.n_links - 1) if self.request.resolution else pt.PROBE
+        certain, if_unseen = self._flow_rates(outcomes)
+        unseen = outcomes[..., [pt.SEEN]] != all_seen
+        parts = active, active * (certain + if_unseen * unseen), active * if_unseen
+        sums = np.stack(np.broadcast_arrays(*(part.sum(axis=1) for part in parts)), axis=1)
+        return np.broadcast_to(sums, (populations, 3, self.log_ratios.shape[1])), allowed - left
+
+    def _flow_rates(self, outcomes: IntArray) -> tuple[Any, Any]:
+        """The flow that each particle stands for at each point, and what it gains if its probes were not all seen."""
+        if self.request.flow is None:
+            return 0.0, 0.0
+        if self.request.resolution:
+            return 0.0, 1 / self.request.resolution
+        numbers = self.numbers[outcomes[..., pt.SIMPLEX] if len(self.numbers) > 1 else 0]
+        rate, copy, redraw, on, off = (x[numbers] for x in self.rates)
+        if self.task.beginnings:
+            return 0.0, rate.sum(axis=-2)
+        if self.rhythm is not None:
+            start = self.clock.start + self.clock.spread * (outcomes[..., pt.PHASE] / pt.PHASES)
+            off = off + on * (1 - self.rhythm(start)[..., None, None])
+        return (rate * redraw * off).sum(axis=-2), (rate * copy).sum(axis=-2)
 
     def converge(self, pool: Executor, run: int, allowed: int, report: Callable[[float], object]) -> FloatArray:
         """Add rounds of populations until `rtol` is met. No decision depends on the number of threads."""
+        if self.is_absent:
+            return np.array([[0], [0], [math.nan], [math.nan]])
         first, self.steps = self.sample((run, 0), 1)
         parts, count, wanted, reported = [first], 1, MIN_POPULATIONS, 0.0
         while True:
@@ -127,7 +223,7 @@ class _Sampler:
             if wanted * cost > allowed:
                 raise LimitError(
                     f"Backward walks need about {wanted * cost:.1e} steps for one value to rtol={self.request.rtol:g}, "
-                    f"with 1 - sigma = {self.rules.redraw:.3g}. "
+                    f"with 1 - sigma = {self.redraw:.3g}. "
                     f"The limit is {_allowed_steps():.0e} for a whole request, "
                     f"which leaves {allowed:.1e}. Choose a larger rtol, sigma further from 1, a shorter window, "
                     "or fewer points or simplices."
@@ -152,23 +248,23 @@ class _Sampler:
 
     def _summary(self, samples: FloatArray) -> tuple[FloatArray, float]:
         """The four numbers at each point, and the factor by which the sample is still too small."""
-        count, points = len(samples), self.points
-        activity = samples[:, 0].mean(axis=0)
+        count, activity = len(samples), samples[:, 0].mean(axis=0)
         if not activity.all():
-            return np.zeros((4, len(activity))), 1.0 if points.on.min() ** self.request.n_links < 1e-300 else 8.0
-        active, ending = (samples / activity).transpose(1, 0, 2)
-        share = ending.mean(axis=0)
+            if count * self.size < FRUITLESS_PARTICLES:
+                return np.zeros((4, len(activity))), 8.0
+            raise LimitError(
+                f"None of {count * self.size:,} backward walks found the links active, so the value is past their "
+                'limit. Use method="moments" or "states" on a smaller network.'
+            )
+        active, flow, doubtful = (samples / activity).transpose(1, 0, 2)
+        rate = flow.mean(axis=0)
         unseen = 1 / (count * self.size)  # the weight of an outcome too rare to be in the sample
-        error = np.hypot(active.std(axis=0, ddof=1) / math.sqrt(count), unseen)
-        share_error = np.hypot((ending - share * active).std(axis=0, ddof=1) / math.sqrt(count), 3 * unseen)
-        if self.request.resolution:
-            rate, rate_error = share / self.request.resolution, share_error / self.request.resolution
-        else:
-            updates = self.request.n_links * points.rate
-            rate = updates * (points.redraw * points.off + points.copy * share)
-            rate_error = updates * points.copy * share_error
-        # Without endings the rate is a placeholder; with none seen, the unseen weight sets the shortfall.
-        relative = rate_error / np.maximum(rate, rate_error) if self.request.endings and rate_error.all() else error
+        error = np.hypot(active.std(axis=0, ddof=1) / math.sqrt(count), unseen * np.maximum(self.ceiling / activity, 1))
+        spread = (flow - rate * active).std(axis=0, ddof=1) / math.sqrt(count)
+        rate_error = np.hypot(spread, 3 * unseen * doubtful.mean(axis=0)) + ROUNDING * rate
+        relative = error
+        if self.request.flow is not None:  # with no flow seen, the unseen weight sets the shortfall
+            relative = rate_error / np.maximum(rate, rate_error) + error * self.request.product
         # Populations that differ widely have a skewed law, and it takes many of them to trust their spread.
         trusted = MIN_POPULATIONS * (0.5 + 30 * active.var(axis=0).max())
         shortfall = max((relative.max() / self.request.rtol) ** 2, trusted / count)

@@ -110,6 +110,6 @@ def test_limits_and_wrong_methods():
     with pytest.raises(ht.LimitError, match=r"joint states are listed is 499,999,500,000"):
         numerics.stationary(ht.Pithon.complete(10**6, alpha=0.3, tau=1, sigma=0.5))
     with pytest.raises(ht.LimitError, match="all states of a network of 28 links"):
-        numerics.activity(ht.LinkModel(nx.complete_graph(8), nonlinear), order=2)
+        numerics.activity(ht.LinkModel(nx.complete_graph(8), nonlinear), order=2, method="states")
     with pytest.raises(ht.HypertempoError, match="linear rule"):
         numerics.activity(ht.LinkModel(ELEVEN, nonlinear), order=2, method="walks")
