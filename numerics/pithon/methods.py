@@ -26,7 +26,7 @@ METHODS = {
     "walks": "backward walks",
     "simulation": "simulation",
 }
-QUICK_SECONDS = 3
+QUICK_SECONDS = 3.0
 ORBIT_WORK_PER_SECOND = 120_000
 # Where the search for orbits is worth trying, and where it is the only exact method.
 SYMMETRIC_NETWORK_LINKS = 5_000

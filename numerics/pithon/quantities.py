@@ -267,7 +267,7 @@ def per_simplex(model: LinkProcess, quantity: str = "activity", *, order: int, *
     from hypertempo.measure.listing import node_columns
 
     quantity = one_of("quantity", quantity, ("activity", "deactivation_rate", "duration", *FLOWS))
-    if "digits" in options or any(np.ndim(options.get(name)) for name in ("t", "alpha", "sigma")):
+    if "digits" in options or any(np.iterable(options.get(name)) for name in ("t", "alpha", "sigma")):
         raise HypertempoError("per_simplex gives one float for each simplex, so it takes no digits= and no arrays.")
     question = replace(Question.of(quantity, None, order), pooled=False)
     found = Options(**options).estimate(model, question)

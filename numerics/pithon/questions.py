@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -62,7 +62,7 @@ class Question:
 class Options:
     """The options of every quantity. `activity` describes them."""
 
-    t: ArrayLike | None = None
+    t: Any = None
     resolution: float | None = None
     alpha: ArrayLike | None = None
     sigma: ArrayLike | None = None
@@ -77,8 +77,8 @@ class Options:
         times = checked_times(models[0], self.t)
         try:
             point, moment = np.broadcast_arrays(point, np.arange(np.size(self.t)).reshape(np.shape(self.t)))
-        except ValueError as error:
-            raise HypertempoError(f"t must broadcast with alpha and sigma: {error}") from error
+        except ValueError as clash:
+            raise HypertempoError(f"t must broadcast with alpha and sigma: {clash}") from clash
         # A row of the answers for each uniform model, or for each model and time.
         row = point if times is None else point * len(times) + moment
         groups = [models] if all(each.is_uniform for each in models) else [[each] for each in models]
@@ -108,7 +108,7 @@ class Options:
                 return derive(_Solver(models, method), question, request)
         except NeedsSimulationError:
             found = [_simulated(model, question, request) for model in models]
-        values, errors = (np.array([np.ravel(getattr(x, part)) for x in found]) for part in ("value", "error"))
+        values, errors = (np.array([np.ravel(x) for x in part]) for part in zip(*found, strict=True))
         return values, errors, METHODS["simulation"]
 
     def _by_formula(self, models: list[Any], question: Question, times: FloatArray | None, digits: int) -> Numbers:
@@ -206,7 +206,7 @@ def _covariance(solver: _Solver, question: Question, request: Request, rtol: flo
     return value, error + ROUNDING * joint.activity, solver.name
 
 
-def _simulated(model: LinkProcess, question: Question, request: Request) -> Estimate:
+def _simulated(model: LinkProcess, question: Question, request: Request) -> tuple[Any, Any]:
     if request.times is not None or (request.resolution and model.rhythm is not None):
         raise LimitError(
             "Only a simulation reaches this request, and its limit is a mean over time: no t=, and no resolution= "
@@ -219,7 +219,8 @@ def _simulated(model: LinkProcess, question: Question, request: Request) -> Esti
         simplices = model.network.labelled(request.simplices)
         check_time(len(simplices) * (2e-3 + 1e-8 * len(record)), "Measuring each simplex", "Ask for one simplex.")
         found = [getattr(measure, question.name)(record, simplex) for simplex in simplices]
-        return replace(found[0], value=np.array([x.value for x in found]), error=np.array([x.error for x in found]))
+        value, error, dof = np.array([(x.value, x.error, x.dof) for x in found]).T
+        return Estimate(value, error, found[0].method, dof=dof)
 
     def scale(record: Any) -> float:
         """A covariance may be 0, so its error is set against the product of the activities."""
@@ -228,7 +229,7 @@ def _simulated(model: LinkProcess, question: Question, request: Request) -> Esti
         first, second = (measure.activity(record, each.labels).value for each in (question.selection, question.other))
         return first * second
 
-    return by_simulation(model, measured, 100 * question.span, request.resolution, request.rtol, request.seed, scale)
+    return by_simulation(model, request._replace(span=question.span), measured, scale)
 
 
 def _points(model: Any, curves: dict[str, Any]) -> tuple[list[LinkProcess], IntArray]:

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from itertools import count
+from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import LimitError
@@ -12,59 +14,56 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.limits import check_time
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.seeds import child_seed
+from hypertempo.numerics.pithon.request import Request
+from hypertempo.numerics.pithon.walks import MIN_POPULATIONS
 from hypertempo.sim.link_runs import FORGETTING_TIMES
 from hypertempo.sim.simulation import simulate
 
-FIRST_UPDATES = 100_000
+FIRST_UPDATES, FIRST_UPDATES_OF_A_LINK = 100_000, 200
 LARGEST_STEP = 16  # from one run's length to the next, as a short run's error is itself uncertain
 UNBOUNDED_RUNS = 4
 SECONDS_PER_INTERVAL = 5e-7  # on a sparse network, with its measurement
+REMEDY = "Choose a larger rtol, or use sim.simulate and measure."
 
 
 def by_simulation(
-    model: LinkProcess,
-    measured: Callable[[Contacts], Estimate],
-    shortest: float,
-    resolution: float | None,
-    rtol: float,
-    seed: int,
-    scale: Callable[[Contacts], float],
-) -> Estimate:
-    """The mean of two runs, which grow from `shortest` until the error is `rtol` of the value, or of `scale`.
+    model: LinkProcess, request: Request, measured: Callable[[Contacts], Estimate], scale: Callable[[Contacts], float]
+) -> tuple[Any, Any]:
+    """The mean of two runs and its error. They grow until that is `rtol` of the value, or of `scale`.
 
     One starts with no link active and one with all. A rule that stays in either of two regimes shows in their gap.
     """
-    links, rule, forgetting = model.network.n_links, model.voter_rule, model.forgetting_rate
-    updates = links * model.rate_table.rates.mean() if rule is None else rule.floats.rate.sum()
-    memory = FORGETTING_TIMES / forgetting if forgetting else 0.0
-    unit = resolution or (float(model.rhythm.period) if model.rhythm else 0.0)
-    length, unbounded = max(FIRST_UPDATES / (updates or 1), min(memory, 1e3 * links / (updates or 1)), shortest), 0
-    length, cost = max(10 * length if links > 1e3 else length, 32 * unit), SECONDS_PER_INTERVAL * updates / 10
-    remedy = "Choose a larger rtol, or use sim.simulate and measure."
-    for stage in range(100):
+    links, rule, job = model.network.n_links, model.voter_rule, f"Simulating to rtol={request.rtol:g}"
+    updates = (links * model.rate_table.rates.mean() if rule is None else rule.floats.rate.sum()) or 1.0
+    memory = FORGETTING_TIMES / model.forgetting_rate if model.forgetting_rate else 0.0
+    unit = request.resolution or (float(model.rhythm.period) if model.rhythm else 0.0)
+    length = max(max(FIRST_UPDATES, FIRST_UPDATES_OF_A_LINK * links) / updates, memory, 100 * request.span, 32 * unit)
+    cost, unbounded = SECONDS_PER_INTERVAL * updates / 10, 0  # seconds for a unit of time, in both runs
+    for stage in count():
         length = unit * math.ceil(length / unit) if unit else length
-        check_time(2 * cost * length, f"Simulating to rtol={rtol:g}", remedy)
-        runs, size = [], 0.0
-        for start in (0, 1):
-            options = {"start": [start] * links, "burn_in": max(length / 5, min(memory, length))}
-            record = simulate(model, length, seed=child_seed(seed, stage, start), resolution=resolution, **options)  # type: ignore[call-overload]
-            runs.append(measured(record))
-            size = scale(record)
-        cost = SECONDS_PER_INTERVAL * (1 + model.network.link_degree.mean() / 10) * len(record) / length
+        check_time(cost * length, job, REMEDY)
+        runs = []
+        for bit in (1, 0):
+            seed, burn_in = child_seed(request.seed, stage, bit), max(length / 5, memory)
+            record = simulate(model, length, seed=seed, start=[bit] * links, burn_in=burn_in)
+            intervals = len(record)
+            runs.append(measured(record.windowed(unit) if request.resolution else record))
+        cost = 2 * SECONDS_PER_INTERVAL * (1 + model.network.link_degree.mean() / 10) * intervals / length
         first, second = runs
-        value, error = (first.value + second.value) / 2, np.hypot(first.error, second.error) / 2
+        # The answer has the degrees of freedom of the walks, so an error that has fewer is widened.
+        widening = stdtrit(2 * np.minimum(first.dof, second.dof), 0.975) / stdtrit(MIN_POPULATIONS - 1, 0.975)
+        value, error = (first.value + second.value) / 2, np.hypot(first.error, second.error) / 2 * np.fmax(widening, 1)
         with np.errstate(invalid="ignore", divide="ignore"):
-            agree = np.all(np.abs(first.value - second.value) <= 10 * error)  # five standard errors of the gap
-            shortfall = float(np.max(error / (rtol * np.maximum(np.abs(value), size))) ** 2)
-        if agree and shortfall <= 1:
-            dof = np.minimum(first.dof, second.dof)
-            return replace(first, value=value, error=error, method="simulation", events=None, dof=dof)
-        if agree and math.isfinite(shortfall):
-            check_time(2 * cost * length * shortfall / 4, f"Simulating to rtol={rtol:g}", remedy)
-            length *= min(max(1.3 * shortfall, 2), LARGEST_STEP)
-        elif (unbounded := unbounded + 1) < UNBOUNDED_RUNS:
+            apart = np.any(np.abs(first.value - second.value) > 10 * error)  # five standard errors of the gap
+            shortfall = float(np.max(error / (request.rtol * np.maximum(np.abs(value), scale(record)))) ** 2)
+        if apart or not math.isfinite(shortfall):
+            if (unbounded := unbounded + 1) == UNBOUNDED_RUNS:
+                break
             length *= LARGEST_STEP
+        elif shortfall > 1:
+            check_time(cost * length * shortfall / 4, job, REMEDY)
+            length *= min(max(1.3 * shortfall, 2), LARGEST_STEP)
         else:
-            break
-    reason = "too little happens in them" if agree or not math.isfinite(shortfall) else "they depend on their start"
-    raise LimitError(f"Runs as long as {length:.3g} cannot bound the error, as {reason}. That is past their limit.")
+            return value, error
+    reason = "they depend on their start" if apart else "too little happens in them"
+    raise LimitError(f"Runs have reached their limit, a length of {length:.3g}, but bound no error, as {reason}.")

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, eye_array
 
 from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
@@ -48,14 +47,14 @@ def generator(model: LinkProcess, *, t: float | None = None) -> csr_array:
     """
     links = _checked_links(model)
     check_memory(32 * len(links) * 2 ** len(links), f"The generator of {len(links)} links", REMEDY)
-    if np.ndim(t) or (t is None and is_timed(model)):
+    if np.iterable(t) or (t is None and is_timed(model)):
         raise HypertempoError("Under a rhythm or presence Q changes in time. Give one time, as in t=0.")
     timeline = Timeline(model, links, checked_times(model, t))
     now = timeline.times[0]
     return _chain(model, links, timeline.peak * timeline.level(now)).without(timeline.absent(now)[::-1]).generator()
 
 
-def stationary(model: LinkProcess, *, t: ArrayLike | None = None) -> FloatArray:
+def stationary(model: LinkProcess, *, t: Any = None) -> FloatArray:
     """The probability of each of the 2^L states, numbered as in `generator`. Exact.
 
     A `LinkModel` may have states that it leaves for good, which get 0. One whose long-run law depends on where it
@@ -162,7 +161,7 @@ class States:
 
     @cached_property
     def fastest(self) -> float:
-        leaving = [sum(chain.flip_rates(bit, self.numbers) for bit in range(self.bits)) for chain in self._chains]
+        leaving: Any = [sum(chain.flip_rates(bit, self.numbers) for bit in range(self.bits)) for chain in self._chains]
         return 1.02 * float(np.max(leaving))
 
     def steady(self) -> tuple[FloatArray, float]:
@@ -246,7 +245,7 @@ def _at_an_instant(
     if request.flow is None:
         return law[active].sum(), 0.0
     if request.endings:
-        return law[active].sum(), sum(law[active] @ states.flip_rates(bit, active, level) for bit in bits)
+        return law[active].sum(), np.sum([law[active] @ states.flip_rates(bit, active, level) for bit in bits])
     entering = np.zeros(len(law))
     for bit in bits[~timeline.absent(now)[::-1][bits]]:
         entering[active] += law[active ^ (1 << bit)] * states.flip_rates(bit, active ^ (1 << bit), level)
@@ -271,7 +270,7 @@ def _through_windows(
     return active.sum(), following[:, :-1].sum() / width
 
 
-def _looking(states: IntArray, bits: IntArray) -> Callable[[FloatArray], FloatArray]:
+def _looking(states: IntArray, bits: IntArray) -> Callable[[FloatArray], np.ndarray]:
     """The map that adds the `bits` that are set in a state (row) to those that have been seen (column)."""
     column, sights = states[:, None].astype(np.int64), 2 ** len(bits)
     visible = ((column >> bits) & 1) @ (1 << np.arange(len(bits)))

@@ -106,7 +106,8 @@ class Timeline:
         self._model, self._links, self._is_mean = model, links, times is None
         self._table = NO_RHYTHM if model.rhythm is None else model.rhythm.table
         self.peak = 1.0 if model.rhythm is None else model.rhythm.extremes[1][1]
-        self._terms, self._gains = 0, {}  # type: int, dict[tuple[int, bytes], Gains]
+        self._terms = 0
+        self._gains: dict[tuple[System, bytes], Gains] = {}  # the last two that were built
         self.times, self._changes, zero = np.zeros(1), np.empty(0), 0.0
         if times is not None:
             zero = times.min()
@@ -147,7 +148,7 @@ class Timeline:
             half = np.diff(edges)[:, None] / 2
             times = np.concatenate([(edges[:-1, None] + half * (1 + nodes)).ravel() for nodes, _ in GAUSS_RULES])
             weights = np.concatenate([(half * weights).ravel() for _, weights in GAUSS_RULES]) / np.ptp(edges)
-            rows = np.arange(len(times)) >= half.size * len(GAUSS_RULES[0][0])
+            rows = np.repeat([0, 1], [half.size * len(nodes) for nodes, _ in GAUSS_RULES])
         else:
             times, weights, rows = self.times, np.ones(len(self.times)), np.arange(len(self.times))
         sums: dict[int, Any] = dict.fromkeys(range(rows.max() + 1), 0.0)
@@ -191,7 +192,7 @@ class Timeline:
         longest = (200 if self._powers.shape[1] == 1 else 20) / system.fastest
         for first, last in pairwise(np.unique([0, *cuts[(cuts > 0) & (cuts < length * (1 - ROUNDING))], length])):
             absent = self.absent(start + (first + last) / 2)
-            if (key := (id(system), absent.tobytes())) not in self._gains:
+            if (key := (system, absent.tobytes())) not in self._gains:
                 self._gains = {**dict(list(self._gains.items())[-1:]), key: system.gains(absent)}
             x = after(self._held(system, x, absent))
             width = (last - first) / (steps := math.ceil((last - first) / longest))

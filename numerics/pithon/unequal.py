@@ -67,7 +67,7 @@ class Moments:
         return [1.0 * (np.arange(self.starts[-1]) == 0), np.ones(self.starts[-1])]
 
     def held(self, x: FloatArray, absent: BoolArray) -> FloatArray:
-        return x * (self._summed(1.0 * absent) == 0)
+        return x * (self._summed(absent.astype(float)) == 0)
 
     def gains(self, absent: BoolArray) -> Gains:
         staying, present = self.fastest - self.leaving, self.held(np.ones(self.starts[-1]), absent)

@@ -16,6 +16,7 @@ from hypertempo.core.errors import LimitError
 from hypertempo.core.limits import allowed_seconds, check_size
 from hypertempo.core.link_models import LinkProcess, require_linear
 from hypertempo.core.network import Network
+from hypertempo.core.presence import Stays
 from hypertempo.core.progress import progress
 from hypertempo.core.rhythms import NO_RHYTHM
 from hypertempo.core.seeds import random_stream
@@ -86,9 +87,9 @@ def _clocks(rule: VoterRule, request: Request) -> list[Clock]:
     if rule.rhythm is not None:
         clock = clock._replace(has_rhythm=True, floor=max(rule.rhythm.extremes[0][1], 0.0))
     if rule.presence is not None:
-        stays = [((-math.inf, math.inf),)] * rule.network.n_nodes
+        stays: list[Stays] = [((-math.inf, math.inf),)] * rule.network.n_nodes
         for node, own in rule.presence.stays.items():
-            stays[rule.network.node_number(node)] = own  # type: ignore[call-overload]
+            stays[rule.network.node_number(node)] = own
         moments = np.array([stay for own in stays for stay in own], float).ravel()
         clock = clock._replace(offsets=2 * np.cumsum([0, *map(len, stays)]), moments=moments)
     if request.times is None:
