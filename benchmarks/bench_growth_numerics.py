@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,27 @@ def triangles(function: Any, shape: str, alpha: float, sigma: float, **options: 
         return lambda: function(model, order=2, **options)
 
     return prepare
+
+
+def unequal(job: Callable[[Any], Any], shape: str = "scale-free", **extras: Any) -> Callable[[int], Job]:
+    def prepare(links: int) -> Job:
+        graph = SHAPES[shape](links)
+        draws = np.random.default_rng(0).random((3, graph.number_of_edges()))
+        model = ht.Pithon(graph, alpha=0.4 * 0.01 ** draws[0], tau=10 ** draws[1], sigma=0.8 * draws[2], **extras)
+        return lambda: job(model)
+
+    return prepare
+
+
+def flows(model: Any) -> Any:
+    functions = numerics.formation_rate, numerics.dissolution_rate, numerics.mean_gap
+    return [function(model, order=2, t=10, rtol=0.05) for function in functions]
+
+
+def link_sets(model: Any) -> Any:
+    first, second = model.links[:2]
+    found = numerics.moment(model, [first, second]), numerics.covariance(model, first, second, lag=1, rtol=0.05)
+    return *found, numerics.wedge_activity(model), numerics.active_links(model, order=2)
 
 
 def states(function: Any) -> Callable[[int], Job]:
@@ -102,6 +123,41 @@ CASES = [
         30,
         600,
         triangles(numerics.per_simplex, "scale-free", 0.1, 0.5, rtol=0.05, method="walks"),
+    ),
+    Case(
+        ("numerics.per_simplex",),
+        "one hub, n unequal links",
+        30,
+        30_000,
+        unequal(partial(numerics.per_simplex, order=1), "one hub"),
+    ),
+    Case(
+        ("numerics.formation_rate", "numerics.dissolution_rate", "numerics.mean_gap"),
+        "scale-free, n unequal links, a rhythm",
+        30,
+        10_000,
+        unequal(flows, rhythm=ht.Rhythm([0, 8, 20, 24], [0.1, 2, 0.1])),
+    ),
+    Case(
+        ("numerics.moment", "numerics.covariance", "numerics.wedge_activity", "numerics.active_links"),
+        "scale-free, n unequal links",
+        30,
+        10_000,
+        unequal(link_sets),
+    ),
+    Case(
+        ("numerics.windowed_activity",),
+        "the same",
+        30,
+        10_000,
+        unequal(partial(numerics.windowed_activity, resolution=2)),
+    ),
+    Case(
+        ("numerics.duration_survival",),
+        "the same, with closure",
+        30,
+        3_000,
+        unequal(partial(numerics.duration_survival, order=1, time=1), closure=0.1),
     ),
     Case(("numerics.generator",), "about n states", 64, 100_000, states(numerics.generator)),
     Case(("numerics.stationary",), "about n states, α = 0.999", 64, 100_000, states(numerics.stationary)),

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -78,6 +79,21 @@ def million_links() -> Callable[[], Any]:
     return lambda: ht.numerics.activity(model, order=2, rtol=0.01)
 
 
+def unequal_links(order: int) -> Callable[[], Any]:
+    """Activities over three orders of magnitude, time scales over one, and sigma up to 0.9."""
+
+    def model(nodes: int) -> Any:
+        draws = np.random.default_rng(0).random((3, 5 * nodes))
+        alpha, tau, sigma = 0.3 * 1e-3 ** draws[0], TAU * 10 ** draws[1], 0.9 * draws[2]
+        return ht.Pithon(nx.watts_strogatz_graph(nodes, 10, 0.2, seed=0), alpha=alpha, tau=tau, sigma=sigma)
+
+    def job(model: Any) -> Any:
+        return ht.numerics.per_simplex(model, order=1) if order == 1 else ht.numerics.activity(model, order=2)
+
+    job(model(1000))
+    return partial(job, model(200_000))
+
+
 def walked(name: str) -> Callable[[], Any]:
     model = fitted(name)
     return lambda: ht.numerics.activity(model, order=3, resolution=20, rtol=0.02, method="walks")
@@ -110,6 +126,9 @@ def run() -> Iterator[Result]:
     yield Result("Stationary law on 24 links", text, target="2 GB", met=ours.megabytes < 2000)
     ours = timed(million_links, repeat=1)  # once, so that listing the triangles counts
     yield Result("Mean triangle activity to 1%, 10^6 links", f"{ours.wall:.2f} s", "", "about 1 s", ours.wall < 1.5)
+    for order, name, target in ((1, "Every link's exact activity", 2), (2, "Mean triangle activity to 1%", 3)):
+        ours = timed(unequal_links, order, repeat=1)
+        yield Result(f"{name}, 10^6 unequal links", f"{ours.wall:.2f} s", "", f"{target} s", ours.wall < target)
     if "HYPERTEMPO_DATA" not in os.environ:
         return
     ours = timed(every_triangle, repeat=1)

@@ -28,6 +28,7 @@ from hypertempo.numerics.pithon.timeline import checked_times, is_timed
 from hypertempo.numerics.pithon.walks import MIN_POPULATIONS
 
 SMALLEST_ACTIVITY = 1e-280
+FLOAT_DIGITS = 20
 SECONDS_PER_POINT = 6e-3  # to set up one model of a curve
 SECONDS_PER_SQUARED_DIGIT = 6e-8
 RATES = ("deactivation_rate", "duration", "duration_survival")
@@ -99,6 +100,9 @@ class Options:
             raise HypertempoError(f"Through windows, {question.name} is a mean over time. Drop t= or resolution=.")
         if self.digits is not None:
             return self._by_formula(models, question, times, whole_number("digits", self.digits))
+        if models[0].network.n_nodes == sp.oo:  # there are formulas, and nothing to list
+            value, _, _ = self._by_formula(models, question, times, FLOAT_DIGITS)
+            return value.astype(float), ROUNDING * np.abs(value.astype(float)), "closed form"
         selection = question.selection
         simplices = models[0].representatives(selection)
         request = Request(simplices, selection.pattern, question.pooled, resolution, rtol, fix_seed(self.seed), times)
@@ -113,8 +117,12 @@ class Options:
 
     def _by_formula(self, models: list[Any], question: Question, times: FloatArray | None, digits: int) -> Numbers:
         if self.resolution is not None or self.method != "auto":
-            raise HypertempoError("digits= evaluates the exact solution in continuous time. Drop resolution=, method=.")
+            raise HypertempoError(
+                "digits= and the infinite ring use the formula, in continuous time. Drop resolution=, method=."
+            )
         check_time(SECONDS_PER_SQUARED_DIGIT * digits**2, f"Finding {digits:,} digits", "Ask for fewer.")
+        if times is not None and question.name in ("covariance", "duration_survival"):
+            raise HypertempoError(f"Under a rhythm or presence, {question.name} has no formula. Drop digits=.")
         moments = [{}] if times is None else [{"t": t} for t in times.tolist()]
         found = [question.ask(theory, model, **moment) for model in models for moment in moments]
         value = np.array([[sp.N(x, digits) for x in np.ravel(row)] for row in found], object)

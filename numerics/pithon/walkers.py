@@ -16,13 +16,14 @@ from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.jit import inline, kernel
 from hypertempo.core.walk import pair_degree
 from hypertempo.numerics.pithon import particles as pt
+from hypertempo.numerics.pithon.borrowing import borrowed
 from hypertempo.numerics.pithon.particles import END, FIRST, LINK, MARKS, OFF, ON, PIN, PROBE, WIDTH, Clock, Links, U, V
 
 REJOIN = 0.2  # guessed chance that separated walkers merge, relative to adjacent ones; it affects only variance
 
 
 class Task(NamedTuple):
-    """The fields of `Request`, with `width` 0 in continuous time. A particle has room for `crowd` walkers."""
+    """The fields of `Request`, with `width` 0 in continuous time."""
 
     simplices: IntArray
     pattern: IntArray
@@ -31,7 +32,6 @@ class Task(NamedTuple):
     beginnings: bool
     lag: float
     later: int
-    crowd: int
 
 
 @kernel
@@ -43,18 +43,19 @@ def run_populations(
     cumulative: FloatArray,
     weights: FloatArray,
     outcomes: IntArray,
+    room: IntArray,
     steps: int,
 ) -> int:
     """Fill each row of `weights` and `outcomes` (particle headers) from one independent population.
 
     Simplices are drawn by `cumulative`, which starts at 0. A row of `weights` sums to an unbiased estimate of
-    their mean activity. Returns what is left of `steps`, which is negative if they ran out.
+    their mean activity. `room` holds two generations, each with a spare particle. Returns what is left of `steps`,
+    which is negative if they ran out.
     """
     size, stages, count = weights.shape[1], len(task.pattern), len(task.simplices)
-    length = FIRST + WIDTH * task.crowd
-    particles, state = np.empty((size, length), np.int64), np.empty(length, np.int64)
-    parents, times, parent_times = np.empty_like(particles), np.empty(size), np.empty(size)
-    importance, chosen, scratch = np.empty(size), np.arange(size), np.empty(stages, np.int64)
+    rng, links, clock, task, room = borrowed((rng, links, clock, task, room))
+    particles, parents, state, scratch = room[0, :size], room[1, :size], room[0, size], room[1, size, :stages]
+    times, parent_times, importance, chosen = np.empty(size), np.empty(size), np.empty(size), np.arange(size)
     for repeat in range(len(weights)):
         weight, shift = weights[repeat], rng.random()
         for stage in range(stages):

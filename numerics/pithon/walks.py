@@ -129,8 +129,8 @@ class _Sampler:
             request.flow == "beginnings",
             request.span,
             request.later,
-            int(min(crowd + 10 * math.sqrt(crowd) + 10, LARGEST_CROWD)),
         )
+        self.length = pt.FIRST + pt.WIDTH * int(min(crowd + 10 * math.sqrt(crowd) + 10, LARGEST_CROWD))
         # What the flow needs of each simplex (row) and point (column).
         self.log_ratios = np.zeros((4, 1))
         if points:
@@ -181,7 +181,10 @@ class _Sampler:
         """Each population's activity, its flow, and the flow if no probe were seen, at each point; and the steps."""
         weights, outcomes = np.empty((populations, self.size)), np.empty((populations, self.size, pt.FIRST), np.int64)
         rng, allowed = random_stream(self.request.seed, *path), self.population_steps
-        left = run_populations(rng, self.links, self.clock, self.task, self.cumulative, weights, outcomes, allowed)
+        room = np.empty((2, self.size + 1, self.length), np.int64)
+        left = run_populations(
+            rng, self.links, self.clock, self.task, self.cumulative, weights, outcomes, room, allowed
+        )
         if left < 0:
             raise LimitError(
                 f"One population of backward walks takes more than the limit of {allowed:.0e} steps, with "

@@ -267,3 +267,16 @@ def test_times_broadcast_with_curves():
 def test_bad_input(parameters, function, options, message):
     with pytest.raises(ht.HypertempoError, match=message):
         function(ht.Pithon(FIVE_LINKS, **UNEQUAL, **parameters), order=2, **options)
+
+
+def test_graph_families_and_the_infinite_ring():
+    parameters = {"alpha": 0.3, "tau": 2, "sigma": 0.6}
+    agrees(numerics.duration(ht.Pithon(ht.graphs.ring(sp.oo), **parameters), order=1), 2 / 0.8)
+    agrees(numerics.duration(ht.Pithon(ht.graphs.star(30), **parameters), order=1), 2 * (29 - 28 * 0.6) / 0.4 / 29.6)
+
+
+def test_digits_at_a_time():
+    model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=1, sigma=0.5, rhythm=1 + sp.sin(ht.symbols.t) / 2)
+    for function in (numerics.duration, numerics.formation_rate, numerics.mean_gap, numerics.active_links):
+        for t in (None, 2):
+            agrees(function(model, order=2, t=t), np.asarray(function(model, order=2, t=t, digits=20)), 1e-15)
