@@ -46,8 +46,8 @@ def unequal(job: Callable[[Any], Any], shape: str = "scale-free", **extras: Any)
 
 
 def flows(model: Any) -> Any:
-    functions = numerics.formation_rate, numerics.dissolution_rate, numerics.mean_gap
-    return [function(model, order=2, t=10, rtol=0.05) for function in functions]
+    at_ten = [rate(model, order=2, t=10, rtol=0.05) for rate in (numerics.formation_rate, numerics.dissolution_rate)]
+    return at_ten, numerics.mean_gap(model, order=2, rtol=0.05)
 
 
 def link_sets(model: Any) -> Any:

@@ -38,7 +38,7 @@ class Links(NamedTuple):
 
 
 class Clock(NamedTuple):
-    """The walks begin at `start` plus a random part of `spread`. r never falls below `floor`.
+    """The walks begin at `start` plus a random part of `spread`. r stays between `floor` and `peak`.
 
     Under presence, node u comes and goes at ``moments[offsets[u]:offsets[u + 1]]``.
     """
@@ -46,6 +46,7 @@ class Clock(NamedTuple):
     rhythm: RhythmTable
     has_rhythm: bool = False
     floor: float = 1.0
+    peak: float = 1.0
     start: float = 0.0
     spread: float = 0.0
     offsets: IntArray = np.empty(0, np.int64)

@@ -84,11 +84,11 @@ def deactivation_rate(
 def duration(
     model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None, **options: Any
 ) -> Estimate:
-    """The mean length of an interaction: `activity` over `dissolution_rate`, at `t` or both as means over time.
+    """The mean length of an interaction: `activity` over `dissolution_rate`, both as means over time.
 
     An order pools the interactions of all its simplices, as `measure.duration` does. Through windows, an
     interaction is a run of consecutive active windows. A simplex that is never active has the duration NaN, and one
-    that stays active has infinity. The parameters and the result are those of `activity`.
+    that stays active has infinity. The parameters, except `t`, and the result are those of `activity`.
 
     Examples
     --------
@@ -136,7 +136,7 @@ def mean_gap(
 ) -> Estimate:
     """The mean time from one interaction of a simplex to the next: ``(1 - activity) / dissolution_rate``.
 
-    The parameters and the result are those of `activity`.
+    The parameters, except `t`, and the result are those of `activity`.
 
     Examples
     --------

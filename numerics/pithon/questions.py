@@ -96,6 +96,10 @@ class Options:
         rtol, method = max(positive_number("rtol", self.rtol), 1e-16), one_of("method", self.method, ["auto", *METHODS])
         if resolution and question.name in ("active_links", "covariance", "duration_survival"):
             raise HypertempoError(f"{question.name} is in continuous time. For windows, use sim.simulate and measure.")
+        if times is not None and question.name in ("duration", "mean_gap"):
+            raise HypertempoError(
+                f"{question.name} is a mean over time, so it takes no t=. For one moment, use deactivation_rate."
+            )
         if resolution and times is not None and question.name in RATES + FLOWS:
             raise HypertempoError(f"Through windows, {question.name} is a mean over time. Drop t= or resolution=.")
         if self.digits is not None:
@@ -165,14 +169,20 @@ def _of_sets(solver: _Solver, question: Question, request: Request) -> Numbers:
         flow = "beginnings"
     activity, error, rate, rate_error = solver(request._replace(flow=flow, span=question.span, product=name in FLOWS))
     if name == "duration":
-        return 1 / rate, rate_error / rate / rate, solver.name
+        return 1 / rate, _inverse_error(rate, rate_error), solver.name
     if name in RATES:
         return rate, rate_error, solver.name
     rate, rate_error = (np.where(activity > 0, x, 0) for x in (rate, rate_error))
+    frequency, frequency_error = activity * rate, error * rate + activity * rate_error
     if name == "mean_gap":
-        gap = (1 - activity) / (activity * rate)
-        return gap, error / activity / activity / rate + gap * rate_error / rate, solver.name
-    return activity * rate, error * rate + activity * rate_error, solver.name
+        gap_error = (1 - activity) * _inverse_error(frequency, frequency_error) + error / frequency
+        return (1 - activity) / frequency, gap_error, solver.name
+    return frequency, frequency_error, solver.name
+
+
+def _inverse_error(value: FloatArray, error: FloatArray) -> FloatArray:
+    """The error of ``1 / value``, which is unbounded where the value could be 0."""
+    return error / value / np.maximum(value - error, 0)
 
 
 def _active_links(solver: _Solver, question: Question, request: Request) -> Numbers:

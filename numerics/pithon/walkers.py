@@ -176,9 +176,13 @@ def _advance(
             boundary = task.width if time < task.width else horizon
         elif state[END] == FIRST:
             return weight, time, steps
-        elif last and not timed and state[END] == FIRST + WIDTH and state[FIRST + MARKS] & ON:
+        elif last and state[END] == FIRST + WIDTH and state[FIRST + MARKS] & ON:
             state[pt.ONS] += 1
-            return weight * table[state[FIRST + LINK], pt.GUIDE], time, steps
+            weight *= table[state[FIRST + LINK], pt.GUIDE]
+            if timed:
+                factor, steps = _last_walker(rng, links, clock, state, time, steps)
+                weight *= factor
+            return weight, time, steps
         before, i = time, state[pt.FORCED]
         if not i and (timed or boundary < math.inf):
             time = min(time + rng.standard_exponential() / pt.total_of(links, state, pt.RATE), boundary)
@@ -254,6 +258,35 @@ def _advance(
     else:
         return 0.0, 0.0, -1
     return total / exit_worth, exit_time, steps
+
+
+@inline
+def _last_walker(
+    rng: np.random.Generator, links: Links, clock: Clock, state: IntArray, time: float, steps: int
+) -> tuple[float, int]:
+    """An unbiased estimate of r where the one walker stops, or of 0 if it meets an absence; and the steps left.
+
+    While a higher r further back could outweigh what has been found, as at night, a stop does not end the walk. It
+    only adds to the estimate, and the chance of getting so far is kept as a weight.
+    """
+    table, found, weight = links.table, 0.0, 1.0
+    while steps >= 0:
+        link, wait = state[FIRST + LINK], rng.standard_exponential() / table[state[FIRST + LINK], pt.RATE]
+        if len(clock.offsets) and not pt.all_present(clock, state, time, time + wait):
+            break
+        time, goes_on = time + wait, weight * clock.peak > found + 1e-290
+        if goes_on:
+            stopping = table[link, pt.REDRAW] * table[link, pt.ALPHA] / table[link, pt.GUIDE]
+            weight *= math.exp(-table[link, pt.RATE] * stopping * wait)
+        steps -= 2 + pair_degree(links.neighbours, state[FIRST + U], state[FIRST + V]) // 32
+        target = _move(rng, links, state, FIRST, 1.0)[0]
+        if target[2] >= 0:
+            state[FIRST + U], state[FIRST + V], state[FIRST + LINK] = target
+        else:
+            found += weight * pt.rhythm_then(clock, state, time)
+            if not goes_on:
+                break
+    return found, steps
 
 
 @inline

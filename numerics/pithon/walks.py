@@ -85,7 +85,8 @@ def _clocks(rule: VoterRule, request: Request) -> list[Clock]:
     """One for each time of the request. The walks begin at the last moment that the answer depends on."""
     clock = Clock(rule.rhythm_table)
     if rule.rhythm is not None:
-        clock = clock._replace(has_rhythm=True, floor=max(rule.rhythm.extremes[0][1], 0.0))
+        (_, floor), (_, peak) = rule.rhythm.extremes
+        clock = clock._replace(has_rhythm=True, floor=max(floor, 0.0), peak=peak)
     if rule.presence is not None:
         stays: list[Stays] = [((-math.inf, math.inf),)] * rule.network.n_nodes
         for node, own in rule.presence.stays.items():
@@ -168,14 +169,16 @@ class _Sampler:
 
     @cached_property
     def ceiling(self) -> float:
-        """What one particle could yield, if the links are too far apart for their rare merges to be sampled."""
-        pattern = self.task.pattern
-        ends = self.task.simplices[0][pattern]
+        """The most that the activity could be: that of the rarest link, with r at its peak."""
+        return self.clock.peak * self.links.table[self.numbers, pt.GUIDE].min(axis=1).mean()
+
+    @cached_property
+    def is_scattered(self) -> bool:
+        """Whether the links are apart, in the network or in time, so that their merges are left to chance."""
+        ends = self.task.simplices[0][self.task.pattern]
         touching = (ends[:, None, :, None] == ends[None, :, None, :]).any(axis=(2, 3))
-        if not self.task.later and connected_components(touching)[0] == 1:
-            return 0.0
-        peak = 1.0 if self.rhythm is None else self.rhythm.extremes[1][1]
-        return peak * self.links.table[self.numbers, pt.GUIDE].min() if self.links.table[:, pt.COPY].any() else 0.0
+        apart = self.task.later or connected_components(touching)[0] > 1
+        return bool(apart and self.links.table[:, pt.COPY].any())
 
     def sample(self, path: tuple[int, ...], populations: int) -> tuple[FloatArray, int]:
         """Each population's activity, its flow, and the flow if no probe were seen, at each point; and the steps."""
@@ -254,6 +257,9 @@ class _Sampler:
         """The four numbers at each point, and the factor by which the sample is still too small."""
         count, activity = len(samples), samples[:, 0].mean(axis=0)
         if not activity.all():
+            if self.request.times is not None and not self.request.offsets and self.request.flow is None:
+                # Deep in a night, or just after an arrival, 0 is an answer.
+                return np.array([[0], [3 * self.ceiling / (count * self.size)], [0], [0]]), 1.0
             if count * self.size < FRUITLESS_PARTICLES:
                 return np.zeros((4, len(activity))), 8.0
             raise LimitError(
@@ -263,7 +269,8 @@ class _Sampler:
         active, flow, doubtful = (samples / activity).transpose(1, 0, 2)
         rate = flow.mean(axis=0)
         unseen = 1 / (count * self.size)  # the weight of an outcome too rare to be in the sample
-        error = np.hypot(active.std(axis=0, ddof=1) / math.sqrt(count), unseen * np.maximum(self.ceiling / activity, 1))
+        missed = unseen * self.ceiling / activity if self.is_scattered else unseen
+        error = np.hypot(active.std(axis=0, ddof=1) / math.sqrt(count), missed)
         spread = (flow - rate * active).std(axis=0, ddof=1) / math.sqrt(count)
         rate_error = np.hypot(spread, 3 * unseen * doubtful.mean(axis=0)) + ROUNDING * rate
         relative = error
@@ -271,5 +278,6 @@ class _Sampler:
             relative = rate_error / np.maximum(rate, rate_error) + error * self.request.product
         # Populations that differ widely have a skewed law, and it takes many of them to trust their spread.
         trusted = MIN_POPULATIONS * (0.5 + 30 * active.var(axis=0).max())
+        trusted *= np.clip(self.updates / 8, 1, 4)  # in a long window a small sample often lacks the whole tail
         shortfall = max((relative.max() / self.request.rtol) ** 2, trusted / count)
         return np.array([activity, activity * error, rate, rate_error]), shortfall

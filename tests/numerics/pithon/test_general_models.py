@@ -99,6 +99,7 @@ def test_every_quantity_of_a_steady_model(method, closure):
         np.testing.assert_allclose(numerics.stationary(model), law, rtol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TIMED)
 def test_every_method_at_given_times(kind):
     parameters = {**ATTENTIVE, "tau": [0.5, 1, 0.4, 1, 0.5]}
@@ -112,11 +113,13 @@ def test_every_method_at_given_times(kind):
         agrees(numerics.formation_rate(model, TRIANGLE, t=times, method=method), beginning, 1e-10)
     exact = numerics.covariance(model, (1, 2), (0, 2), lag=0.5, t=2.7, method="states")
     for method in ("moments", "walks"):
-        agrees(numerics.covariance(model, (1, 2), (0, 2), lag=0.5, t=2.7, method=method), exact.value, exact.error)
+        found = numerics.covariance(model, (1, 2), (0, 2), lag=0.5, t=2.7, method=method, rtol=0.03)
+        agrees(found, exact.value, exact.error)
     np.testing.assert_allclose(numerics.stationary(model, t=times), laws, atol=1e-10)
     np.testing.assert_allclose(laws[1] @ numerics.generator(model, t=2.7), laws[1] @ chain.generator(2.7), atol=1e-12)
 
 
+@pytest.mark.slow
 def test_means_over_a_period_are_those_of_a_long_run():
     model = ht.Pithon(FIVE_LINKS, **ATTENTIVE, rhythm=STEPS)
     for function, arguments, methods in [
@@ -143,6 +146,16 @@ def test_a_window_under_a_rhythm_and_presence():
     for method in METHODS:
         assert numerics.activity(model, order=1, t=3, method=method).value == 0
         assert numerics.formation_rate(model, order=1, t=3, method=method).value == 0
+
+
+@pytest.mark.parametrize("floor", [0, 1e-4])
+def test_walks_reach_back_through_a_night(floor):
+    night = ht.Rhythm([0, 100, 5000], [2, floor])
+    model = ht.Pithon(nx.lollipop_graph(3, 1), alpha=[0.01, 0.02, 0.3, 0.1], tau=1, sigma=0.6, rhythm=night)
+    exact = numerics.activity(model, order=2, t=[110, 122, 4000], method="states")
+    walked = numerics.activity(model, order=2, t=[110, 122, 4000], method="walks", rtol=0.03)
+    assert (np.abs(walked.value - exact.value) <= 4 * walked.error).all()
+    assert (walked.error <= 0.03 * walked.value)[:2].all()
 
 
 def spread_model(graph, seed, **extras):
@@ -255,7 +268,8 @@ def test_times_broadcast_with_curves():
         ({"presence": PRESENCE}, numerics.activity, {}, "Give a time"),
         ({"rhythm": STEPS}, numerics.activity, {"t": "noon"}, "t must be"),
         ({"rhythm": STEPS}, numerics.activity, {"t": [0, math.nan]}, "t must be"),
-        ({"rhythm": STEPS}, numerics.duration, {"t": 0, "resolution": 1}, "mean over time"),
+        ({"rhythm": STEPS}, numerics.duration, {"t": 0}, "mean over time"),
+        ({"rhythm": STEPS}, numerics.formation_rate, {"t": 0, "resolution": 1}, "mean over time"),
         ({"rhythm": STEPS}, numerics.activity, {"t": 0, "method": "simulation"}, "mean over time"),
         ({"rhythm": STEPS}, numerics.per_simplex, {"t": [0, 1]}, "one float"),
         ({"closure": 1}, numerics.activity, {"method": "moments"}, "linear rule"),
@@ -277,6 +291,6 @@ def test_graph_families_and_the_infinite_ring():
 
 def test_digits_at_a_time():
     model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=1, sigma=0.5, rhythm=1 + sp.sin(ht.symbols.t) / 2)
-    for function in (numerics.duration, numerics.formation_rate, numerics.mean_gap, numerics.active_links):
+    for function in (numerics.deactivation_rate, numerics.formation_rate, numerics.active_links):
         for t in (None, 2):
             agrees(function(model, order=2, t=t), np.asarray(function(model, order=2, t=t, digits=20)), 1e-15)

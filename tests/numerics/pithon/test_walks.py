@@ -45,6 +45,15 @@ def test_95_percent_of_the_intervals_hold_the_exact_value(alpha, graph, function
     assert abs(covered - 0.95) < 3 * np.sqrt(0.95 * 0.05 / trials)
 
 
+@pytest.mark.slow
+def test_long_windows_are_sampled_until_their_tail_shows():
+    model, options = ht.Pithon(nx.lollipop_graph(4, 1), alpha=0.3, tau=1, sigma=0.7), {"order": 2, "resolution": 30}
+    exact = numerics.activity(model, method="states", **options).value
+    for seed in range(8):
+        walked = numerics.activity(model, method="walks", rtol=0.1, seed=seed, **options)
+        assert abs(walked.value - exact) < 4 * walked.error < 0.07
+
+
 def test_merges_too_rare_for_plain_walks_still_count():
     model = ht.Pithon.complete(10**5, alpha=1e-9, tau=1, sigma=0.5)
     exact, walked = numerics.activity(model, order=3), numerics.activity(model, order=3, method="walks")
