@@ -67,7 +67,7 @@ def _usual_conditions(cases: sp.Piecewise) -> set[sp.Basic]:
     return found
 
 
-def _collected(formula: sp.Basic, ranges: sp.Basic) -> sp.Basic:
+def _collected(formula: sp.Basic, ranges: sp.Basic = sp.true) -> sp.Basic:
     """Powers of one symbol joined, and 1 - x turned round where `ranges` make it negative."""
     bounds = [x for x in sp.And.make_args(ranges) if isinstance(x, sp.StrictGreaterThan)]
     inside = {x.lhs: x.rhs + sp.Dummy(positive=True) for x in bounds}
@@ -127,7 +127,7 @@ def with_constants(
     definitions = [Equation([next(unused)], constant) for constant in sorted(unnamed, key=str)]
     final = {unnamed[definition.formula]: symbol(definition.sides[0]) for definition in definitions}
     return [
-        old if new == old.formula else old._replace(formula=_reduced(new.xreplace(final)))
+        old if new == old.formula else old._replace(formula=_reduced(_collected(new.xreplace(final))))
         for old, new in zip(equations, formulas, strict=True)
     ], definitions
 

@@ -15,11 +15,11 @@ from hypertempo.export.printers import (
     OVER_A_RANGE,
     TALL,
     Name,
-    conditions_latex,
     formula_latex,
     ordered_terms,
     undistributed,
     whole_powers,
+    written_conditions,
 )
 from hypertempo.export.widths import SHORTEST_NAMED, is_long, width
 
@@ -62,7 +62,7 @@ def display(equations: Sequence[Equation], column: float) -> str:
 
 def condition_pieces(conditions: Sequence[sp.Basic]) -> list[str]:
     """The words that follow a formula, in pieces between which a line may break."""
-    parts = conditions_latex(conditions)
+    parts = written_conditions(conditions, formula_latex, r"\neq")
     return [rf"\quad \text{{{'and' if i else 'for'} }} {part}" for i, part in enumerate(parts)]
 
 

@@ -1,7 +1,7 @@
 """SymPy's printers, with the terms of a sum in the order a person would write them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -82,6 +82,9 @@ class _Text(StrPrinter):
 
     _print_Integer = _print_Rational
 
+    def _print_MatrixBase(self, expr: sp.MatrixBase) -> str:
+        return f"Matrix({self._print(expr.tolist())})"
+
 
 class _Latex(LatexPrinter):
     def _print_Add(self, expr: sp.Add, order: Any = None) -> str:
@@ -124,13 +127,13 @@ def formula_latex(formula: sp.Basic) -> str:
     return _Latex({"symbol_names": {symbols.dt: r"\Delta t"}, "fold_frac_powers": True}).doprint(formula)
 
 
-def conditions_latex(conditions: Sequence[sp.Basic]) -> list[str]:
-    """Each condition as math. The values that one symbol must avoid are listed together."""
+def written_conditions(conditions: Sequence[sp.Basic], write: Callable[[sp.Basic], str], differs: str) -> list[str]:
+    """Each condition as `write` prints it. The values that a symbol must avoid are listed after the sign `differs`."""
     avoided: dict[sp.Expr, list[str]] = {}
     others = []
     for condition in conditions:
         if isinstance(condition, sp.Ne):
-            avoided.setdefault(condition.lhs, []).append(formula_latex(condition.rhs))
+            avoided.setdefault(condition.lhs, []).append(write(condition.rhs))
         else:
-            others.append(formula_latex(condition))
-    return [rf"{formula_latex(x)} \neq {', '.join(values)}" for x, values in avoided.items()] + others
+            others.append(write(condition))
+    return [f"{write(x)} {differs} {', '.join(values)}" for x, values in avoided.items()] + others

@@ -18,7 +18,7 @@ from hypertempo.export import widths
 from hypertempo.export.cases import Equation, generic_case
 from hypertempo.export.equations import condition_pieces, display
 from hypertempo.export.markup import booktabs, document, escape, number_math
-from hypertempo.export.printers import Name, formula_latex
+from hypertempo.export.printers import TALL, Name, formula_latex
 from hypertempo.theory.pithon.law import StationaryLaw, state_names
 
 NARROWEST_COLUMN = 200
@@ -163,7 +163,7 @@ def _matrix(matrix: Any, name: str | None, width: float, labels: Sequence[object
         if matrix.ndim not in (1, 2):
             raise HypertempoError(f"An array of the shape {matrix.shape} is no matrix. Pass one or two dimensions.")
         matrix = sp.Matrix(matrix).applyfunc(lambda x: x.evalf(6) if x.is_Float and x else x or 0)
-    entries = dict(sorted(matrix.todok().items()))
+    entries = {(int(i), int(j)): entry for (i, j), entry in sorted(matrix.todok().items())}
     _check_size(len(entries))
     marks = _marks(matrix.shape, entries, labels)
     letter, name = ("Q", name or "Q") if marks and labels is None else ("M", name)
@@ -224,7 +224,8 @@ def _array(texts: Mapping[tuple[int, int], str], shape: tuple[int, int], marks: 
     if marks:
         small = [rf"\scriptstyle {mark}" for mark in marks]
         cells = [["", *small], *([mark, *row] for mark, row in zip(small, cells, strict=True))]
-    rows = [" & ".join(row) + r" \\" for row in cells]
+    gap = "[3pt]" * any(map(TALL.search, texts.values()))  # or fractions would touch
+    rows = [" & ".join(row) + r" \\" + gap * (row is not cells[-1]) for row in cells]
     if marks:
         head = rf"\begin{{array}}{{c|{'c' * (len(cells[0]) - 1)}}}"
         return "\n".join([head, rows[0] + r" \hline", *rows[1:], r"\end{array}"])

@@ -31,7 +31,7 @@ def width(math: str) -> float:
     """The width of `math` in points."""
     total = 0.0
     for body in ROWS.findall(math):
-        columns = zip_longest(*(row.split("&") for row in body.split(r"\\")), fillvalue="")
+        columns = zip_longest(*(row.split("&") for row in re.split(r"\\\\(?:\[3pt\])?", body)), fillvalue="")
         total += sum(max(map(width, column)) + 10 for column in columns) + 10
     return total + _group(iter(TOKEN.findall(ROWS.sub("", math))))[0]
 

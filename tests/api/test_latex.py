@@ -14,7 +14,7 @@ import sympy as sp
 
 import hypertempo as ht
 from hypertempo import theory
-from hypertempo.core.symbols import N, alpha, sigma, tau
+from hypertempo.core.symbols import N, alpha, kappa, sigma, tau
 from hypertempo.export.cases import generic_case, with_constants
 from hypertempo.export.markup import escape
 from hypertempo.verification.report import Row
@@ -57,6 +57,8 @@ def long_formulas():
         "f": theory.large_n_expansion(every_n, order=2, degree=3),
         "g": -theory.activity(K4, order=2) + 1,
         "h": sp.Rational(7**200, 3**150),
+        "i": theory.activity(ht.Pithon(nx.complete_graph(3), closure=kappa), order=2),
+        "j": theory.activity(ht.Pithon(nx.complete_graph(3), tau=sp.symbols("tau1:4", positive=True)), (0, 1, 2)),
     }
 
 
@@ -90,7 +92,9 @@ class Reader:
     def __getitem__(self, name):
         if name not in self.values:
             text = re.sub(r"[\s&]", "", self.sources[name].replace(r"\times", "*").replace(r"\cdot", "*"))
-            self.values[name] = self.sum([*re.findall(r"\d+|[PD]_\{\d+\}|\\(?:frac|alpha|sigma|tau)|.", text), ")"])
+            self.values[name] = self.sum(
+                [*re.findall(r"\d+|[PD]_\{\d+\}|\\(?:frac|alpha|sigma|kappa|tau(?:_\{\d\})?)|.", text), ")"]
+            )
         return self.values[name]
 
     def sum(self, tokens):
@@ -114,6 +118,7 @@ class Reader:
 @pytest.mark.parametrize("width", [200, 345])
 def test_a_broken_formula_is_still_the_formula(long_formulas, width):
     point = {alpha: Fraction(2, 7), sigma: Fraction(3, 11), tau: Fraction(5), N: Fraction(17)}
+    point |= {x: Fraction(i + 2, 9) for i, x in enumerate([kappa, *sp.symbols("tau1:4", positive=True)])}
     written = Reader(ht.latex(long_formulas, width=width), {sp.latex(x): value for x, value in point.items()})
     for name, formula in long_formulas.items():
         assert written[name] == formula.xreplace({x: sp.Rational(value) for x, value in point.items()})
