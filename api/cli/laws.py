@@ -50,6 +50,14 @@ def read_law(text: str) -> Any:
     return laws.Discrete(values[::2], values[1::2]) if in_pairs else getattr(laws, kind)(*values)
 
 
+def read_orders(texts: list[str]) -> list[int]:
+    """Orders where no symbol will do."""
+    try:
+        return [int(text) for text in texts]
+    except ValueError:
+        raise HypertempoError(f"Cannot read the orders {','.join(texts)!r}. Each is a whole number.") from None
+
+
 def number_or_symbol(text: str, example: str, *, positive: bool = True) -> Any:
     """A decimal, a fraction or ``inf``, or else the symbol of a plain name."""
     import sympy as sp

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from hypertempo.cli.laws import EXAMPLES, LAW_HELP, names_a_law, read_law
+from hypertempo.cli.laws import EXAMPLES, LAW_HELP, names_a_law, read_law, read_orders
 from hypertempo.cli.options import Json, Scheduler, Seed, show
 from hypertempo.cli.reading import Reading, reads_files
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 
-LAW_ORDERS, LAW_NODES = "1,2,3,4,5", 100_000
+LAW_ORDERS, LAW_NODES = (1, 2, 3, 4, 5), 100_000
 
 
 @reads_files
@@ -34,14 +34,14 @@ def percolation(
     import hypertempo as ht
     from hypertempo.cli.cluster import executor_at
 
-    chosen = None if orders is None else _orders(orders)
+    chosen = None if orders is None else read_orders(orders.split(","))
     if names_a_law(source):
         law = read_law(source)
         if law.unset:
             raise HypertempoError(f"Cannot read {source!r} as numbers. hypertempo derive takes symbols.")
         if rule is not None:
             raise HypertempoError("--rule says how to fit a file. Leave it out with a law.")
-        laws = dict.fromkeys(chosen or _orders(LAW_ORDERS), law)
+        laws = dict.fromkeys(chosen or LAW_ORDERS, law)
         found: Any = ht.Hoad(
             laws, whole_number("--nodes", LAW_NODES if nodes is None else nodes), clock or "continuous"
         )
@@ -56,10 +56,3 @@ def percolation(
             found, orders=chosen, rule=rule or "moments", runs=runs, seed=seed, executor=executor
         )
     show(repr(table), table.to_dict(), as_json=as_json)
-
-
-def _orders(text: str) -> list[int]:
-    try:
-        return [int(part) for part in text.split(",")]
-    except ValueError:
-        raise HypertempoError(f"Cannot read {text!r} as whole numbers. Write it as 1,2,5.") from None
