@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import namedtuple
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,9 +14,9 @@ from hypertempo.core import kernels, symbols
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.counts import Counts, Poisson
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.hypergraph_models import HypergraphModel, checked_order, with_values
-from hypertempo.core.law import Law, as_exponent
-from hypertempo.core.laws import Moments, PerNode
+from hypertempo.core.hypergraph_models import HypergraphModel, checked_order
+from hypertempo.core.law import Law, as_exponent, with_values
+from hypertempo.core.laws import Joint, PerNode, as_law
 from hypertempo.core.limits import check_size
 from hypertempo.core.parameters import (
     Parameter,
@@ -42,14 +43,16 @@ class HiddenVariables(HypergraphModel):
 
     Parameters
     ----------
-    order : int or SymPy symbol
-        The order m of the hyperlinks.
+    order : int, SymPy symbol or mapping
+        The order m of the hyperlinks, or ``{order: kernel}`` for several. All orders share a node's variable.
     law : law, per-node array, SciPy distribution or number
+        `laws.Joint`, or an array with a row for each node, makes the variable a vector.
     kernel : SymPy expression, number or function
         The probability, symmetric in the symbols named ``h, h1, ..., hm`` (``h0`` may stand for ``h``).
         The symbols ``N`` and ``m`` are the number of nodes and the order. A function is called once, with
         those m + 1 symbols. For a symbolic order, use a `sympy.Sum` or `sympy.Product` of terms in
-        ``IndexedBase("h")[i]``, with i from 0 to m.
+        ``IndexedBase("h")[i]``, with i from 0 to m. A vector reaches a function as a named tuple, and its
+        component ``a`` is the symbol ``h_a``, ``h1_a`` and so on.
     n : int, optional
         The number of nodes. Without it N is a symbol, which is taken as large if the kernel falls as ``N**-m``.
 
@@ -62,17 +65,22 @@ class HiddenVariables(HypergraphModel):
 
     dynamics = "static"
 
-    def __init__(self, order: Parameter, law: Any, kernel: Any, n: int | None = None) -> None:
-        super().__init__({checked_order(order): law}, n)
-        if not symbol_names(kernels.without_members("The order", self.order)):
-            check_size(self.order, kernels.HIGHEST_ORDER, "The order", "Leave it symbolic.")
-        if isinstance(kernel, sp.Lambda) or (callable(kernel) and not isinstance(kernel, sp.Basic)):
-            kernel = self._called(kernel)
-        self._given = kernels.exact_kernel(parameter("The kernel", kernel))
-        self._kernel = self._in_own_variables(self._given)
-        if self.kernel.is_number and not (self.kernel.is_real and 0 <= self.kernel <= 1):
-            raise HypertempoError(f"The kernel is a probability, so it cannot be {self.kernel.evalf(4)}.")
-        self._check_symmetry()
+    def __init__(self, order: Any, law: Any, kernel: Any = None, n: int | None = None) -> None:
+        if isinstance(order, Mapping) == (kernel is not None) or order == {}:
+            raise HypertempoError("Give HiddenVariables(order, law, kernel), or ({order: kernel, ...}, law, n=...).")
+        given = {checked_order(m): x for m, x in (order.items() if kernel is None else [(order, kernel)])}
+        is_table = isinstance(law, np.ndarray) and law.ndim == 2
+        super().__init__(dict.fromkeys(given, Joint(law) if is_table else as_law(law)), n)
+        self._given, self._kernels = {}, {}
+        for m in self.orders:
+            if not symbol_names(kernels.without_members("The order", m)):
+                check_size(m, kernels.HIGHEST_ORDER, "The order", "Leave it symbolic.")
+            self._given[m] = kernels.exact_kernel(parameter("The kernel", self._called(m, given[m])))
+            self._kernels[m] = found = self._in_own_variables(m, self._given[m])
+            if found.is_number and not (found.is_real and 0 <= found <= 1):
+                raise HypertempoError(f"The kernel is a probability, so it cannot be {found.evalf(4)}.")
+            if not symbol_names(m):
+                kernels.check_symmetry(found, self._members(m), self.law)
 
     @classmethod
     def uniform(cls, order: Parameter, p: Parameter, n: int | None = None) -> Self:
@@ -91,54 +99,50 @@ class HiddenVariables(HypergraphModel):
         kernel = sp.Sum(MEMBER[INDEX], (INDEX, 0, checked_order(order)))
         return cls(order, law, exact(kernels.without_members("scale", scale)) * kernel, n)
 
-    def _called(self, function: Callable[..., Any]) -> Any:
-        dummies = {sp.Dummy(x.name, **x.assumptions0): x for x in self.variables}
+    def _called(self, order: Parameter, function: Callable[..., Any]) -> Any:
+        if not callable(function) or (isinstance(function, sp.Basic) and not isinstance(function, sp.Lambda)):
+            return function
+        members, names = self._members(order), self.law.names
+        dummies = {x: sp.Dummy(x.name, **x.assumptions0) for x in kernels.components(*members)}
+        arguments = [member.xreplace(dummies) for member in members]
+        if names:
+            vector: Any = namedtuple("vector", names)  # type: ignore[misc]
+            arguments = [vector(*x) for x in arguments]
         try:
-            kernel = function(*dummies)
-        except (TypeError, AttributeError) as error:
+            kernel = function(*arguments)
+        except (TypeError, AttributeError, IndexError, ValueError) as error:
+            each = f"vectors with the law's components ({', '.join(names)})" if names else "SymPy symbols"
             raise HypertempoError(
-                f"A kernel function must take {len(self.variables)} SymPy symbols and use SymPy's functions, "
+                f"A kernel function must take {len(members)} {each} and use SymPy's functions, "
                 f"such as sp.exp and sp.Piecewise. This one said: {error}"
             ) from error
-        return sp.sympify(kernels.without_members("The kernel function", kernel)).xreplace(dummies)
+        kernel = sp.sympify(kernels.without_members("The kernel function", kernel))
+        return kernel.xreplace({dummy: x for x, dummy in dummies.items()})
 
-    def _in_own_variables(self, kernel: sp.Expr) -> sp.Expr:
-        in_order = {s.name: s for s in exact(self.order).free_symbols}  # an order such as m + 1 keeps its m
-        sizes = {"m": in_order.get("m", exact(self.order)), "N": self.size}
+    def _in_own_variables(self, order: Parameter, kernel: sp.Expr) -> sp.Expr:
+        in_order = {s.name: s for s in exact(order).free_symbols}  # an order such as m + 1 keeps its m
+        sizes = {"m": in_order.get("m", exact(order)), "N": self.size}
         kernel = kernel.xreplace({s: sizes[s.name] for s in kernel.atoms(sp.Symbol) if s.name in sizes})
-        if symbol_names(self.order):
+        if symbol_names(order):
+            if self.law.names:
+                raise HypertempoError("A kernel of vectors needs a number for its order.")
             plain = kernel.xreplace({x: sp.Dummy() for x in kernel.atoms(sp.Sum, sp.Product)})
             if any(map(kernels.is_member, plain.free_symbols)):
                 raise HypertempoError("With a symbolic order, write the kernel with Sum or Product over h[i].")
             return kernel
         kernel = kernel.replace(lambda x: isinstance(x, sp.Sum | sp.Product), kernels.written_out)
-        own = {"h0": self.variables[0]} | {variable.name: variable for variable in self.variables}
+        members = self._members(order)
+        own = {x.name: x for x in kernels.components(*members)}
+        own |= {f"h0{x.name[1:]}": x for x in kernels.components(self.variable)}
         names = {x: f"{x.base}{x.indices[0]}" for x in kernel.atoms(sp.Indexed)}
         kernel = kernel.xreplace({x: sp.Symbol(name) for x, name in names.items()})
-        found = {s: s.name for s in kernel.free_symbols if kernels.is_member(s)}
+        found = {s: s.name for s in kernel.free_symbols if self._is_member(s)}
         if extra := sorted(set(found.values()) - set(own)):
-            raise HypertempoError(f"A kernel of order {self.order} is written in {self.variables}, not {extra[0]}.")
+            raise HypertempoError(f"A kernel of order {order} is written in {members}, not {extra[0]}.")
         return kernel.xreplace({s: own[name] for s, name in found.items()})
 
-    def _check_symmetry(self) -> None:
-        """A swap and a rotation generate every permutation. Numbers decide, as simplifying may never end."""
-        if symbol_names(self.order):
-            return
-        variables, rng = self.variables, np.random.default_rng(0)
-        others = sorted(self.kernel.free_symbols - set(variables), key=str)
-        concrete = not self.law.unset and not isinstance(self.law, Moments)
-        for moved in ((variables[1], variables[0], *variables[2:]), (*variables[1:], variables[0])):
-            image = self.kernel.xreplace(dict(zip(variables, moved, strict=True)))
-            for _ in range(0 if image == self.kernel else 8):
-                values = self.law.sample(len(variables), rng) if concrete else rng.random(len(variables))
-                numbers = (sp.Float(x, 50) for x in (*values, *rng.random(len(others))))
-                point = dict(zip((*variables, *others), numbers, strict=True))
-                one, other = (x.xreplace(point).evalf(30) for x in (self.kernel, image))
-                if one.is_Number and other.is_Number and one.is_finite and kernels.differ(one, other):
-                    raise HypertempoError(
-                        f"The kernel must be symmetric in {variables}, as a hyperlink is a set, "
-                        f"but {self.kernel} is not. Average it over their permutations."
-                    )
+    def _is_member(self, symbol: sp.Expr) -> bool:
+        return kernels.is_member(symbol, of_vector=bool(self.law.names))
 
     @property
     def order(self) -> Parameter:
@@ -146,24 +150,51 @@ class HiddenVariables(HypergraphModel):
 
     @property
     def law(self) -> Law:
-        return self.law_of()
+        """The law of a node's variable, which is the same at every order."""
+        return self._laws[self.orders[0]]
 
     @property
     def kernel(self) -> sp.Expr:
         """The connection probability, in `variables`."""
-        return self._kernel
+        return self._kernels[self.order]
 
     @property
+    def kernels(self) -> dict[Parameter, sp.Expr]:
+        """The kernel of each order."""
+        return dict(self._kernels)
+
+    def member(self, i: int) -> sp.Symbol:
+        """The symbol h, h1, h2 and so on, which is real if the law has negative values, and otherwise not negative.
+
+        For a vector it is a `sympy.Tuple` of such symbols.
+        """
+
+        def symbol(suffix: str, low: sp.Expr) -> sp.Symbol:
+            return sp.Symbol(f"h{i or ''}{suffix}", **{"real" if low.is_extended_negative else "nonnegative": True})
+
+        names, low = self.law.names, self.law.support[0]
+        return sp.Tuple(*map(symbol, (f"_{name}" for name in names), low)) if names else symbol("", low)
+
+    def _members(self, order: Parameter) -> tuple[sp.Symbol, ...]:
+        require_numbers(symbol_names(order))
+        return tuple(map(self.member, range(order + 1)))
+
+    @cached_property
     def variable(self) -> sp.Symbol:
-        """The symbol h: `symbols.h`, or a real symbol of that name if the law has negative values."""
-        return sp.Symbol("h", real=True) if self.law.support[0].is_extended_negative else symbols.h
+        """The node's own `member`: h."""
+        return self.member(0)
 
     @cached_property
     def variables(self) -> tuple[sp.Symbol, ...]:
-        """The symbols ``h, h1, ..., hm``."""
-        require_numbers(symbol_names(self.order))
-        first = self.variable
-        return first, *(sp.Symbol(f"h{i + 1}", **first.assumptions0) for i in range(self.order))
+        """The members ``h, h1, ..., hm``."""
+        return self._members(self.order)
+
+    @cached_property
+    def parts(self) -> list[Self]:
+        """The model of each order alone."""
+        if len(self.orders) == 1:
+            return [self]
+        return [type(self)(m, self._given_laws[m], self._given[m], self.n) for m in self.orders]
 
     @property
     def candidates(self) -> sp.Expr:
@@ -175,6 +206,8 @@ class HiddenVariables(HypergraphModel):
     @cached_property
     def is_large_and_sparse(self) -> bool:
         """Whether N is a symbol and ``N**m`` times the kernel stays bounded as it grows."""
+        if len(self.orders) > 1:
+            return all(part.is_large_and_sparse for part in self.parts)
         if self.n is not None or "N" in self.law.unset:
             return False
         if not self.kernel.has(symbols.N):
@@ -191,6 +224,8 @@ class HiddenVariables(HypergraphModel):
     @property
     def parameters(self) -> dict[str, Any]:
         """The keyword arguments that build this model again."""
+        if len(self.orders) > 1:
+            return {"order": self.kernels, "law": self.law, "n": self.n}
         return {"order": self.order, "law": self.law, "kernel": self.kernel, "n": self.n}
 
     @property
@@ -200,25 +235,31 @@ class HiddenVariables(HypergraphModel):
 
     @property
     def symbols(self) -> set[sp.Symbol]:
-        return super().symbols | {s for s in self.kernel.free_symbols if not kernels.is_member(s)}
+        if len(self.orders) > 1:
+            return set().union(*(part.symbols for part in self.parts))
+        return super().symbols | {s for s in self.kernel.free_symbols if not self._is_member(s)}
 
     def at(self, **values: Parameter) -> Self:
         """The same model with symbols or `n` set by name. An unknown name is an error."""
         values = check_substitutions(values, {*self.unset, "n", "N"})
         n = values.pop("n", values.pop("N", self.n))
-        held = (s for s in self._given.free_symbols if s.name in values and not kernels.is_member(s))
+        given = {substitute(m, values): self._kernel_at(kernel, values) for m, kernel in self._given.items()}
+        if len(given) < len(self._given):
+            raise HypertempoError("These values make two of the model's orders equal. Choose different ones.")
+        return type(self)(given, with_values(self._given_laws[self.orders[0]], values), n=n)
+
+    def _kernel_at(self, kernel: sp.Expr, values: Mapping[str, Parameter]) -> sp.Expr:
+        held = (s for s in kernel.free_symbols if s.name in values and not self._is_member(s))
         found = {s: kernels.without_members(s.name, values[s.name]) for s in held}
-        powers = {s: as_exponent(found[s]) for s in kernels.in_exponents(self._given, sp.Symbol) if s in found}
-        kernel = substitute(self._given.xreplace(powers), {s.name: value for s, value in found.items()})
-        return type(self)(substitute(self.order, values), with_values(self._given_laws[self.order], values), kernel, n)
+        powers = {s: as_exponent(found[s]) for s in kernels.in_exponents(kernel, sp.Symbol) if s in found}
+        return substitute(kernel.xreplace(powers), {s.name: value for s, value in found.items()})
 
     def draw(self, seed: Seed = None) -> Self:
-        law = self._drawn_laws(fix_seed(seed))[self.order]
-        return self if law is self.law else type(self)(self.order, law, self._given, self.n)
+        (law,) = self._drawn_laws(fix_seed(seed), self.orders[0]).values()
+        return self if law is self.law else type(self)(self._given, law, n=self.n)
 
     def of_order(self, order: Parameter = None) -> Self:
-        self.only_order(order)
-        return self
+        return self if order is None else self.parts[self.orders.index(self.only_order(order))]
 
     def integration_time(self, t: Parameter = None) -> None:
         if t is not None:
@@ -226,16 +267,16 @@ class HiddenVariables(HypergraphModel):
 
     def hidden_variables(self, t: Parameter = None, *, order: Parameter = None) -> Self:
         self.integration_time(t)
-        return self.of_order(order)
+        return self.of_order(self.only_order(order))
 
     def firings(self, t: Parameter = None, value: Parameter = None, *, order: Parameter = None) -> Counts:
         """No member starts a static hyperlink, so this count is 0."""
-        self.hidden_variables(t, order=order)
+        self.of_order(order).integration_time(t)
         return Poisson(sp.S.Zero)
 
     @property
     def values(self) -> FloatArray:
-        """The read-only hidden variable of each node of a drawn model."""
+        """The read-only hidden variable of each node of a drawn model: a number, or a row."""
         if not isinstance(self.law, PerNode):
             raise HypertempoError("This model has a law, not one value per node. Call model.draw(seed) first.")
         return self.law.values

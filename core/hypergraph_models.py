@@ -12,7 +12,7 @@ import sympy as sp
 from hypertempo.core.checks import whole_number
 from hypertempo.core.counts import Counts
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.law import Law
+from hypertempo.core.law import Law, with_values
 from hypertempo.core.laws import PerNode, as_law
 from hypertempo.core.limits import check_memory
 from hypertempo.core.models import Model
@@ -35,6 +35,8 @@ class HypergraphModel(Model):
 
     def __init__(self, laws: Mapping[Parameter, Any], n: int | None) -> None:
         found = {checked_order(order): as_law(law) for order, law in laws.items()}
+        if self.dynamics != "static" and any(law.names for law in found.values()):
+            raise HypertempoError("An activity is one number. To correlate the orders, give each a per-node array.")
         self._given_laws = {order: found[order] for order in sorted(found, key=sp.default_sort_key)}
         self._n = _node_count(n, self._given_laws)
         _check_size_symbols(self._given_laws)
@@ -118,11 +120,11 @@ class HypergraphModel(Model):
     def draw(self, seed: Seed = None) -> Self:
         """The same model with one value drawn for each node and order. Arrays stay as they are."""
 
-    def _drawn_laws(self, seed: int) -> dict[Parameter, Law]:
+    def _drawn_laws(self, seed: int, *orders: int) -> dict[Parameter, Law]:
         if self.n is None:
             raise HypertempoError("This needs the number of nodes. Give it with model.at(n=...).")
         require_numbers(self.unset)
-        return {order: _drawn(law, self.n, seed, order) for order, law in self._laws.items()}
+        return {order: _drawn(self._laws[order], self.n, seed, order) for order in orders or self._laws}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, HypergraphModel) and self.parameters == other.parameters
@@ -134,12 +136,6 @@ class HypergraphModel(Model):
 def checked_order(order: Any) -> Parameter:
     """A whole number of at least 1, or a symbolic expression."""
     return order if symbol_names(order) else whole_number("An order (the size of a group less 1)", order)
-
-
-def with_values(law: Law, values: Mapping[str, Parameter]) -> Law:
-    """`law` with those of `values` that concern it."""
-    known = {name: value for name, value in values.items() if name in law.unset}
-    return law.at(**known) if known else law
 
 
 def _free_symbols(value: Any) -> set[sp.Symbol]:
@@ -180,7 +176,7 @@ def _check_size_symbols(laws: Mapping[Parameter, Law]) -> None:
 def _drawn(law: Law, n: int, seed: int, order: int) -> PerNode:
     if isinstance(law, PerNode):
         return law
-    check_memory(BYTES_PER_VALUE * n, f"Drawing values for {n:,} nodes", "Use fewer nodes.")
+    check_memory(BYTES_PER_VALUE * n * (len(law.names) or 1), f"Drawing values for {n:,} nodes", "Use fewer nodes.")
     values = law.sample(n, random_stream(seed, VALUE_STREAM, order))
     values.flags.writeable = False  # spares PerNode its copy
-    return PerNode(values)
+    return PerNode(values, law.names)

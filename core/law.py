@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +27,9 @@ SHORT_DENOMINATOR = 100
 
 
 class Law(ABC):
-    """The distribution of one number per node. Laws are immutable, and their parameters may be symbols."""
+    """The distribution of a number or a vector per node. Laws are immutable, and their parameters may be symbols."""
+
+    is_atomic = False  # whether it has finitely many values, which `atoms` then lists
 
     def __init__(self, **parameters: Any) -> None:
         self._parameters = parameters
@@ -47,9 +50,14 @@ class Law(ABC):
         super().__setattr__(name, value)
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """The names of a vector's components. A number has none."""
+        return self._parameters.get("names", ())
+
+    @property
     @abstractmethod
     def support(self) -> tuple[sp.Expr, sp.Expr]:
-        """The least and the greatest value."""
+        """The least and the greatest value: of a vector, those of each component."""
 
     @abstractmethod
     def _moment(self, k: int) -> sp.Expr: ...
@@ -64,6 +72,8 @@ class Law(ABC):
     def moment(self, k: int) -> sp.Expr:
         """The mean of the k-th power, as a SymPy expression that `float` accepts. It may be infinite."""
         k = whole_number("The order of a moment", k, minimum=0)
+        if self.names:
+            raise HypertempoError(f"This needs a law of one number, and {self} is that of a vector.")
         return self._moment(k) if k else sp.S.One
 
     @property
@@ -72,21 +82,22 @@ class Law(ABC):
         return 0.0
 
     def sample(self, n: int, rng: np.random.Generator | int | None = None) -> FloatArray:
-        """`n` independent values, from a NumPy generator or a seed."""
+        """`n` independent values, a row for each vector, from a NumPy generator or a seed."""
         require_numbers(self.unset)
         return self._sample(whole_number("n", n, minimum=0), np.random.default_rng(rng))
 
     @property
     def unset(self) -> set[str]:
         """The names of the symbols that have no value yet."""
-        groups = (value if isinstance(value, tuple) else (value,) for value in self._parameters.values())
-        return symbol_names(*(value for group in groups for value in group))
+        return _unset(tuple(self._parameters.values()))
 
     def at(self, **values: Parameter) -> Self:
         """The same law with symbols set by name. An unknown name is an error."""
         values = check_substitutions(values, self.unset)
 
         def replaced(value: Any) -> Any:
+            if isinstance(value, Law):
+                return with_values(value, values)
             return tuple(map(replaced, value)) if isinstance(value, tuple) else substitute(value, values)
 
         return type(self)(**{name: replaced(value) for name, value in self._parameters.items()}) if values else self
@@ -137,10 +148,24 @@ class ContinuousLaw(Law):
 class AtomicLaw(Law):
     """A law on finitely many values."""
 
+    is_atomic = True
+
     @property
     @abstractmethod
     def atoms(self) -> tuple[FloatArray, FloatArray]:
         """The values and their probabilities, in floats."""
+
+
+def with_values(law: Law, values: Mapping[str, Parameter]) -> Law:
+    """`law` with those of `values` that concern it."""
+    known = {name: value for name, value in values.items() if name in law.unset}
+    return law.at(**known) if known else law
+
+
+def _unset(value: Any) -> set[str]:
+    if isinstance(value, tuple):
+        return set().union(*map(_unset, value))
+    return value.unset if isinstance(value, Law) else symbol_names(value)
 
 
 def checked(name: str, value: Any, *, above: Parameter = None, least: Parameter = None) -> Parameter:
@@ -159,8 +184,8 @@ def as_exponent(value: Parameter, digits: int = 17) -> sp.Expr:
     return sp.Float(value, digits) if value.is_Rational and value.q > SHORT_DENOMINATOR else value
 
 
-def frozen_array(name: str, values: Any) -> FloatArray:
-    """`values` as a read-only array of finite floats that nobody else can change."""
+def frozen_array(name: str, values: Any, columns: int = 0) -> FloatArray:
+    """`values` as a read-only array of finite floats that nobody else can change: flat, or with `columns`."""
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "iufO":
@@ -168,9 +193,11 @@ def frozen_array(name: str, values: Any) -> FloatArray:
         array = array.astype(float, copy=array.flags.writeable or not array.flags.owndata)
     except (TypeError, ValueError):
         raise HypertempoError(f"{name} must be a list or array of numbers, not {values!r:.60}.") from None
-    if array.ndim != 1 or not array.size:
-        raise HypertempoError(f"{name} must be a flat, non-empty list of numbers, but its shape is {array.shape}.")
+    if not array.ndim or not array.size or array.shape[1:] != ((columns,) if columns else ()):
+        wanted = f"rows of {columns} numbers" if columns else "a flat, non-empty list of numbers"
+        raise HypertempoError(f"{name} must be {wanted}, but its shape is {array.shape}.")
     if not (finite := np.isfinite(array)).all():
-        raise HypertempoError(f"{name} must be finite, but entry {finite.argmin()} is {array[finite.argmin()]}.")
+        first = np.nonzero(~finite)[0][0]
+        raise HypertempoError(f"{name} must be finite, but entry {first} is {array[first]}.")
     array.flags.writeable = False
     return array

@@ -1,9 +1,9 @@
 """An exact sampler for hidden-variable hypergraphs that does not visit every set of nodes.
 
-With the nodes sorted by hidden variable, a *box* gives each member a range of nodes; two ranges of a box
-are equal or apart. Interval arithmetic bounds the kernel over a box by some q. Every set in the box is
-then proposed with probability q, and a proposal is kept with probability p / q. A box that would waste
-many proposals is split first. How boxes are split affects only the speed.
+With the nodes sorted by hidden variable, or as the leaves of a k-d tree if it is a vector, a *box* gives each member
+a range of nodes; two ranges of a box are equal or apart. Interval arithmetic bounds the kernel over a box by some q.
+Every set in the box is then proposed with probability q, and a proposal is kept with probability p / q.
+A box that would waste many proposals is split first. How boxes are split affects only the speed.
 """
 
 import math
@@ -15,6 +15,7 @@ from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.kernels import components
 from hypertempo.core.limits import check_memory, check_size, check_time
 from hypertempo.core.models import require_model
 from hypertempo.core.progress import progress
@@ -42,30 +43,56 @@ def sample_hidden(model: HiddenVariables, seed: int) -> Groups:
     """One hypergraph of the model, as a record of a single step, with the drawn model as its origin."""
     require_model(model, "static")
     drawn = model.draw(seed)
-    sampler = _Sampler(drawn, random_stream(seed, 0))
-    found, links = [np.zeros((0, sampler.size), np.int32)], 0
+    samplers = [_Sampler(part, random_stream(seed, i)) for i, part in enumerate(drawn.parts)]
+    found: list[IntArray] = []
+    links = 0
     with np.errstate(all="ignore"), progress("sampling", None) as bar:
-        sampler.check_in_advance()
-        for rows in sampler.hyperlinks():
-            found.append(sampler.node[rows])
-            links += len(rows)
-            sampler.check(links, sampler.work)
-            bar.update(len(rows))
-    return static_record(np.concatenate(found), len(sampler.node), Origin(drawn, seed, "thinning in boxes"))
+        for sampler in samplers:
+            sampler.check_in_advance()
+        for sampler in samplers:
+            for rows in sampler.hyperlinks():
+                found.append(sampler.node[rows])
+                links += len(rows)
+                sampler.check(links, sampler.work)
+                bar.update(len(rows))
+    return static_record(found, len(drawn.values), Origin(drawn, seed, "thinning in boxes"))
 
 
-def static_record(rows: IntArray, n: int, origin: Origin) -> Groups:
-    """The hyperlinks in `rows`, all in the one step from time 0 to 1."""
-    offsets = np.arange(0, rows.size + 1, rows.shape[1])
-    members = rows.astype(np.int32, copy=False).ravel()
-    return Groups(range(n), offsets, members, np.zeros(len(rows)), (0.0, 1.0), 1.0, origin=origin)
+def static_record(rows: IntArray | list[IntArray], n: int, origin: Origin) -> Groups:
+    """The hyperlinks in `rows`, or in a list of such tables, all in the one step from time 0 to 1."""
+    tables = rows if isinstance(rows, list) else [rows]
+    sizes = np.repeat([0, *(table.shape[1] for table in tables)], [1, *map(len, tables)])
+    members = np.concatenate([np.zeros(0, np.int32), *(table.ravel() for table in tables)], dtype=np.int32)
+    return Groups(range(n), np.cumsum(sizes), members, np.zeros(len(sizes) - 1), (0.0, 1.0), 1.0, origin=origin)
+
+
+def _tree(values: FloatArray) -> tuple[IntArray, FloatArray | None]:
+    """The nodes in the order of a k-d tree, and the least and greatest values of each range, listed at its middle.
+
+    A range is halved at the median of the component whose ranks spread most in it. One component is simply sorted.
+    """
+    if values.shape[1] == 1:
+        return np.argsort(values[:, 0], kind="stable"), None
+    n = len(values)
+    ranks = np.column_stack([np.searchsorted(np.sort(column), column) for column in values.T])
+    node, first, ends = np.arange(n), np.zeros(1, np.int64), np.empty((n, 2, values.shape[1]))
+    while (lengths := np.diff(first, append=n)).max() > 2:
+        middle, ranked, held = first + lengths // 2, ranks[node], values[node]
+        ends[middle] = np.stack((np.minimum.reduceat(held, first), np.maximum.reduceat(held, first)), axis=1)
+        widest = (np.maximum.reduceat(ranked, first) - np.minimum.reduceat(ranked, first)).argmax(axis=1)
+        keys = np.repeat(first * n, lengths) + ranked[np.arange(n), np.repeat(widest, lengths)]
+        node, first = node[np.argsort(keys, kind="stable")], np.column_stack((first, middle)).ravel()
+    return node, ends
 
 
 class _Sampler:
     def __init__(self, drawn: HiddenVariables, rng: np.random.Generator) -> None:
         self.model, self.rng, self.size, self.work = drawn, rng, int(drawn.order) + 1, 0
-        self.node = np.argsort(drawn.values, kind="stable").astype(np.int32)
-        self.value = drawn.values[self.node]
+        table = drawn.values.reshape(len(drawn.values), -1)
+        self.used = [i for i, x in enumerate(components(drawn.variable)) if drawn.kernel.has(x)] or [0]
+        node, self.ends = _tree(table[:, self.used])
+        self.node, self.value = node.astype(np.int32), drawn.values[node]
+        self.used_values = self.value.reshape(table.shape)[:, self.used]
         self.root = np.array([[[0, len(self.node)]] * self.size])
         self.sets, self.largest_seen = math.comb(len(self.node), self.size), 0.0
         exponent = round(math.log10(self.sets))
@@ -107,7 +134,7 @@ class _Sampler:
 
     def probability(self, rows: IntArray) -> FloatArray:
         values = self.value[rows]
-        p = vectorised(self.model.kernel, *self.model.variables)(*values.T)
+        p = vectorised(self.model.kernel, *self.model.variables)(*values.swapaxes(0, 1))
         self.largest_seen = max(self.largest_seen, p.real.max(initial=0))
         valid = (p.real >= -ROUNDING * self.largest_seen) & (p.real <= 1 + ROUNDING) & (p.imag == 0)
         if len(bad := np.flatnonzero(~valid)):
@@ -118,9 +145,17 @@ class _Sampler:
         return p.real
 
     def upper_bound(self, boxes: Boxes) -> FloatArray:
-        low, high = self.value[boxes[..., 0].T], self.value[boxes[..., 1].T - 1]
-        _, most = bounds(self.model.kernel, dict(zip(self.model.variables, zip(low, high, strict=True), strict=True)))
-        return np.broadcast_to(most, len(boxes))
+        first, last = boxes.T
+        low, high = self.used_values[first], self.used_values[last - 1]
+        if self.ends is not None:
+            low, high, long = np.minimum(low, high), np.maximum(low, high), last - first > 2
+            low[long], high[long] = self.ends[(first + last)[long] // 2].swapaxes(0, 1)
+        ranges = {
+            components(member)[used]: (low[i, :, j], high[i, :, j])
+            for i, member in enumerate(self.model.variables)
+            for j, used in enumerate(self.used)
+        }
+        return np.broadcast_to(bounds(self.model.kernel, ranges)[1], len(boxes))
 
     def weigh(self, boxes: Boxes) -> tuple[FloatArray, FloatArray]:
         """The kernel's upper bound in each box, and the expected number of proposals."""

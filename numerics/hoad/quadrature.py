@@ -27,6 +27,8 @@ _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 def axis_of(law: Law, summed: bool = False) -> Axis:
     """The panels of a law. With `summed`, its atoms are never interpolated."""
     require_numbers(law.unset)
+    if law.names:
+        raise HypertempoError(f"This needs a law of one number, and {law} is that of a vector.")
     if isinstance(law, AtomicLaw):
         return AtomAxis(law, summed)
     if not isinstance(law, ContinuousLaw):

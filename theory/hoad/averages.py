@@ -9,6 +9,7 @@ from functools import lru_cache
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import AtomicLaw, ContinuousLaw, Law
 from hypertempo.core.laws import MAX_EXACT_ATOMS, Discrete, Exponential, LogNormal
 from hypertempo.core.parameters import exact
@@ -19,6 +20,8 @@ from hypertempo.theory.hoad.sizes import Allowance, TooLongError, expanded, is_s
 
 def average(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
     """The mean of `expression` when each of `variables` follows `law` independently."""
+    if law.names:
+        raise HypertempoError("Formulas need a hidden variable that is one number.")
     if isinstance(law, AtomicLaw) and not isinstance(law, Discrete):  # hashing a long array costs more than this
         return _average(expression, law, variables)
     return _remembered_average(expression, law, variables)
