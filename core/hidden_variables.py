@@ -267,7 +267,10 @@ class HiddenVariables(HypergraphModel):
 
     def hidden_variables(self, t: Parameter = None, *, order: Parameter = None) -> Self:
         self.integration_time(t)
-        return self.of_order(self.only_order(order))
+        return self.of_order(order)
+
+    def law_of(self, order: Parameter = None) -> Law:
+        return self.of_order(order).law
 
     def firings(self, t: Parameter = None, value: Parameter = None, *, order: Parameter = None) -> Counts:
         """No member starts a static hyperlink, so this count is 0."""

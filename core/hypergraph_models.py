@@ -107,7 +107,7 @@ class HypergraphModel(Model):
 
     @abstractmethod
     def hidden_variables(self, t: Parameter = None, *, order: Parameter = None) -> HiddenVariables:
-        """The hypergraph of one order, integrated up to time `t`, as a static model with a kernel."""
+        """The hypergraph up to time `t` as a static model. Only a static model keeps several orders together."""
 
     @abstractmethod
     def firings(self, t: Parameter = None, value: Parameter = None, *, order: Parameter = None) -> Counts:

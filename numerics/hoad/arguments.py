@@ -8,7 +8,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad, checked_hoad
-from hypertempo.core.law import frozen_array
+from hypertempo.core.law import Law, frozen_array
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import require_numbers, symbol_names
 
@@ -32,6 +32,15 @@ def numeric_model(model: Any, t: Any, order: int | None, *, one_order: bool = Tr
 def numbers(name: str, values: Any) -> FloatArray:
     """One finite number or a list of them, as an array."""
     return frozen_array(name, [values] if np.ndim(values) == 0 else values)
+
+
+def node_values(law: Law, value: Any) -> tuple[FloatArray, Any]:
+    """One node's value or a list of them, as an array, and something that is a list only if `value` is."""
+    if not law.names:
+        return numbers("value", value), value
+    is_one = np.ndim(np.array(value, object)) < 2
+    values = frozen_array(f"Values of ({', '.join(law.names)})", [value] if is_one else value, len(law.names))
+    return values, 0 if is_one else values
 
 
 def shaped(like: Any, value: Any, error: Any, method: str) -> Estimate:

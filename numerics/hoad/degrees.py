@@ -10,21 +10,24 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.numerics.hoad.arguments import numbers, numeric_model, shaped
 from hypertempo.numerics.hoad.firing_degrees import FiringDegrees
+from hypertempo.numerics.hoad.law_rules import law_rule
 from hypertempo.numerics.hoad.mixtures import check_degrees, exponentiated
-from hypertempo.numerics.hoad.quadrature import axis_of, bounded, rule
+from hypertempo.numerics.hoad.population_degrees import PopulationDegrees
+from hypertempo.numerics.hoad.populations import needs_population
+from hypertempo.numerics.hoad.quadrature import bounded
 from hypertempo.numerics.hoad.static_degrees import StaticDegrees, static_degrees
 
 RARE = 1e-9  # the share of nodes that the default range of k may leave out
 
-Degrees = FiringDegrees | StaticDegrees
+Degrees = FiringDegrees | StaticDegrees | PopulationDegrees
 
 
-def degrees_of(model: HypergraphModel, t: float | None, order: int | None) -> Degrees:
-    """The degrees of one order of a model whose parameters are numbers."""
-    part = numeric_model(model, t, order)
+def degrees_of(model: HypergraphModel, t: float | None, order: int | None, one_order: bool = False) -> Degrees:
+    """The degrees of a model whose parameters are numbers: at one `order`, or by default their total."""
+    part = numeric_model(model, t, order, one_order=one_order)
     if part.dynamics == "firing":
         return FiringDegrees(part, t)
-    return static_degrees(part)
+    return PopulationDegrees(part) if needs_population(part) else static_degrees(part)
 
 
 def degree_distribution(
@@ -44,7 +47,7 @@ def degree_distribution(
     t : float
         The integration time of a HOAD model.
     order : int, optional
-        Needed where a HOAD model has several.
+        Count only the links of this order, as in `theory.expected_degree`.
 
     Returns
     -------
@@ -76,7 +79,7 @@ def log_degree_distribution(
     t : float
         The integration time of a HOAD model.
     order : int, optional
-        Needed where a HOAD model has several.
+        Count only the links of this order, as in `theory.expected_degree`.
 
     Returns
     -------
@@ -103,7 +106,7 @@ def sorted_degrees(k: Any, degrees: Degrees) -> tuple[FloatArray, Any]:
 
 
 def _all_degrees(degrees: Degrees) -> FloatArray:
-    nodes, weights = rule(axis_of(degrees.law), 0)
+    nodes, weights = law_rule(degrees.law, 3 if degrees.law.names else 0)
     means = degrees.means(nodes)
     falling = np.argsort(-means)
     top = means[falling][np.cumsum(weights[falling]) > RARE / 10][0]
@@ -124,7 +127,7 @@ def degree_moment(
     t : float
         The integration time of a HOAD model.
     order : int, optional
-        Needed where a HOAD model has several.
+        Count only the links of this order, as in `theory.expected_degree`.
 
     Returns
     -------
@@ -153,7 +156,7 @@ def neighbour_degree(
     t : float
         The integration time of a HOAD model.
     order : int, optional
-        Needed where a HOAD model has several.
+        Count only the links of this order, as in `theory.expected_degree`.
 
     Returns
     -------
@@ -164,7 +167,7 @@ def neighbour_degree(
     >>> f"{numerics.neighbour_degree(ht.Hoad({2: ht.laws.Exponential(0.01)}), k=20, t=500):.3f}"
     '17.485'
     """
-    degrees = degrees_of(model, t, order)
+    degrees = degrees_of(model, t, order, one_order=True)
     distinct, positions = sorted_degrees(k, degrees)
     value, error = (np.where(distinct > 0, x, np.nan) for x in degrees.neighbours(distinct.clip(min=1)))
     return shaped(k, value[positions], error[positions], degrees.method)

@@ -4,6 +4,7 @@ In that limit a node's degree is Poisson. Its sets are not rare and share member
 over the mean by up to ``m**2 * <w**2> / (N * <w>)``: the node's *dispersion*.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray
+from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.laws import PerNode
 from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.mixtures import Mixture, log_poisson_mixture
@@ -18,6 +20,8 @@ from hypertempo.numerics.hoad.pair_kernel import Transform
 
 TOLERANCE = 1e-2  # an error needs few digits
 PROBED_CUTS = 64
+
+Terms = Callable[[FloatArray, FloatArray], list[FloatArray]]
 
 
 class Distances(NamedTuple):
@@ -53,20 +57,68 @@ class Distances(NamedTuple):
             return np.nan_to_num(np.exp(logs - log_poisson_mixture(k, self.means, log_weights)))
 
 
-class FiniteSize:
-    """The `Distances` of a model's nodes."""
+class FiniteSize(ABC):
+    """The `Distances` of a model's nodes, from means over a partner."""
+
+    def __init__(self, model: HiddenVariables) -> None:
+        self.order, self.is_array = max(model.orders), isinstance(model.law, PerNode)
+        self.other_nodes = (model.n or 0) - 1
+
+    @abstractmethod
+    def means_over_partner(self, values: FloatArray, terms: Terms, transform: Transform | None = None) -> FloatArray:
+        """The mean over h1 of each of ``terms(w, h1)``, for each h in `values`."""
+
+    @abstractmethod
+    def _of_partners(self, partners: FloatArray) -> list[FloatArray]:
+        """Their expected degrees and their dispersions."""
+
+    @abstractmethod
+    def _with_itself(self, values: FloatArray) -> FloatArray:
+        """w(h, h)."""
+
+    def capped_square(self, w: FloatArray) -> FloatArray:
+        """A rare partner who brings many links at once moves a probability by no more than those links could."""
+        return np.abs(w) * np.minimum(np.abs(w), 10 * self.other_nodes)
+
+    def _dispersion(self, values: FloatArray, means: FloatArray, squares: FloatArray) -> FloatArray:
+        found = self.order * _per_link(squares, means)
+        if self.is_array:  # a node is not among its own partners, which moves its mean too
+            found += self._with_itself(values)
+        return self.order * found / self.other_nodes
+
+    def degrees_and_dispersions(self, values: FloatArray) -> list[FloatArray]:
+        means, squares = self.means_over_partner(values, lambda w, x: [w, w**2])
+        return [means, self._dispersion(values, means, squares)]
+
+    def of(self, values: FloatArray) -> Distances:
+        def terms(w: FloatArray, x: FloatArray) -> list[FloatArray]:
+            return [w, w**2, self.capped_square(w), *(w * quantity for quantity in self._of_partners(x))]
+
+        means, squares, capped, neighbour_totals, theirs = self.means_over_partner(values, terms)
+        dispersion, gap = self._dispersion(values, means, np.array([squares, capped]))
+        neighbours = _per_link(neighbour_totals, means)
+        if self.order == 1:
+            gap = -np.log1p(-np.minimum(gap, 1 - 1e-3))
+        hidden_error = dispersion + _per_link(dispersion * neighbours + theirs, means)
+        return Distances(means, dispersion, gap, neighbours, hidden_error)
+
+    def generating_error(self, values: FloatArray, logs: FloatArray, log_factor: Transform) -> FloatArray:
+        """Of ``exp(logs)``. A population that is drawn anew varies about the average in the exponent."""
+        if self.is_array:
+            return np.zeros(len(values))
+        squares = self.means_over_partner(values, lambda w, x: [self.capped_square(w)], log_factor)[0]
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.fmin(np.exp(logs) * np.expm1(self.order**2 / self.other_nodes * np.abs(squares - logs**2)), 1)
+
+
+class QuadratureSize(FiniteSize):
+    """By loose adaptive quadrature, at some values between which the rest are interpolated."""
 
     def __init__(self, sums: KernelSums) -> None:
+        super().__init__(sums.model)
         self.exact_sums, self.sums = sums, sums.loosened(TOLERANCE)
-        self.order, self.is_array = sums.model.order, isinstance(sums.model.law, PerNode)
 
-    def means_over_partner(
-        self,
-        values: FloatArray,
-        terms: Callable[[FloatArray, FloatArray], list[FloatArray]],
-        transform: Transform | None = None,
-    ) -> FloatArray:
-        """The mean over h1 of each of ``terms(w, h1)``, for each h in `values`."""
+    def means_over_partner(self, values: FloatArray, terms: Terms, transform: Transform | None = None) -> FloatArray:
         totals = []
         for panels, final, _, _ in self.sums.partner_panels(values, transform=transform):
             found = terms(np.minimum(panels.values, self.sums.candidates), panels.rule.x)
@@ -74,37 +126,19 @@ class FiniteSize:
             totals.append([np.bincount(panels.row, x, len(values)) for x in sums])
         return np.abs(np.sum(totals, axis=0))
 
-    def capped_square(self, w: FloatArray) -> FloatArray:
-        """A rare partner who brings many links at once moves a probability by no more than those links could."""
-        return np.abs(w) * np.minimum(np.abs(w), 10 * self.sums.other_nodes)
-
-    def _dispersion(self, values: FloatArray, means: FloatArray, squares: FloatArray) -> FloatArray:
-        found = self.order * _per_link(squares, means)
-        if self.is_array:  # a node is not among its own partners, which moves its mean too
-            found += np.minimum(self.sums.pairs(values, values[:, None])[0][:, 0], self.sums.candidates)
-        return self.order * found / self.sums.other_nodes
+    def _with_itself(self, values: FloatArray) -> FloatArray:
+        return np.minimum(self.sums.pairs(values, values[:, None])[0][:, 0], self.sums.candidates)
 
     @cached_property
-    def _probes(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+    def _probes(self) -> list[FloatArray]:
         """Values across the law, with their expected degrees and dispersions."""
         axis, cuts = self.sums.axis, self.exact_sums.degree.cuts
         values = np.union1d(axis.probes, axis.value(cuts[:: 1 + len(cuts) // PROBED_CUTS]))
-        means, squares = self.means_over_partner(values, lambda w, x: [w, w**2])
-        return values, means, self._dispersion(values, means, squares)
+        return [values, *self.degrees_and_dispersions(values)]
 
-    def of(self, values: FloatArray) -> Distances:
+    def _of_partners(self, partners: FloatArray) -> list[FloatArray]:
         probes, *probed = self._probes
-
-        def terms(w: FloatArray, x: FloatArray) -> list[FloatArray]:
-            return [w, w**2, self.capped_square(w), *(w * np.interp(x, probes, partner) for partner in probed)]
-
-        means, squares, capped, neighbour_totals, theirs = self.means_over_partner(values, terms)
-        dispersion, neighbours = self._dispersion(values, means, squares), _per_link(neighbour_totals, means)
-        gap = self._dispersion(values, means, capped)
-        if self.order == 1:
-            gap = -np.log1p(-np.minimum(gap, 1 - 1e-3))
-        hidden_error = dispersion + _per_link(dispersion * neighbours + theirs, means)
-        return Distances(means, dispersion, gap, neighbours, hidden_error)
+        return [np.interp(partners, probes, quantity) for quantity in probed]
 
     def of_mixture(self, mixture: Mixture, value: float | None = None) -> tuple[Distances, FloatArray]:
         """For the nodes of a mixture over the law or over one `value`, with the logarithms of their weights."""

@@ -12,6 +12,7 @@ import sympy as sp
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.kernels import components
 from hypertempo.core.law import AtomicLaw
 from hypertempo.core.laws import Moments
 from hypertempo.core.limits import check_time
@@ -69,7 +70,8 @@ class PairKernel:
     def axis(self) -> Axis:
         return axis_of(self.model.law, summed=self.model.kernel.has(sp.KroneckerDelta, sp.Eq, sp.Ne))
 
-    def _kernel(self, transform: Transform | None, *members: FloatArray) -> Bounded:
+    def probability(self, transform: Transform | None, *members: FloatArray) -> Bounded:
+        """The kernel, checked. Where it is not a number it is 0, with an error of 1."""
         self._evaluations += math.prod(np.broadcast_shapes(*(x.shape for x in members[:3])))
         check_time(self._evaluations * SECONDS_PER_EVALUATION, "Averaging this kernel", "Use a smoother kernel.")
         p, errors = vectorised(self._formula, *self.model.variables)(*members), np.zeros(1)
@@ -88,11 +90,7 @@ class PairKernel:
         table = np.tile(nodes, (len(nodes), 1))
         total, unknown = (weights @ x @ weights for x in self._summed(nodes, table, rest, None))
         excess = weights @ self._summed(nodes, table, rest, lambda p: (p - 1).clip(min=0))[0] @ weights
-        if unknown > 1e-6:
-            raise HypertempoError("The kernel is a probability, but on this law it is not always a finite number.")
-        if excess > EXCESS * total:
-            raise HypertempoError("The kernel is a probability, but often exceeds 1. Scale it, or use sp.Min(1, ...).")
-        return float(excess / (total or 1))
+        return excess_share(float(total), float(excess), float(unknown))
 
     @cached_property
     def _switches(self) -> list[list[Switch]]:
@@ -131,7 +129,7 @@ class PairKernel:
             given = [own[chunk], partner[chunk]]
 
             def integrand(row: IntArray, rule: Rule, given: list[FloatArray] = given) -> Bounded:
-                return self._kernel(transform, given[0][row, None], given[1][row, None], rule.x)
+                return self.probability(transform, given[0][row, None], given[1][row, None], rule.x)
 
             value[chunk], error[chunk] = integrate(integrand, self.axis, self.edges(given), self.tolerance)
         return value, error
@@ -140,7 +138,7 @@ class PairKernel:
         others, weights = rest
         value, error = np.zeros((2, *partners.shape))
         for chunk in chunks(len(own), partners.shape[1] * len(weights)):
-            p, errors = self._kernel(transform, own[chunk, None, None], partners[chunk, :, None], *others)
+            p, errors = self.probability(transform, own[chunk, None, None], partners[chunk, :, None], *others)
             value[chunk] = np.einsum("ijk,k->ij", p, weights)
             if errors.any():
                 error[chunk] = errors @ weights
@@ -202,6 +200,15 @@ class PairKernel:
         return error + 2 * (self.model.order - 1) * np.abs(self.candidates * table @ weights - means)
 
 
+def excess_share(total: float, excess: float, unknown: float) -> float:
+    """From the means of a kernel, of its part above 1, and of the indicator that it is not a number."""
+    if unknown > 1e-6:
+        raise HypertempoError("The kernel is a probability, but on this law it is not always a finite number.")
+    if excess > EXCESS * total:
+        raise HypertempoError("The kernel is a probability, but often exceeds 1. Scale it, or use sp.Min(1, ...).")
+    return excess / (total or 1)
+
+
 def _is_expanded_polynomial(part: sp.Basic) -> bool:
     """Such as ``h**2 - 2*h*h1 + h1**2``: a short sum of monomials with both signs."""
     if not (part.is_Add and 2 < len(part.args) <= FACTORED_TERMS and part.is_polynomial()):
@@ -211,9 +218,9 @@ def _is_expanded_polynomial(part: sp.Basic) -> bool:
 
 
 def _has_moment_formula(model: HiddenVariables) -> bool:
-    if not model.kernel.is_polynomial(*model.variables):
+    if not model.kernel.is_polynomial(*components(*model.variables)):
         return False
-    cancels = model.law.support[0].is_extended_negative or any(x < 0 for x in model.kernel.atoms(sp.Number))
+    cancels = any(x.is_extended_negative for x in (*components(model.law.support[0]), *model.kernel.atoms(sp.Number)))
     if cancels and model.law.moment_error:  # that would magnify the moments' errors
         return False
     return not pair_kernel(model).has(sp.Integral)  # as one that is too long to average is left

@@ -1,6 +1,8 @@
 """Percolation times and branching ratios, as numbers."""
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,10 @@ from hypertempo.core.parameters import require_numbers, symbol_names
 from hypertempo.numerics.hoad.arguments import numeric_hoad, numeric_model
 from hypertempo.numerics.hoad.closed_forms import closed_form, relative_error
 from hypertempo.numerics.hoad.kernel_sums import KernelSums
+from hypertempo.numerics.hoad.pair_kernel import PairKernel
 from hypertempo.numerics.hoad.pair_operator import leading_eigenvalue
+from hypertempo.numerics.hoad.populations import SIZES, Population, bounded_mean, needs_population, replicated
 from hypertempo.theory.hoad import branching, percolation, thresholds
-from hypertempo.theory.hoad.kernels import operator_matrix
 
 SECONDS_PER_CUBE = 1e-9  # for the eigenvalues of a matrix, by its number of rows
 
@@ -120,10 +123,19 @@ def branching_ratio(
 
 
 def _static_ratio(model: HiddenVariables, correlated: bool) -> Estimate:
-    sums = KernelSums(model)
-    sums.checked_excess()
-    if sums.polynomial and (not correlated or operator_matrix(model) is not None):
-        return closed_form(thresholds.branching_ratio(model, correlated=correlated), model)
+    if needs_population(model):
+        Population(model, SIZES[0], 0).check_kernel()
+    else:
+        (sums := KernelSums(model)).checked_excess()
+    if all(PairKernel(part).polynomial for part in model.parts):
+        with suppress(HypertempoError):  # where the eigenvalue has no formula
+            formula = thresholds.branching_ratio(model, correlated=correlated)
+            found = closed_form(formula, model)
+            return replace(found, error=found.error + 1e-12 * found.value) if formula.is_Float else found
+    if needs_population(model):
+        eigenvalue = Population.eigenvalue if correlated else Population.uncorrelated_eigenvalue
+        value, error = map(float, bounded_mean(*replicated(model, lambda population: [eigenvalue(population), 0])))
+        return Estimate(value, error, "eigenvalue on weighted values")
     if correlated:
         value, error = sums.checked(*leading_eigenvalue(sums))
     else:

@@ -6,7 +6,7 @@ from hypertempo.core.checks import is_finite
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hypergraph_models import HypergraphModel
-from hypertempo.numerics.hoad.arguments import numbers, shaped
+from hypertempo.numerics.hoad.arguments import node_values, numbers, shaped
 from hypertempo.numerics.hoad.degrees import degrees_of, sorted_degrees
 from hypertempo.numerics.hoad.mixtures import exponentiated
 
@@ -23,11 +23,11 @@ def expected_degree(
     ----------
     model : Hoad or HiddenVariables
     value : float or array
-        The node's own activity or hidden variable.
+        The node's own activity or hidden variable. A vector lies along the last axis.
     t : float
         The integration time of a HOAD model.
     order : int, optional
-        Needed where a HOAD model has several.
+        Count only the links of this order, as in `theory.expected_degree`.
 
     Returns
     -------
@@ -38,7 +38,9 @@ def expected_degree(
     >>> numerics.expected_degree(ht.Hoad({2: 0.25}), [0, 1], t=10).value
     array([ 5., 15.])
     """
-    found = degrees_of(model, t, order).expected(numbers("value", value))
+    degrees = degrees_of(model, t, order)
+    values, value = node_values(degrees.law, value)
+    found = degrees.expected(values)
     return shaped(value, found.value, found.error, found.method)
 
 
@@ -53,11 +55,11 @@ def hidden_neighbour_degree(
     ----------
     model : Hoad or HiddenVariables
     value : float or array
-        The node's own activity or hidden variable.
+        The node's own activity or hidden variable. A vector lies along the last axis.
     t : float
         The integration time of a HOAD model.
     order : int, optional
-        Needed where a HOAD model has several.
+        Count only the links of this order, as in `theory.expected_degree`.
 
     Returns
     -------
@@ -68,7 +70,9 @@ def hidden_neighbour_degree(
     >>> float(numerics.hidden_neighbour_degree(ht.Hoad({2: ht.laws.Exponential(1)}), 0, t=2))
     7.0
     """
-    found = degrees_of(model, t, order).hidden_neighbours(numbers("value", value))
+    degrees = degrees_of(model, t, order, one_order=True)
+    values, value = node_values(degrees.law, value)
+    found = degrees.hidden_neighbours(values)
     return shaped(value, found.value, found.error, found.method)
 
 
@@ -83,12 +87,12 @@ def propagator(
     ----------
     model : Hoad or HiddenVariables
     value : float
-        The node's own activity or hidden variable.
+        The node's own activity or hidden variable. A vector lies along the last axis.
     k : int or array of int
     t : float
         The integration time of a HOAD model.
     order : int, optional
-        Needed where a HOAD model has several.
+        Count only the links of this order, as in `theory.expected_degree`.
 
     Returns
     -------
@@ -100,10 +104,10 @@ def propagator(
     array([0.25, 0.5 , 0.25, 0.  ])
     """
     degrees = degrees_of(model, t, order)
-    if len(values := numbers("value", value)) > 1:
+    if len(values := node_values(degrees.law, value)[0]) > 1:
         raise HypertempoError("The propagator is that of one node. Give one value.")
     distinct, positions = sorted_degrees(numbers("k", k), degrees)
-    chances, errors = exponentiated(*degrees.log_chances(distinct, values.item()))
+    chances, errors = exponentiated(*degrees.log_chances(distinct, values[0]))
     return shaped(k, chances[positions], errors[positions], degrees.method)
 
 
@@ -125,12 +129,12 @@ def propagator_generating_function(
     ----------
     model : Hoad or HiddenVariables
     value : float or array
-        The node's own activity or hidden variable.
+        The node's own activity or hidden variable. A vector lies along the last axis.
     z : float
     t : float
         The integration time of a HOAD model.
     order : int, optional
-        Needed where a HOAD model has several.
+        Count only the links of this order, as in `theory.expected_degree`.
     sparse : bool
         Give the Poisson limit for a static model.
 
@@ -146,5 +150,6 @@ def propagator_generating_function(
     degrees = degrees_of(model, t, order)
     if not (is_finite(z) and 0 <= z <= 1):
         raise HypertempoError(f"z must be a number from 0 to 1, not {z!r}.")
-    found = degrees.generating_function(numbers("value", value), z, sparse)
+    values, value = node_values(degrees.law, value)
+    found = degrees.generating_function(values, z, sparse)
     return shaped(value, found.value, found.error, found.method)

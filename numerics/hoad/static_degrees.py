@@ -16,9 +16,10 @@ from hypertempo.core.panels import ROUNDING
 from hypertempo.core.vectorise import vectorised
 from hypertempo.numerics.hoad.closed_forms import closed_form, closed_form_at
 from hypertempo.numerics.hoad.curves import Bounded, Direct
-from hypertempo.numerics.hoad.finite_size import FiniteSize
+from hypertempo.numerics.hoad.finite_size import Distances, QuadratureSize
 from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.mixtures import Mixture, exponentiated
+from hypertempo.numerics.hoad.pair_kernel import Transform
 from hypertempo.numerics.hoad.quadrature import axis_of, bounded
 from hypertempo.theory.hoad.averages import diverges
 from hypertempo.theory.hoad.degrees import checked_power, over_nodes
@@ -71,20 +72,10 @@ class StaticDegrees(ABC):
     def log_chances(self, k: FloatArray, value: float | None = None) -> Bounded:
         return self._mixture(k[-1], value).log_mean(k)
 
-    def _factorial_moments(self, power: int, mean: sp.Expr) -> list[sp.Expr]:
-        """Of the degree of a node that expects `mean` links, from the power 0 on."""
-        factors = [(1 - i / self.trials) * mean for i in range(checked_power(power))]
-        return [sp.Mul(*factors[:n]) for n in range(len(factors) + 1)]
-
-    def _conditional_moment(self, power: int) -> sp.Expr:
-        """The mean of ``k**power`` for a node that expects `MEAN` links."""
-        moments = self._factorial_moments(power, MEAN)
-        return sp.Add(*(stirling(len(moments) - 1, n) * moment for n, moment in enumerate(moments)))
-
     def moment(self, power: int) -> Estimate:
         if not self.sums.polynomial:
-            return Estimate(*self.sums.mean_of(self._conditional_moment(power), MEAN), "quadrature")
-        moments = self._factorial_moments(power, self.sums.degree_formula)
+            return Estimate(*self.sums.mean_of(conditional_moment(power, self.trials), MEAN), "quadrature")
+        moments = factorial_moments(power, self.trials, self.sums.degree_formula)
         return closed_form(over_nodes(moments, self.model, None), self.model)
 
     def _neighbour_mean(self, values: FloatArray) -> Estimate:
@@ -173,8 +164,8 @@ class SparseDegrees(StaticDegrees):
     trials = sp.oo
 
     @cached_property
-    def _size(self) -> FiniteSize:
-        return FiniteSize(self.sums)
+    def _size(self) -> QuadratureSize:
+        return QuadratureSize(self.sums)
 
     def _widened(self, found: Estimate, error: FloatArray) -> Estimate:
         return Estimate(found.value, found.error + np.where(np.isfinite(found.value), error, 0), found.method)
@@ -192,19 +183,9 @@ class SparseDegrees(StaticDegrees):
         return self._widened(found, self._size.of(values).hidden_neighbour_error)
 
     def _generating_function(self, values: FloatArray, z: float) -> Estimate:
-        def log_factor(p: FloatArray) -> FloatArray:
-            with np.errstate(divide="ignore"):
-                return np.log1p((z - 1) * np.minimum(p, 1)).clip(min=math.log(5e-324))
-
-        logs, errors = self.sums.checked(*self.sums.over_partner(values, transform=log_factor))
+        logs, errors = self.sums.checked(*self.sums.over_partner(values, transform=log_factor(z)))
         found = Estimate(*exponentiated(logs, errors), "quadrature")
-        if isinstance(self.law, PerNode):
-            return found
-        # A population that is drawn anew varies about the average in the exponent.
-        squares = self._size.means_over_partner(values, lambda w, x: [self._size.capped_square(w)], log_factor)[0]
-        variance = self.model.order**2 / self.sums.other_nodes * np.abs(squares - logs**2)
-        with np.errstate(invalid="ignore", over="ignore"):
-            return self._widened(found, np.fmin(found.value * np.expm1(variance), 1))
+        return self._widened(found, self._size.generating_error(values, logs, log_factor(z)))
 
     def log_chances(self, k: FloatArray, value: float | None = None) -> Bounded:
         mixture = self._mixture(k[-1], value)
@@ -216,12 +197,9 @@ class SparseDegrees(StaticDegrees):
         found = super().moment(power)
         if isinstance(self.law, Moments) or not np.isfinite(found.value):
             return found
-        moment = self._conditional_moment(power)
-        change = MEAN * moment.diff(MEAN, 2) / 2 + int(isinstance(self.law, PerNode)) * moment.diff(MEAN)
         nodes, log_weights = self._size.of_mixture(self._mixture(0))
-        changes = vectorised(change, MEAN)(nodes.means.clip(max=self.sums.candidates))
-        gaps = np.maximum(nodes.variance_gap, nodes.dispersion)
-        return Estimate(found.value, found.error + np.exp(log_weights) @ (gaps * changes), found.method)
+        changes = moment_changes(power, nodes, self.sums.candidates, self._size.is_array)
+        return Estimate(found.value, found.error + np.exp(log_weights) @ changes, found.method)
 
     def neighbours(self, k: FloatArray) -> Bounded:
         mixture = self._mixture(k[-1])
@@ -232,6 +210,35 @@ class SparseDegrees(StaticDegrees):
         ratio, error = _ratio(mixture.log_mean(k - 1, totals.at), mixture.log_mean(k))
         nodes, log_weights = self._size.of_mixture(mixture)
         return 1 + ratio / k, error / k + np.where(np.isfinite(ratio), nodes.neighbour_error(k, log_weights), 0)
+
+
+def factorial_moments(power: int, trials: sp.Expr, mean: sp.Expr) -> list[sp.Expr]:
+    """Of the degree of a node that expects `mean` links, from the power 0 on."""
+    factors = [(1 - i / trials) * mean for i in range(checked_power(power))]
+    return [sp.Mul(*factors[:n]) for n in range(len(factors) + 1)]
+
+
+def conditional_moment(power: int, trials: sp.Expr) -> sp.Expr:
+    """The mean of ``k**power`` for a node that expects `MEAN` links."""
+    moments = factorial_moments(power, trials, MEAN)
+    return sp.Add(*(stirling(len(moments) - 1, n) * moment for n, moment in enumerate(moments)))
+
+
+def moment_changes(power: int, nodes: Distances, largest: float, is_array: bool) -> FloatArray:
+    """How far each node's mean of ``k**power`` may be from that of the limit."""
+    moment = conditional_moment(power, sp.oo)
+    change = MEAN * moment.diff(MEAN, 2) / 2 + int(is_array) * moment.diff(MEAN)
+    return np.maximum(nodes.variance_gap, nodes.dispersion) * vectorised(change, MEAN)(nodes.means.clip(max=largest))
+
+
+def log_factor(z: float) -> Transform:
+    """From the probability of one set, the logarithm of its factor in the generating function."""
+
+    def transform(p: FloatArray) -> FloatArray:
+        with np.errstate(divide="ignore"):
+            return np.log1p((z - 1) * np.minimum(p, 1)).clip(min=math.log(5e-324))
+
+    return transform
 
 
 def _ratio(above: Bounded, below: Bounded) -> Bounded:

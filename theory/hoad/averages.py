@@ -2,16 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain, product
 
+import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from hypertempo.core.errors import HypertempoError
+from hypertempo.core.kernels import components
 from hypertempo.core.law import AtomicLaw, ContinuousLaw, Law
-from hypertempo.core.laws import MAX_EXACT_ATOMS, Discrete, Exponential, LogNormal
+from hypertempo.core.laws import MAX_EXACT_ATOMS, Discrete, Exponential, Joint, LogNormal
 from hypertempo.core.parameters import exact
 from hypertempo.core.vectorise import vectorised
 from hypertempo.theory.hoad.integrals import NoRuleError, integral
@@ -21,7 +23,9 @@ from hypertempo.theory.hoad.sizes import Allowance, TooLongError, expanded, is_s
 def average(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
     """The mean of `expression` when each of `variables` follows `law` independently."""
     if law.names:
-        raise HypertempoError("Formulas need a hidden variable that is one number.")
+        for member in reversed(variables):
+            expression = _over_vector(expression, law, member)
+        return expression
     if isinstance(law, AtomicLaw) and not isinstance(law, Discrete):  # hashing a long array costs more than this
         return _average(expression, law, variables)
     return _remembered_average(expression, law, variables)
@@ -41,6 +45,42 @@ def _average(expression: sp.Expr, law: Law, variables: tuple[sp.Symbol, ...]) ->
 
 
 _remembered_average = lru_cache(maxsize=256)(_average)
+
+
+def _over_vector(expression: sp.Expr, law: Law, member: sp.Tuple, is_split: bool = False) -> sp.Expr:
+    if expression.free_symbols.isdisjoint(member):
+        return expression
+    if expression.is_Add:
+        return sp.Add(*(_over_vector(term, law, member, is_split) for term in expression.args))
+    constant, rest = expression.as_independent(*member, as_Add=False)
+    if not is_split and rest.is_polynomial(*member) and (split := expanded(rest)) is not None:
+        return constant * _over_vector(split, law, member, is_split=True)
+    if not _rows(law) and _is_summable(rest, law, member):
+        return constant * _in_floats(rest, law, member)
+    return constant * _by_rows(average, rest, law, member)
+
+
+def _by_rows(mean: Callable[..., sp.Expr], expression: sp.Expr, law: Law, member: sp.Tuple) -> sp.Expr:
+    """In each row the components are independent. Types go first, as they settle the cases of a block model."""
+    rows, total = _rows(law), []
+    if not rows or not is_short(expression, 10 * len(rows)):
+        return _integral(expression, law, member)
+    for laws, weight in rows:
+        term = expression
+        for part, x in sorted(zip(laws, member, strict=True), key=lambda pair: not pair[0].is_atomic):
+            term = mean(term, part, x)
+        total.append(weight * term)
+    return sp.Add(*total)
+
+
+def _rows(law: Law) -> list[tuple[tuple[Law, ...], sp.Expr]]:
+    """The `Joint.terms` of a vector, or nothing if it has too many to write out."""
+    if isinstance(law, Joint):
+        return law.terms if len(law.rows) <= MAX_EXACT_ATOMS else []
+    values, weights = law.atoms
+    if len(values) > MAX_EXACT_ATOMS:
+        return []
+    return Joint(values, weights=np.rint(weights * len(law.values))).terms
 
 
 def _termwise(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance, is_split: bool = False) -> sp.Expr:
@@ -70,7 +110,7 @@ def _termwise(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance,
 
 def _whole(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance) -> sp.Expr:
     """The mean of a term that neither splits nor is a polynomial."""
-    if terms := _few_values(law):
+    if terms := few_values(law):
         allowance.spend(expression, len(terms))
         return mixture(expression, law, x)
     if _is_summable(expression, law, x):
@@ -85,8 +125,8 @@ def _whole(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance) ->
 
 
 def _is_summable(expression: sp.Expr, law: Law, x: sp.Symbol) -> bool:
-    explicit = expression.free_symbols == {x} and not expression.has(sp.Integral, AppliedUndef)
-    return explicit and isinstance(law, AtomicLaw) and not law.unset
+    explicit = expression.free_symbols <= set(components(x)) and not expression.has(sp.Integral, AppliedUndef)
+    return explicit and law.is_atomic and not law.unset
 
 
 def _in_floats(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
@@ -140,15 +180,23 @@ def _gathered(terms: Iterable[tuple[int, sp.Expr]], allowance: Allowance) -> dic
 
 def mixture(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
     """The mean over `x` as it stands: a sum over a few values, or else an integral."""
-    if x not in expression.free_symbols:
+    if expression.free_symbols.isdisjoint(components(x)):
         return expression
-    if (terms := _few_values(law)) and is_short(expression, len(terms)):
+    if law.names:
+        return _by_rows(mixture, expression, law, x)
+    if (terms := few_values(law)) and is_short(expression, len(terms)):
         return sp.Add(*(weight * expression.subs(x, value) for value, weight in terms))
     return _integral(expression, law, x)
 
 
-def _few_values(law: Law) -> list[tuple[sp.Expr, sp.Expr]]:
+def few_values(law: Law) -> list[tuple[sp.Expr, sp.Expr]]:
     """Each value with its probability, or nothing if the law has too many to write out."""
+    if law.names:
+        rows = [(list(map(few_values, laws)), weight) for laws, weight in _rows(law)] if law.is_atomic else []
+        if not all(all(parts) for parts, _ in rows) or sum(math.prod(map(len, x)) for x, _ in rows) > MAX_EXACT_ATOMS:
+            return []
+        picks = [(*zip(*pick, strict=True), weight) for parts, weight in rows for pick in product(*parts)]
+        return [(sp.Tuple(*values), sp.Mul(*weights, weight)) for values, weights, weight in picks]
     if isinstance(law, Discrete) and len(law.values) <= MAX_EXACT_ATOMS:
         return law.terms
     if isinstance(law, AtomicLaw) and len(law.atoms[0]) <= MAX_EXACT_ATOMS:
@@ -164,9 +212,10 @@ def diverges(expression: sp.Expr) -> bool:
 
 def density(law: Law, x: sp.Expr) -> sp.Expr:
     """The law's density, or an undefined function rho where it has no formula."""
-    return law.density(x) if isinstance(law, ContinuousLaw) else sp.Function("rho")(x)
+    return law.density(x) if isinstance(law, ContinuousLaw) else sp.Function("rho")(*components(x))
 
 
 def _integral(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
     weight = sp.Mul(*(density(law, x) for x in variables))
-    return sp.Integral(expression * weight, *((x, *law.support) for x in variables))
+    limits = (zip(*map(components, (x, *law.support)), strict=True) for x in variables)
+    return sp.Integral(expression * weight, *chain(*limits))

@@ -54,7 +54,7 @@ def given_degree(model: HypergraphModel, k: sp.Expr, t: Parameter, order: Parame
             return 1 + overall + sp.powsimp(excess * below / (k * here), combine="exp")
         return 1 + overall + excess * below / (k * here)
     h, static = model.variable, model.hidden_variables(t, order=order)
-    if h not in (given := given_value(model, h, t, order)).free_symbols:
+    if not (given := given_value(model, h, t, order)).free_symbols & h.free_symbols:
         return 1 + given
     # g(k | h) / expected_degree(h) is g(k - 1 | h) / k, which also holds for nodes that expect no link.
     weighted = degree_law(model, h, t, order).probability(k - 1) * over_partner(static, over_partner(static)) / k

@@ -15,11 +15,12 @@ from sympy.utilities.iterables import partitions
 from hypertempo.core.counts import Binomial
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.kernels import components, with_members
 from hypertempo.core.laws import PerNode
 from hypertempo.core.limits import check_time
 from hypertempo.core.parameters import symbol_names
 from hypertempo.theory.hoad.averages import average, diverges, mixture
-from hypertempo.theory.hoad.kernels import log_generating_function, mean_kernel, member, over_partner, tidy
+from hypertempo.theory.hoad.kernels import log_generating_function, mean_kernel, over_partner, tidy
 
 Sets = tuple[frozenset[int], ...]  # the numbers of the other members of some sets that hold one node
 
@@ -31,7 +32,7 @@ REMEDY = "Pass sparse=True for the limit of a large, sparse hypergraph."
 def has_equal_sets(model: HiddenVariables) -> bool:
     """Whether all sets of a node have the same probability, because the kernel or the law is constant."""
     low, high = model.law.support
-    return low == high or not model.kernel.has(model.variable, sp.Indexed)
+    return low == high or not model.kernel.has(*components(model.variable), sp.Indexed)
 
 
 def is_fixed(model: HiddenVariables) -> bool:
@@ -40,17 +41,20 @@ def is_fixed(model: HiddenVariables) -> bool:
 
 
 def expected_degree(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
-    return tidy(_over_sets(model, own, model.kernel)) if is_fixed(model) else over_partner(model, own=own)
+    parts = (_over_sets(x, own, x.kernel) if is_fixed(x) else over_partner(x, own=own) for x in model.parts)
+    return tidy(sp.Add(*parts))
 
 
 def degree_law(model: HiddenVariables, own: sp.Expr) -> Binomial:
     """The degree of a node with the value `own`, where its sets are independent trials with one probability."""
-    if not has_equal_sets(model) and (model.order != 1 or is_fixed(model)):
+    if len(model.orders) > 1 or (not has_equal_sets(model) and (model.order != 1 or is_fixed(model))):
         _refuse(model, "The law of a degree")
     return Binomial(model.candidates, mean_kernel(model, own))
 
 
 def generating_function(model: HiddenVariables, own: sp.Expr, z: sp.Expr) -> sp.Expr:
+    if len(model.orders) > 1:
+        _refuse(model, "The generating function")
     if is_fixed(model):
         return sp.exp(_over_sets(model, own, log_generating_function(model.kernel, z)))
     return degree_law(model, own).generating_function(z)
@@ -63,6 +67,10 @@ def degree_distribution(model: HiddenVariables, k: sp.Expr) -> sp.Expr:
 
 def factorial_moments(model: HiddenVariables, power: int) -> list[sp.Expr]:
     """The factorial moments of a node's degree up to `power`, given its variable."""
+    if len(model.orders) > 1:
+        if power > 1:
+            _refuse(model, "This moment")
+        return [sp.S.One, expected_degree(model, model.variable)][: power + 1]
     h, order = model.variable, model.order
     if is_fixed(model):  # by Newton's identities, from the power sums of the sets' probabilities
         sums = [_over_sets(model, h, model.kernel ** (i + 1), calls=power) for i in range(power)]
@@ -109,7 +117,11 @@ def neighbour_degree(model: HiddenVariables, k: sp.Expr) -> sp.Expr:
         raise HypertempoError(f"A node is in only {sets} sets, so none has the degree {k}.")
     if has_equal_sets(model):  # the other k - 1 links fall evenly on the sets, and some hold the neighbour
         shared = sets * model.order / (model.size - 1)
-        return 1 + (sets - shared) * chance.subs(h, model.law.support[0]) + (k - 1) * (shared - 1) / sp.Max(sets - 1, 1)
+        return (
+            1
+            + (sets - shared) * with_members(chance, {h: model.law.support[0]})
+            + (k - 1) * (shared - 1) / sp.Max(sets - 1, 1)
+        )
     if sets == 1:
         return sp.S.One
     # A neighbour's further link closes a triangle with the node or does not. The other N - 3 nodes are binomial.
@@ -127,27 +139,31 @@ def bounded(degree: sp.Expr) -> sp.Expr:
 
 
 def _check_time(model: HiddenVariables, averages: float, what: str) -> None:
-    each = SECONDS_PER_POLYNOMIAL if model.kernel.is_polynomial(*model.variables) else SECONDS_PER_AVERAGE
+    each = SECONDS_PER_POLYNOMIAL if model.kernel.is_polynomial(*components(*model.variables)) else SECONDS_PER_AVERAGE
     check_time(min(averages, 1e300) * each, what, REMEDY)
 
 
 def _refuse(model: HiddenVariables, quantity: str) -> NoReturn:
-    case = "with one value for each node" if is_fixed(model) else f"at order {model.order}"
+    if len(model.orders) > 1:
+        case = "for several orders together"
+    else:
+        case = "with one value for each node" if is_fixed(model) else f"at order {model.order}"
     reason = "has a given number of nodes" if model.n else "is not known to stay sparse as N grows"
     raise HypertempoError(f"{quantity} has no exact formula {case}, and this model {reason}. {REMEDY}")
 
 
 def _capped(model: HiddenVariables, chance: sp.Expr) -> sp.Expr:
     """An unbounded law may pass 1 in a tail of negligible weight, where a high power of 1 - chance would not be."""
-    unbounded = any(end.is_infinite for end in model.law.support)
-    return sp.Min(1, chance, evaluate=False) if unbounded and chance.has(model.variable) else chance
+    unbounded = any(end.is_infinite for end in components(*model.law.support))
+    return sp.Min(1, chance, evaluate=False) if unbounded and chance.has(*components(model.variable)) else chance
 
 
 def _all_joined(model: HiddenVariables, own: sp.Expr, sets: list[set[int]]) -> sp.Expr:
     """The probability that all of these sets are joined, if node 0 has the value `own`."""
-    others = {i: member(model, i) for i in sorted(set[int]().union(*sets)) if i}
+    others = {i: model.member(i) for i in sorted(set[int]().union(*sets)) if i}
     values = others | {0: own}
-    kernels = (model.kernel.xreplace(dict(zip(model.variables, map(values.get, sorted(x)), strict=True))) for x in sets)
+    members = (dict(zip(model.variables, map(values.get, sorted(x)), strict=True)) for x in sets)
+    kernels = (with_members(model.kernel, each) for each in members)
     return average(sp.Mul(*kernels), model.law, *others.values())
 
 
@@ -174,17 +190,18 @@ def _over_sets(model: HiddenVariables, own: sp.Expr, term: sp.Expr, calls: int =
     """
     if symbol_names(model.order):
         _refuse(model, "A degree at a symbolic order")
-    if own.is_number and float(own) not in model.values:
-        raise HypertempoError(f"No node has the value {float(own)}, so it has no exact degree. {REMEDY}")
+    table = model.values.reshape(len(model.values), -1)
+    if not own.free_symbols and not (table == [float(x) for x in components(own)]).all(axis=1).any():
+        raise HypertempoError(f"No node has the value {own}, so it has no exact degree. {REMEDY}")
     _check_time(model, calls * 3.0**model.order, "The exact sum over all sets")
     total = sp.S.Zero
     for cycles in partitions(model.order):
         lengths = [length for length, count in cycles.items() for _ in range(count)]
         others = model.variables[1 : len(lengths) + 1]
         members = [x for x, length in zip(others, lengths, strict=True) for _ in range(length)]
-        summed = term.xreplace(dict(zip(model.variables, [own, *members], strict=True)))
+        summed = with_members(term, dict(zip(model.variables, [own, *members], strict=True)))
         for x in others:
-            summed = model.size * average(summed, model.law, x) - summed.subs(x, own)
+            summed = model.size * average(summed, model.law, x) - with_members(summed, {x: own})
         symmetries = math.prod(length**count * math.factorial(count) for length, count in cycles.items())
         total += (-1) ** (model.order - len(lengths)) * summed / symmetries
     return total

@@ -6,27 +6,25 @@ import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.kernels import with_members
 from hypertempo.core.parameters import symbol_names
 from hypertempo.theory.hoad.averages import average
-from hypertempo.theory.hoad.sizes import expanded
 
 FACTORED_OPERATIONS, FACTORED_SYMBOLS = 40, 6  # a larger formula is not factored
 
 
-def member(model: HiddenVariables, i: int) -> sp.Symbol:
-    """The symbol h, h1, h2 and so on."""
-    return sp.Symbol(f"h{i or ''}", **model.variable.assumptions0)
+def pair_kernel(model: HiddenVariables, own: sp.Expr | None = None) -> sp.Expr:
+    """w(h, h1): the kernel averaged over the other m - 1 members, times the number of candidate sets.
 
-
-def pair_kernel(model: HiddenVariables) -> sp.Expr:
-    """w(h, h1): the kernel averaged over the other m - 1 members, times the number of candidate sets."""
-    return model.candidates * _pair_mean(model, model.variable)
+    That of several orders is the sum of theirs.
+    """
+    return sp.Add(*(part.candidates * _pair_mean(part, model.variable if own is None else own) for part in model.parts))
 
 
 def _pair_mean(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
     if not symbol_names(model.order):
-        return average(model.kernel.xreplace({model.variable: own}), model.law, *model.variables[2:])
-    h1, other = member(model, 1), member(model, 2)
+        return average(with_members(model.kernel, {model.variable: own}), model.law, *model.variables[2:])
+    h1, other = model.member(1), model.member(2)
     repeated = {x: sp.Dummy() for x in model.kernel.atoms(sp.Sum, sp.Product)}
     linear = model.kernel.xreplace(repeated)
     averaged = {}
@@ -49,39 +47,19 @@ def _pair_mean(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
 
 def mean_kernel(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
     """The probability that a given set is joined, if one member has the value `own`."""
-    return tidy(average(_pair_mean(model, own), model.law, member(model, 1)))
+    return tidy(average(_pair_mean(model, own), model.law, model.member(1)))
 
 
 def over_partner(model: HiddenVariables, weight: sp.Expr = sp.S.One, own: sp.Expr | None = None) -> sp.Expr:
     """The mean of w(own, h1) * weight(h1) over h1. `weight` is given in h, which is also the default of `own`."""
-    pair = model.candidates * _pair_mean(model, model.variable if own is None else own)
-    return tidy(average(pair * of_partner(model, weight), model.law, member(model, 1)))
+    return tidy(average(pair_kernel(model, own) * of_partner(model, weight), model.law, model.member(1)))
 
 
 def of_partner(model: HiddenVariables, expression: sp.Expr) -> sp.Expr:
     """A function of h as one of h1. Its own integration variables move out of the way."""
-    shift = 2 if symbol_names(model.order) else model.order
-    moved = {member(model, i): member(model, i + shift) for i in range(1, shift + 1)}
-    return expression.xreplace({model.variable: member(model, 1), **moved})
-
-
-def operator_matrix(model: HiddenVariables) -> sp.Matrix | None:
-    """A matrix with the non-zero eigenvalues of f -> m * mean(w(h, h1) f(h1)), if w is a finite sum of products."""
-    h, partner = model.variable, member(model, 1)
-    if (kernel := expanded(pair_kernel(model))) is None:
-        return None
-    parts: dict[sp.Expr, sp.Expr] = {}
-    for term in sp.Add.make_args(kernel):
-        right, left = sp.factor_terms(term).as_independent(h, as_Add=False)
-        if partner in left.free_symbols:
-            return None
-        parts[left] = parts.get(left, 0) + right
-    if len(parts) > 2:  # the eigenvalue would be the root of a cubic or worse
-        return None
-    rows = [
-        [average(right * of_partner(model, left), model.law, partner) for left in parts] for right in parts.values()
-    ]
-    return model.order * sp.Matrix(rows)
+    shift = max(2 if symbol_names(order) else order for order in model.orders)
+    moved = {model.member(i): model.member(i + shift) for i in range(1, shift + 1)}
+    return with_members(expression, {model.variable: model.member(1), **moved})
 
 
 def log_generating_function(chance: sp.Expr, z: sp.Expr) -> sp.Expr:

@@ -17,7 +17,7 @@ from hypertempo.core.hypergraph_models import HypergraphModel
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-VARIABLES = re.compile(r"[aijkuvxz]|h\d*|[av]_.+")
+VARIABLES = re.compile(r"[aijkuvxz]|h\d*(_[a-zA-Z]+)?|[av]_.+")
 LOOKALIKES = re.compile(r"[ahv]_?\{?\d+\}?|rho")  # these are other symbols to SymPy, but not in print
 QUANTITIES = re.compile(r"[NTm]|mean_.+")  # these have one meaning wherever they stand, so they cannot take a prime
 
@@ -32,7 +32,8 @@ def distinct_symbols(function: Callable[Arguments, Result]) -> Callable[Argument
         parameters |= {
             s for x in (named.get("t"), named.get("order")) if isinstance(x, sp.Expr) for s in x.free_symbols
         }
-        given = parameters.union(*(x.free_symbols for x in arguments if isinstance(x, sp.Expr)))
+        entries = [x for argument in arguments for x in (argument if _is_vector(argument) else [argument])]
+        given = parameters.union(*(x.free_symbols for x in entries if isinstance(x, sp.Expr)))
         if not given:
             return function(*positional, **named)
         _require_one_each(given)
@@ -51,6 +52,10 @@ def distinct_symbols(function: Callable[Arguments, Result]) -> Callable[Argument
     return call
 
 
+def _is_vector(argument: Any) -> bool:
+    return isinstance(argument, tuple | list | sp.Tuple)
+
+
 def _is_named(symbol: sp.Symbol, names: re.Pattern[str]) -> bool:
     return not symbol.is_Dummy and bool(names.fullmatch(symbol.name))
 
@@ -67,6 +72,8 @@ def _require_one_each(symbols: set[sp.Symbol]) -> None:
 def _with_dummies(argument: Any, dummies: dict[sp.Symbol, sp.Dummy]) -> Any:
     if isinstance(argument, sp.Expr):
         return argument.xreplace(dummies)
+    if _is_vector(argument):
+        return [_with_dummies(x, dummies) for x in argument]
     if isinstance(argument, HypergraphModel) and (held := argument.symbols & set(dummies)):
         return argument.at(**{s.name: dummies[s] for s in held})
     return argument

@@ -4,12 +4,14 @@ A HOAD model, and a kernel that falls as ``N**-m`` for a symbolic N, state the l
 Any other static model is answered exactly, or refused, unless ``sparse=True`` asks for that limit.
 """
 
+import numpy as np
 import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hypergraph_models import HypergraphModel
+from hypertempo.core.kernels import with_members
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, exact, parameter, symbol_names
 from hypertempo.theory.hoad import correlations, degrees, finite
@@ -26,6 +28,10 @@ def _finite(model: HypergraphModel, t: Parameter, order: Parameter, sparse: bool
 
 
 def _own_value(model: HypergraphModel, value: Parameter, order: Parameter) -> sp.Expr:
+    if value is not None and (names := model.law_of(order).names):
+        if np.shape(value) != (len(names),):
+            raise HypertempoError(f"A node's value has the components ({', '.join(names)}), and {value!r} does not.")
+        return sp.Tuple(*(exact(parameter("A component", x)) for x in value))
     if value is not None:
         return exact(parameter("value", value))
     low, high = model.law_of(order).support
@@ -52,10 +58,12 @@ def expected_degree(
     model : Hoad or HiddenVariables
     value : number or SymPy expression, optional
         The node's own value. By default the symbol ``a`` for a HOAD model, and ``h`` otherwise.
+        A vector is a sequence, by default of the symbols ``h_a``, ``h_b`` and so on.
     t : number or SymPy expression, optional
         The integration time of a HOAD model, by default the symbol ``T``.
     order : int or symbol, optional
-        Needed where a HOAD model has several.
+        Count only the links of this order. By default all count, but neighbours' degrees, and the value of a
+        node in a HOAD model, belong to one order.
     sparse : bool
         Give the limit of a large, sparse hypergraph also for a static model that is dense or has a given `n`
         (Asymptotic). Per-node values then count as a law.
@@ -115,12 +123,14 @@ def propagator_generating_function(
         return finite.generating_function(static, own, z)
     if sparse or model.dynamics == "firing":
         return degrees.degree_law(model, own, t, order).generating_function(z)
-    static = model.hidden_variables(t, order=order)
-    if symbol_names(static.order) and static.kernel.has(sp.Indexed):
-        raise HypertempoError("The general form averages over m variables. Give the order a value, or sparse=True.")
-    others = () if symbol_names(static.order) else static.variables[1:]
-    logarithm = log_generating_function(static.kernel.xreplace({static.variable: own}), z)
-    return sp.exp(static.candidates * average(logarithm, static.law, *others))
+    total = sp.S.Zero
+    for part in model.hidden_variables(t, order=order).parts:
+        if symbol_names(part.order) and part.kernel.has(sp.Indexed):
+            raise HypertempoError("The general form averages over m variables. Give the order a value, or sparse=True.")
+        others = () if symbol_names(part.order) else part.variables[1:]
+        logarithm = log_generating_function(with_members(part.kernel, {part.variable: own}), z)
+        total += part.candidates * average(logarithm, part.law, *others)
+    return sp.exp(total)
 
 
 @distinct_symbols
@@ -257,7 +267,7 @@ def hidden_neighbour_degree(
     >>> theory.hidden_neighbour_degree(ht.Hoad({2: ht.laws.Exponential(1)}))
     3*T + T/(a + 2)
     """
-    static, own = _finite(model, t, order, sparse), _own_value(model, value, order)
+    static, own = _finite(model, t, order, sparse), _own_value(model, value, model.only_order(order))
     if static:
         correlations.require_neighbours(degrees.mean_degree(model, own, t, order))
         return finite.bounded(finite.hidden_neighbour_degree(static, own))
@@ -299,6 +309,7 @@ def neighbour_degree(
     T**2*(-mean_a**2 + mean_a2)/k + T*mean_a*(m + 1) + 1
     """
     static, k = _finite(model, t, order, sparse), degree(k, minimum=1)
+    model.only_order(order)
     if asymptotic:
         require_model(model, "firing", remedy="Leave asymptotic out.")
         overall, excess = correlations.neighbour_parts(model, t, order)

@@ -10,6 +10,7 @@ from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
+from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import checked_hoad
 from hypertempo.core.hypergraph_models import HypergraphModel, checked_order
 from hypertempo.core.law import AtomicLaw, checked
@@ -18,8 +19,9 @@ from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, exact, symbol_names
 from hypertempo.theory.hoad.averages import average, diverges
 from hypertempo.theory.hoad.branching import branching_matrix, firing_ratio
-from hypertempo.theory.hoad.kernels import operator_matrix, over_partner, root, tidy
+from hypertempo.theory.hoad.kernels import over_partner, tidy
 from hypertempo.theory.hoad.names import distinct_symbols
+from hypertempo.theory.hoad.operator import kernel_ratio, leading_eigenvalue
 from hypertempo.theory.hoad.percolation import has_infinite_moment
 from hypertempo.theory.hoad.series import factorial_sums
 
@@ -34,7 +36,7 @@ def branching_ratio(
 
     Exact for large N if the hypergraph stays sparse: the leading eigenvalue of ``m * k(h) * p(h' | h)``, or
     of `branching_matrix`. It has a formula when the kernel, averaged over all but two members, is a sum of
-    one or two products; `numerics.branching_ratio` takes any kernel.
+    products within each block, and its matrix comes down to two rows or to numbers. `numerics` takes any kernel.
 
     Parameters
     ----------
@@ -66,22 +68,19 @@ def branching_ratio(
     mean = over_partner(static)
     if mean == 0 or diverges(mean):
         return sp.S.Zero if mean == 0 else sp.oo
-    if correlated:
-        return _required(leading_eigenvalue(operator_matrix(static)))
-    first, second = (average(mean**power, static.law, static.variable) for power in (1, 2))
-    return sp.oo if diverges(second) else tidy(static.order * second / first)
+    return _required(kernel_ratio(static) if correlated else leading_eigenvalue(_uncorrelated_matrix(static)))
 
 
-def leading_eigenvalue(matrix: sp.Matrix | None) -> sp.Expr | None:
-    """Of a matrix with at most two rows."""
-    if matrix is None or matrix.rows > 2:
-        return None
-    if any(map(diverges, matrix)):
-        return sp.oo
-    if matrix.rows < 2:
-        return tidy(sp.Add(*matrix))
-    (a, b), (c, d) = matrix.tolist()
-    return tidy((a + d + root((a - d) ** 2 + 4 * b * c)) / 2)
+def _uncorrelated_matrix(model: HiddenVariables) -> sp.Matrix:
+    """A node that was reached by a link of the row's order leads to this many nodes by links of the column's."""
+    degrees = {part.order: degree for part in model.parts if (degree := over_partner(part)) != 0}
+    law, h = model.law, model.variable
+    return sp.Matrix(
+        [
+            [m * average(own * other, law, h) / average(own, law, h) for m, other in degrees.items()]
+            for own in degrees.values()
+        ]
+    )
 
 
 def _required(eigenvalue: sp.Expr | None) -> sp.Expr:

@@ -192,7 +192,7 @@ def test_floats_leave_no_noise():
         (lambda: theory.degree_distribution(Hoad({1: 1}), k=10**7), "numerics"),
         (lambda: theory.neighbour_degree(Hoad({1: 1}), k=0), "at least 1"),
         (lambda: theory.mean_component_size(Hoad({1: 1}), t=1), "before the percolation time"),
-        (lambda: theory.branching_ratio(HiddenVariables(1, [0, 1], lambda x, y: sp.Min(x, y))), "numerics"),
+        (lambda: theory.branching_ratio(HiddenVariables(1, laws.Uniform(), lambda x, y: sp.Min(x, y))), "numerics"),
         (lambda: theory.degree_branching_ratio([0.2, 0.8], 1), "enumerate"),
         (lambda: theory.conditional_branching_ratio({1: {2: 1}}, 1), "no row"),
         (lambda: theory.conditional_branching_ratio({2: {2: 0.5}}, 1), "sum to 1"),
