@@ -17,9 +17,8 @@ from hypertempo.core.jit import inline, kernel
 from hypertempo.core.walk import pair_degree
 from hypertempo.numerics.pithon import particles as pt
 from hypertempo.numerics.pithon.borrowing import borrowed
+from hypertempo.numerics.pithon.guidance import guessed_yield, last_walker, move
 from hypertempo.numerics.pithon.particles import END, FIRST, LINK, MARKS, OFF, ON, PIN, PROBE, WIDTH, Clock, Links, U, V
-
-REJOIN = 0.2  # guessed chance that separated walkers merge, relative to adjacent ones; it affects only variance
 
 
 class Task(NamedTuple):
@@ -81,7 +80,7 @@ def run_populations(
                 elif task.later or not gain:  # the guess knows nothing of links that wait
                     importance[p] = 1.0
                 else:
-                    importance[p] = _importance(links, particles[p], 0, scratch)
+                    importance[p] = guessed_yield(links, particles[p], 0, scratch)
                     steps -= (stages - stage) ** 2 // 32
             if stage < stages - 1:
                 if not _resample(rng, weight, importance, chosen):
@@ -180,7 +179,7 @@ def _advance(
             state[pt.ONS] += 1
             weight *= table[state[FIRST + LINK], pt.GUIDE]
             if timed:
-                factor, steps = _last_walker(rng, links, clock, state, time, steps)
+                factor, steps = last_walker(rng, links, clock, state, time, steps)
                 weight *= factor
             return weight, time, steps
         before, i = time, state[pt.FORCED]
@@ -210,7 +209,7 @@ def _advance(
             if summed:
                 chance *= table[own, pt.RATE] / pt.total_of(links, state, pt.RATE)
             if unequal and not task.later:
-                worth, steps = _importance(links, state, j, scratch), steps - 1 - len(scratch) ** 2 // 8
+                worth, steps = guessed_yield(links, state, j, scratch), steps - 1 - len(scratch) ** 2 // 8
             stops = chance * worth * table[own, pt.REDRAW] * table[own, pt.ALPHA] * rhythm
             leaves = stops + chance * worth * table[own, pt.COPY] * pt.share_beside(links, state, j)
             total += leaves
@@ -222,7 +221,7 @@ def _advance(
                 exit_state[pt.STOPS if draw < stops else pt.MOVES] += 1
                 exit_state[pt.ONS] += draw < stops
         guidance = (1.0 if last else 0.5) if marks & ON and unequal else 0.0
-        target, factor = _move(rng, links, state, i, guidance)
+        target, factor = move(rng, links, state, i, guidance)
         moves, weight = target[2] >= 0, weight * factor
         if unequal:
             steps -= 1 + pair_degree(links.neighbours, state[i + U], state[i + V]) // 32
@@ -261,60 +260,6 @@ def _advance(
 
 
 @inline
-def _last_walker(
-    rng: np.random.Generator, links: Links, clock: Clock, state: IntArray, time: float, steps: int
-) -> tuple[float, int]:
-    """An unbiased estimate of r where the one walker stops, or of 0 if it meets an absence; and the steps left.
-
-    While a higher r further back could outweigh what has been found, as at night, a stop does not end the walk. It
-    only adds to the estimate, and the chance of getting so far is kept as a weight.
-    """
-    table, found, weight = links.table, 0.0, 1.0
-    while steps >= 0:
-        link, wait = state[FIRST + LINK], rng.standard_exponential() / table[state[FIRST + LINK], pt.RATE]
-        if len(clock.offsets) and not pt.all_present(clock, state, time, time + wait):
-            break
-        time, goes_on = time + wait, weight * clock.peak > found + 1e-290
-        if goes_on:
-            stopping = table[link, pt.REDRAW] * table[link, pt.ALPHA] / table[link, pt.GUIDE]
-            weight *= math.exp(-table[link, pt.RATE] * stopping * wait)
-        steps -= 2 + pair_degree(links.neighbours, state[FIRST + U], state[FIRST + V]) // 32
-        target = _move(rng, links, state, FIRST, 1.0)[0]
-        if target[2] >= 0:
-            state[FIRST + U], state[FIRST + V], state[FIRST + LINK] = target
-        else:
-            found += weight * pt.rhythm_then(clock, state, time)
-            if not goes_on:
-                break
-    return found, steps
-
-
-@inline
-def _move(
-    rng: np.random.Generator, links: Links, state: IntArray, i: int, guidance: float
-) -> tuple[tuple[int, int, int], float]:
-    """Where walker i goes, with the link -1 for a stop, and the weight of that draw.
-
-    With probability `guidance` each outcome is favoured by the activity that it leads to (Doob's h-transform).
-    Otherwise a guided walker moves at least half the time, as even an unlikely move may lead to a merge.
-    """
-    link, table, target = state[i + LINK], links.table, (0, 0, -1)
-    copy = table[link, pt.COPY]
-    moving = max(copy, 0.5) if guidance and copy else copy
-    if guidance and rng.random() < guidance:
-        other = pt.scan(links, link, rng.random() * table[link, pt.GUIDE] / copy, True)
-        if other >= 0:
-            target = int(links.ends[other, 0]), int(links.ends[other, 1]), int(other)
-    elif rng.random() < moving:
-        target = pt.step(rng, links, state, i)
-    if not guidance:
-        return target, 1.0
-    if target[2] < 0:  # a stop's weight is used only under full guidance
-        return target, table[link, pt.GUIDE] / table[link, pt.ALPHA]
-    return target, 1 / ((1 - guidance) * moving / copy + guidance * table[target[2], pt.GUIDE] / table[link, pt.GUIDE])
-
-
-@inline
 def _hazard(links: Links, clock: Clock, link: int) -> float:
     """The least rate at which a link is redrawn active. It is kept above 0, to divide by."""
     table = links.table
@@ -343,34 +288,3 @@ def _add_walkers(links: Links, task: Task, state: IntArray, second_window: bool)
         marks, pin = (PROBE << k, PROBE << k) if second_window else (ON, 0)
         state[pt.AHEAD] += not pt.place(state, pt.link_of(links, task.simplices, task.pattern, state, k), marks, pin)
     state[pt.WAITING] = 0
-
-
-@inline
-def _importance(links: Links, state: IntArray, without: int, queue: IntArray) -> float:
-    """A rough guess at what a particle would yield `without` one walker, from the chance of each to stop or merge."""
-    table, count, rarest = links.table, 0, 1.0
-    for i in range(FIRST, state[END], WIDTH):
-        if i != without and (state[i + MARKS] & ON or state[i + PIN] == OFF):
-            queue[count], rarest = i, min(rarest, table[state[i + LINK], pt.GUIDE])
-            count += 1
-    importance, joined = 1.0, 1
-    for k in range(count):  # in breadth-first order
-        i, nearness, gain = queue[k], 1.0, 0.0
-        if k == joined:
-            nearness, joined = REJOIN, joined + 1
-        for j in queue[0 if len(links.ends) else max(k - 1, 0) : k]:
-            rates = table[state[i + LINK], pt.RATE] + table[state[j + LINK], pt.RATE]
-            gain = max(gain, (_merging(links, state, i) + _merging(links, state, j)) / rates)
-        importance *= table[state[i + LINK], pt.GUIDE] * (1 + nearness * gain)
-        for j in range(joined, count):
-            if pt.touches(state, i, queue[j]):
-                queue[j], queue[joined] = queue[joined], queue[j]
-                joined += 1
-    return max(min(importance, rarest), 1e-300)
-
-
-@inline
-def _merging(links: Links, state: IntArray, i: int) -> float:
-    """The rate at which walker i copies one given adjacent link, over the activity that a merge would spare it."""
-    degree = max(pair_degree(links.neighbours, state[i + U], state[i + V]), 1)
-    return links.table[state[i + LINK], pt.PULL] / (degree * links.table[state[i + LINK], pt.GUIDE])

@@ -294,3 +294,10 @@ def test_digits_at_a_time():
     for function in (numerics.deactivation_rate, numerics.formation_rate, numerics.active_links):
         for t in (None, 2):
             agrees(function(model, order=2, t=t), np.asarray(function(model, order=2, t=t, digits=20)), 1e-15)
+
+
+def test_every_simplex_by_simulation():
+    model = ht.Pithon(FIVE_LINKS, **UNEQUAL, closure=1)
+    exact, run = (numerics.per_simplex(model, "mean_gap", order=2, method=m) for m in ("states", "simulation"))
+    assert ((run["mean_gap"] - exact["mean_gap"]).abs() < 4 * run["mean_gap_error"]).all()
+    assert (run["mean_gap_error"] <= 0.01 * run["mean_gap"]).all()
