@@ -51,18 +51,24 @@ def _groups(values: dict[str, Any]) -> Iterator[Group]:
     yield "nonlinear rule", partial(_variant, LinkModel(nx.diamond_graph(), majority))
 
 
-def _run(model: LinkProcess, checks: list[Check], plan: Plan, **options: Any) -> list[PendingRow]:
+def run_link_checks(model: LinkProcess, checks: list[Check], plan: Plan, **options: Any) -> list[PendingRow]:
     t_max = INTERVALS / intervals_rate(model)
     simulate = partial(sim.simulate, model, t_max, **independent_start(model, t_max), **options)
     return run_checks(simulate, checks, plan, 2 * INTERVALS)
 
 
-def _check(function: str, model: LinkProcess, selection: Selection, **options: Any) -> Check:
+def check_of(function: str, model: LinkProcess, selection: Selection, **options: Any) -> Check:
     """A function of `theory`, `numerics` or both, against its namesake in `measure`."""
     name = function.rpartition(".")[2]
     statistic = partial(getattr(measure, name), **selection.arguments)
     routes = calls(function, model, **selection.arguments, **options)
     return Check(describe(name, selection), routes, statistic)
+
+
+def check_named(quantity: str, name: str, model: LinkProcess, *arguments: Any, **options: Any) -> Check:
+    """The functions of that name in `theory` and `numerics` against the one in `measure`, with the same arguments."""
+    routes = calls(name, model, *arguments, **options)
+    return Check(quantity, routes, lambda run: getattr(measure, name)(run, *arguments, **options))
 
 
 def _triangle(model: Pithon, plan: Plan) -> list[PendingRow]:
@@ -71,10 +77,6 @@ def _triangle(model: Pithon, plan: Plan) -> list[PendingRow]:
         routes += calls("numerics.stationary", model, then=lambda law: law[int(bits, 2)])
         return Check(f"state {bits}", routes, lambda run: measure.stationary(run).value[int(bits, 2)])
 
-    def alike(quantity: str, name: str, *links: Any, **options: Any) -> Check:
-        routes = calls(name, model, *links, **options)
-        return Check(quantity, routes, lambda run: getattr(measure, name)(run, *links, **options))
-
     lag = TAU * (1 - model.alpha) / 2
     leaving = calls("generator", model, then=lambda Q: -Q[7, 7])
     from_q = calls("theory.stationary", theory.generator(model), then=lambda law: law["111"])
@@ -82,16 +84,18 @@ def _triangle(model: Pithon, plan: Plan) -> list[PendingRow]:
         *map(state, ("000", "001", "011", "111")),
         Check("state 111 from Q", from_q, lambda run: measure.stationary(run).value[7]),
         Check("rate of leaving 111", leaving, partial(measure.deactivation_rate, order=2)),
-        alike("covariance of (0, 1) with itself", "covariance", (0, 1), (0, 1), lag=lag),
-        alike("covariance of (0, 1) and (1, 2)", "covariance", (0, 1), (1, 2), lag=lag),
-        alike("links that outlast tau", "duration_survival", order=1, time=TAU),
+        check_named("covariance of (0, 1) with itself", "covariance", model, (0, 1), (0, 1), lag=lag),
+        check_named("covariance of (0, 1) and (1, 2)", "covariance", model, (0, 1), (1, 2), lag=lag),
+        check_named("links that outlast tau", "duration_survival", model, order=1, time=TAU),
     ]
-    return _run(model, checks, plan)
+    return run_link_checks(model, checks, plan)
 
 
 def _uneven(model: Pithon, plan: Plan) -> list[PendingRow]:
     def active(j: int) -> Check:
-        routes = calls("active_links", model, (0, 1, 2), then=lambda law: law[j])
+        routes = calls(
+            "active_links", model, (0, 1, 2), then=lambda law: law.entry(j) if isinstance(law, Estimate) else law[j]
+        )
         return Check(
             f"{j} links of (0, 1, 2) active", routes, lambda run: measure.active_links(run, (0, 1, 2)).value[j]
         )
@@ -99,20 +103,20 @@ def _uneven(model: Pithon, plan: Plan) -> list[PendingRow]:
     last = calls("per_simplex", model, order=2, then=lambda table: Estimate(*table.row(-1)[-3:]))
     quantities = ("activity", "duration", "deactivation_rate", "formation_rate", "dissolution_rate")
     checks = [
-        *(_check(quantity, model, TRIANGLES) for quantity in quantities),
-        _check("activity", model, LINKS),
-        _check("duration", model, Selection(1, (3, 4))),
-        _check("duration", model, Selection(1, (8, 9))),
+        *(check_of(quantity, model, TRIANGLES) for quantity in quantities),
+        check_of("activity", model, LINKS),
+        check_of("duration", model, Selection(1, (3, 4))),
+        check_of("duration", model, Selection(1, (8, 9))),
         *map(active, range(4)),
         Check("activity of (1, 2, 3)", last, lambda run: measure.activity(run, (1, 2, 3))),
     ]
-    return _run(model, checks, plan)
+    return run_link_checks(model, checks, plan)
 
 
 def _every_n(model: Pithon, plan: Plan) -> list[PendingRow]:
     names = ("theory.activity", "theory.duration")
-    checks = [_check(name, model, TRIANGLES, then=lambda formula: formula.subs(symbols.N, 8)) for name in names]
-    return _run(model.at(N=8), checks, plan)
+    checks = [check_of(name, model, TRIANGLES, then=lambda formula: formula.subs(symbols.N, 8)) for name in names]
+    return run_link_checks(model.at(N=8), checks, plan)
 
 
 def _walks(model: Pithon, plan: Plan) -> list[PendingRow]:
@@ -121,14 +125,14 @@ def _walks(model: Pithon, plan: Plan) -> list[PendingRow]:
 
     checks = []
     for name, selection in (("numerics.activity", TRIANGLES), ("numerics.duration", LINKS)):
-        walks = partial(_check, name, model, selection, method="walks", rtol=plan.rtol, seed=plan.seed)
+        walks = partial(check_of, name, model, selection, method="walks", rtol=plan.rtol, seed=plan.seed)
         checks += [walks(), in_windows(*walks(resolution=20))]
-    return _run(model, checks, plan)
+    return run_link_checks(model, checks, plan)
 
 
 def _variant(model: LinkProcess, plan: Plan) -> list[PendingRow]:
-    checks = [_check("activity", model, TRIANGLES), _check("duration", model, LINKS)]
-    return _run(model, checks, plan, method="gillespie")
+    checks = [check_of("activity", model, TRIANGLES), check_of("duration", model, LINKS)]
+    return run_link_checks(model, checks, plan, method="gillespie")
 
 
 def _windows(model: Pithon, plan: Plan) -> list[PendingRow]:
@@ -138,7 +142,7 @@ def _windows(model: Pithon, plan: Plan) -> list[PendingRow]:
     printed = calls("windowed_activity", model, resolution=TAU, independent=True)
     kind: Kind = "approximate" if model.sigma else "exact"
     checks = [Check("link activity", routes, seen), Check("Eq. 20", printed, seen, kind)]
-    return _run(model, checks, plan, resolution=TAU)
+    return run_link_checks(model, checks, plan, resolution=TAU)
 
 
 def _expansions(plan: Plan) -> Iterator[PendingRow]:

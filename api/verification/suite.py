@@ -7,6 +7,7 @@ from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed
 from hypertempo.sim.repeated_runs import Plan
 from hypertempo.verification.checks import PendingRow
+from hypertempo.verification.general_link_suite import general_link_suite
 from hypertempo.verification.hypergraph_suite import hypergraph_suite
 from hypertempo.verification.link_suite import link_suite
 from hypertempo.verification.models import checked_plan
@@ -39,7 +40,7 @@ def verify_all(*, thorough: bool = False, seed: Seed = 0, effort: float = 1, tol
 def measured_rows(thorough: bool, plan: Plan) -> Iterator[tuple[str, PendingRow]]:
     """Every row with the name of its model, measured but not yet predicted."""
     plan = replace(plan, rows=1000 if thorough else 150, effort=4 * plan.effort)
-    for family, suite in enumerate((link_suite, hypergraph_suite)):
+    for family, suite in enumerate((link_suite, hypergraph_suite, general_link_suite)):
         for number, (name, measure) in enumerate(suite(thorough)):
             for pending in measure(plan.part(family, number)):
                 yield name, pending
