@@ -40,6 +40,11 @@ class Family(Network):
     def unset(self) -> set[str]:
         return symbol_names(*self.sizes)
 
+    @property
+    def symbol_values(self) -> dict[str, Any]:
+        """N is the family's own size, such as a star's leaves."""
+        return {} if self.unset else {"N": self.size}
+
     def at(self, values: Mapping[str, Any]) -> Self:
         return type(self)(*(substitute(size, values) for size in self.sizes)) if self.unset & set(values) else self
 
@@ -204,6 +209,11 @@ class Windmill(Join):
 
 class Multipartite(Join):
     """While a size is a symbol, the nodes are numbered by index first, and then by part."""
+
+    @property
+    def symbol_values(self) -> dict[str, Any]:
+        """N could be the size of any part."""
+        return {}
 
     @property
     def size(self) -> Parameter:

@@ -78,9 +78,9 @@ class LinkProcess(Model):
             raise HypertempoError("The graph has no links, so nothing can be active. Add at least one link.")
 
     def _checked_parameter(self, name: str, value: Parameter) -> Parameter:
-        """`value`, which must be constant in time, with the number of nodes in place of N."""
+        """`value`, which must be constant in time, with the network's size in place of N."""
         require_constant(name, value)
-        return value if self.network.unset else substitute(value, {"N": self.network.n_nodes})
+        return substitute(value, self.network.symbol_values)
 
     @abstractmethod
     def flip_rate(self, link: int, state: int, active: int) -> sp.Expr:
@@ -162,7 +162,7 @@ class LinkProcess(Model):
 
     @property
     def symbol_values(self) -> dict[str, Parameter]:
-        return {"N": self.network.n_nodes}
+        return self.network.symbol_values
 
     @property
     def simplices_alike(self) -> bool:

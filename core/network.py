@@ -99,6 +99,11 @@ class Network:
         return len(self.nodes)
 
     @property
+    def symbol_values(self) -> dict[str, Any]:
+        """What N stands for in a parameter or a formula."""
+        return {"N": self.n_nodes}
+
+    @property
     def n_linked_nodes(self) -> int:
         return int(np.count_nonzero(self.degree))
 

@@ -48,7 +48,8 @@ class Pithon(LinkProcess):
     alpha, tau, sigma : optional
         Link activity, mean active time of an independent link, and collaborative strength. Each is a number or
         SymPy expression, a mapping from links to those, or a sequence in the order of `links`. One that is left
-        out is the symbol of that name in `hypertempo.symbols`. The symbol N is the number of nodes.
+        out is the symbol of that name in `hypertempo.symbols`. The symbol N is the number of nodes, or the
+        size of one of `ht.graphs`.
     tau0, tau1 : optional
         The mean inactive and active times, in place of `alpha` and `tau`.
     coupling : optional
@@ -100,7 +101,7 @@ class Pithon(LinkProcess):
             given[name] = getattr(symbols, name) if value is None else self._checked_values(name, value)
         if coupling is not None:
             given["coupling"] = self._checked_values("coupling", coupling)
-        size, rhythm = {"N": self.network.n_nodes}, as_rhythm(rhythm)
+        size, rhythm = self.network.symbol_values, as_rhythm(rhythm)
         if attention is not None:
             attention = Attention.of(attention, self.network).at(size)
         self._rule = VoterRule(

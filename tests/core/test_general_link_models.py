@@ -162,3 +162,13 @@ def test_wedges_and_sets_of_links():
     first, second = sorted(graph.edges)[::9]
     chosen = LinkSet.of_links([second, first[::-1], first])
     assert sorted(sorted(pair) for pair in chosen.members(network)[0][chosen.pattern].tolist()) == [[*first], [*second]]
+
+
+@pytest.mark.parametrize("family", [ht.graphs.star, ht.graphs.book, ht.graphs.windmill, ht.graphs.complete])
+def test_n_is_the_size_of_a_family(family):
+    N = ht.symbols.N
+    values = {"alpha": 0.1, "tau": 1, "sigma": 1 / N, "rhythm": 1 + sp.sin(t) / N}
+    general, given = ht.Pithon(family(N), **values), ht.Pithon(family(5), **values)
+    assert general.at(N=5) == given
+    assert (given.sigma, given.rhythm.formula) == (sp.Rational(1, 5), 1 + sp.sin(t) / 5)
+    assert given.symbol_values["N"] == 5

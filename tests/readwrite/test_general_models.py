@@ -40,3 +40,11 @@ def test_a_rule_that_sees_wedges(tmp_path):
 
     model = ht.LinkModel(FIVE_LINKS, rate)
     assert all(map(np.array_equal, stored_again(model, tmp_path / "run.parquet").rate_table, model.rate_table))
+
+
+@pytest.mark.parametrize(
+    "graph", [ht.graphs.star(4), ht.graphs.windmill(2, 4), ht.graphs.complete_multipartite(2, 3), ht.graphs.ring(5)]
+)
+def test_graph_families(graph, tmp_path):
+    model = ht.Pithon(graph, alpha=0.3, tau=1, sigma=0.5)
+    assert stored_again(model, tmp_path / "run.parquet") == model
