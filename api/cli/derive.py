@@ -82,7 +82,7 @@ def derive(
     report = None
     if check:
         rows = (row for nodes, k in targets for row in ht.verify(model, nodes, order=k, seed=seed, tolerance=tolerance))
-        report = ht.Report(f"Check against simulation, seed {seed}", tuple(rows))
+        report = ht.Report(f"Check against simulation, seed {seed}", tuple(rows), tolerance=tolerance)
     return show(derivation, report)
 
 
