@@ -19,7 +19,6 @@ from hypertempo.core.limits import check_memory, check_size
 if TYPE_CHECKING:
     import networkx as nx
 
-MAX_LINKS = 30_000_000
 BYTES_PER_LINK = 200  # of a network with all its tables
 MAX_ORDER = 10_000  # the links of a larger simplex would fill the memory
 
@@ -319,12 +318,6 @@ def simplex_labels(labels: Any) -> Simplex:
             "For all simplices of one order, pass order=."
         )
     return members
-
-
-def check_simplex_or_order(simplex: object, order: object) -> None:
-    """A quantity is asked either of one simplex or of a whole order."""
-    if (simplex is None) == (order is None):
-        raise HypertempoError("Give either a simplex, such as (0, 1, 2), or order=, and not both.")
 
 
 def checked_order(order: Any) -> int:

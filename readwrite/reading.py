@@ -179,9 +179,19 @@ def _open(source: Any, request: Request) -> Table | Contacts | Groups:
 def _joined(parts: list[Any], name: str) -> Table:
     """The rows of several files with the same columns, such as one for each day."""
     if all(isinstance(part, Table) and not part.stated for part in parts):
+        parts = [_in_order_of(part, parts[0].header) for part in parts]
         headers = {tuple(map(str.lower, part.header)): part.header for part in parts if part.header}
         if len(headers) <= 1 and len({(part.width, part.place) for part in parts}) == 1:
             files = [part.rows.with_columns(file=pl.lit(part.name, pl.Categorical)) for part in parts]
             rows = pl.concat(files, how="diagonal_relaxed")
             return replace(parts[0], name=name, rows=rows, header=next(iter(headers.values()), None))
     raise HypertempoError(f"The files of {name} are not parts of one table, with equal columns. Give the path of one.")
+
+
+def _in_order_of(table: Table, header: list[str] | None) -> Table:
+    """`table` with its columns in the order of `header`, if it has the same names."""
+    own, wanted = ([title.lower() for title in titles or ()] for titles in (table.header, header))
+    if own == wanted or sorted(own) != sorted(set(wanted)):
+        return table
+    places = {str(k): str(wanted.index(title)) for k, title in enumerate(own)}
+    return replace(table, rows=table.rows.rename(places), header=header)

@@ -29,27 +29,34 @@ COPIES = 3000
 
 def general_link_suite(thorough: bool) -> Iterator[Group]:
     """Each formula once. Simulation is by Algorithm 1 where that is quick, as it shares no rate with the formulas."""
-    yield "unequal links", partial(_unequal, Pithon(DIAMOND, **UNEQUAL, attention=lambda link, other: sum(other)))
+    unequal = Pithon(DIAMOND, **UNEQUAL, attention=lambda link, other: sum(other))
+    yield "unequal links", partial(_unequal, unequal)
     yield "rhythm", partial(_rhythm, Pithon(TRIANGLE, **EQUAL, rhythm=1 + 2 * sp.sin(symbols.t) / 3))
-    yield "timetable", _timetable
     yield "closure", partial(_closure, Pithon(nx.complete_graph(4), **EQUAL, closure=1))
     for family, selection in ((graphs.star, LINKS), (graphs.book, TRIANGLES), (graphs.windmill, TRIANGLES)):
         yield f"{family.__name__} of N, at 6", partial(_family, family(symbols.N), family(6), selection)
     yield "infinite ring", partial(_family, graphs.ring(sp.oo), graphs.ring(60), LINKS)
+    if thorough:  # these check no formula, and their kernels take long to compile
+        yield "unequal links, by walks", partial(_walks, unequal)
+        yield "timetable", _timetable
 
 
 def _unequal(model: Pithon, plan: Plan) -> list[PendingRow]:
-    first, walks = Selection(2, (0, 1, 2)), {"method": "walks", "rtol": plan.rtol, "seed": plan.seed}
-    by_walks = check_of("numerics.duration", model, TRIANGLES, **walks)
+    first = Selection(2, (0, 1, 2))
     checks = [
         check_of("activity", model, Selection(1, (0, 1))),
         *(check_of(quantity, model, first) for quantity in ("activity", "duration", "mean_gap")),
-        by_walks._replace(quantity=f"{by_walks.quantity}, by walks"),
         check_named("moment of (0, 1) and (2, 3)", "moment", model, [(0, 1), (2, 3)]),
         check_named("activity of wedges", "wedge_activity", model),
         check_named("covariance of the two triangles", "covariance", model, (0, 1, 2), (1, 2, 3), lag=0),
     ]
     return run_link_checks(model, checks, plan, method="gillespie")
+
+
+def _walks(model: Pithon, plan: Plan) -> list[PendingRow]:
+    walks = {"method": "walks", "rtol": plan.rtol, "seed": plan.seed}
+    checks = [check_of(name, model, TRIANGLES, **walks) for name in ("numerics.activity", "numerics.duration")]
+    return run_link_checks(model, checks, plan)
 
 
 def _rhythm(model: Pithon, plan: Plan) -> list[PendingRow]:

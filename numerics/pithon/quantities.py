@@ -210,8 +210,8 @@ def wedge_activity(model: LinkProcess, **options: Any) -> Estimate:
     return Options(**options).estimate(model, Question("wedge_activity", Wedges(), {}))
 
 
-def covariance(model: LinkProcess, simplex: Labels, other: Labels, *, lag: float = 0, **options: Any) -> Estimate:
-    """The covariance of the state of `simplex` at `t` with that of `other` a time `lag` later.
+def covariance(model: LinkProcess, link: Labels, other: Labels, *, lag: float = 0, **options: Any) -> Estimate:
+    """The covariance of the state of `link` at `t` with that of `other` a time `lag` later. Both may be simplices.
 
     Without `t` it is taken over all times, as `measure.covariance` takes it, so a rhythm adds to it. The options and
     the result are those of `activity`, but a covariance near 0 meets `rtol` only relative to the activities.
@@ -222,7 +222,7 @@ def covariance(model: LinkProcess, simplex: Labels, other: Labels, *, lag: float
     >>> print(f"{numerics.covariance(model, (0, 1), (1, 2)):.6f}")
     0.070000
     """
-    first, second, lag = Selection.of(simplex, None), Selection.of(other, None), _length("lag", lag)
+    first, second, lag = Selection.of(link, None), Selection.of(other, None), _length("lag", lag)
     question = Question("covariance", first, {"lag": lag}, second, lag)
     return Options(**options).estimate(model, question)
 

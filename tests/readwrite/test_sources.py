@@ -176,3 +176,10 @@ def test_hostile_files_under_a_memory_cap(tmp_path):
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True, timeout=120)
     for expected, answer in zip(files, done.stdout.splitlines(), strict=True):
         assert expected in answer
+
+
+def test_the_files_of_a_folder_may_order_their_named_columns_differently(tmp_path):
+    (tmp_path / "1.csv").write_text("t,i,j\n0,Ann,Bob\n20,Bob,Cy\n")
+    (tmp_path / "2.csv").write_text("I,J,T\nAnn,Cy,40\nAnn,Bob,60\n")
+    record = readwrite.read(tmp_path)
+    assert (tuple(record.nodes), record.window, len(record)) == (("Ann", "Bob", "Cy"), (0, 80), 4)

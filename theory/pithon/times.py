@@ -21,8 +21,8 @@ from hypertempo.theory.pithon.shapes import Link, Shape
 from hypertempo.theory.pithon.states import States
 
 
-def covariance(model: LinkProcess, simplex: Labels, other: Labels, *, lag: Parameter = symbols.t) -> sp.Expr:
-    """The covariance of `simplex` being active now with `other` being active a time `lag` later.
+def covariance(model: LinkProcess, link: Labels, other: Labels, *, lag: Parameter = symbols.t) -> sp.Expr:
+    """The covariance of `link` being active now with `other` being active a time `lag` later.
 
     Exact. In a linear model the moment equations carry the covariances at one time forward, also for symbolic sizes.
     Otherwise Q does. The roots of a cubic or higher appear as a ``RootSum``.
@@ -31,7 +31,7 @@ def covariance(model: LinkProcess, simplex: Labels, other: Labels, *, lag: Param
     ----------
     model : Pithon or LinkModel
         Without a rhythm.
-    simplex, other : sequence of nodes
+    link, other : sequence of nodes
         Links or larger simplices. Those of different components give 0.
     lag : number or SymPy expression
 
@@ -49,7 +49,7 @@ def covariance(model: LinkProcess, simplex: Labels, other: Labels, *, lag: Param
     """
     require_steady(model, "The covariance")
     lag, orbits = checked_time("lag", lag), orbits_of(model)
-    selections = [Selection.of(nodes, None) for nodes in (simplex, other)]
+    selections = [Selection.of(nodes, None) for nodes in (link, other)]
     (first,), (second,) = map(orbits.select, selections)
     pairs = [selection.members(model.network)[0][selection.pattern].tolist() for selection in selections]
     if len(orbits.components.split(pairs[0] + pairs[1])) > 1:
