@@ -7,6 +7,7 @@ from .core import graphs as graphs
 from .core import laws as laws
 from .core import symbols as symbols
 from .core.contacts import Contacts as Contacts
+from .core.contagion import Contagion as Contagion
 from .core.errors import HypertempoError as HypertempoError
 from .core.errors import LimitError as LimitError
 from .core.estimate import Estimate as Estimate

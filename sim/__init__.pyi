@@ -4,6 +4,8 @@ from .ensembles import ensemble as ensemble
 from .hoad import stream as stream
 from .long_runs import Statistics as Statistics
 from .long_runs import statistics as statistics
+from .outbreaks import Outbreaks as Outbreaks
 from .percolation import finite_size_scaling as finite_size_scaling
 from .percolation import percolation_time as percolation_time
 from .simulation import simulate as simulate
+from .spreading import spread as spread
