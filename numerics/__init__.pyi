@@ -13,6 +13,11 @@ from .hoad.propagators import expected_degree as expected_degree
 from .hoad.propagators import hidden_neighbour_degree as hidden_neighbour_degree
 from .hoad.propagators import propagator as propagator
 from .hoad.propagators import propagator_generating_function as propagator_generating_function
+from .hoad.spreading import Branches as Branches
+from .hoad.spreading import bistable_range as bistable_range
+from .hoad.spreading import endemic_state as endemic_state
+from .hoad.spreading import outbreak_size as outbreak_size
+from .hoad.spreading import prevalence as prevalence
 from .pithon.quantities import active_links as active_links
 from .pithon.quantities import activity as activity
 from .pithon.quantities import covariance as covariance

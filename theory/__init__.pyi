@@ -10,6 +10,9 @@ from .hoad.quantities import hidden_neighbour_degree as hidden_neighbour_degree
 from .hoad.quantities import neighbour_degree as neighbour_degree
 from .hoad.quantities import propagator as propagator
 from .hoad.quantities import propagator_generating_function as propagator_generating_function
+from .hoad.spreading import discontinuity_ratio as discontinuity_ratio
+from .hoad.spreading import epidemic_equations as epidemic_equations
+from .hoad.spreading import epidemic_threshold as epidemic_threshold
 from .hoad.thresholds import branching_ratio as branching_ratio
 from .hoad.thresholds import conditional_branching_ratio as conditional_branching_ratio
 from .hoad.thresholds import degree_branching_ratio as degree_branching_ratio

@@ -11,6 +11,7 @@ from hypertempo.cli.measure import measure
 from hypertempo.cli.percolation import percolation
 from hypertempo.cli.reproduce import reproduce
 from hypertempo.cli.simulate import simulate
+from hypertempo.cli.spread import spread
 from hypertempo.cli.surrogate import surrogate
 from hypertempo.cli.verify import verify
 from hypertempo.core.errors import HypertempoError
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (derive, verify, simulate, measure, fit, surrogate, percolation, reproduce):
+for command in (derive, verify, simulate, measure, fit, surrogate, percolation, spread, reproduce):
     app.command()(command)
 
 

@@ -26,6 +26,7 @@ from hypertempo.core.network import simplex_labels
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import Seed
 from hypertempo.figures.marks import COLOURS, axes, compare, keep, legend, numbers, plain
+from hypertempo.figures.spreading import prevalence
 from hypertempo.fitting.pithon_result import PithonFit
 from hypertempo.fitting.pithon_surfaces import ErrorSurfaces
 from hypertempo.sim.long_runs import usual_orders
@@ -38,6 +39,7 @@ __all__ = [
     "giant_component",
     "legend",
     "numbers",
+    "prevalence",
     "sigma_sweep",
     "timeline",
 ]

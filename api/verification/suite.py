@@ -12,6 +12,7 @@ from hypertempo.verification.hypergraph_suite import hypergraph_suite
 from hypertempo.verification.link_suite import link_suite
 from hypertempo.verification.models import checked_plan
 from hypertempo.verification.report import TOLERANCE, Report
+from hypertempo.verification.spreading_suite import spreading_suite
 
 
 def verify_all(*, thorough: bool = False, seed: Seed = 0, effort: float = 1, tolerance: float = TOLERANCE) -> Report:
@@ -40,7 +41,7 @@ def verify_all(*, thorough: bool = False, seed: Seed = 0, effort: float = 1, tol
 def measured_rows(thorough: bool, plan: Plan) -> Iterator[tuple[str, PendingRow]]:
     """Every row with the name of its model, measured but not yet predicted."""
     plan = replace(plan, rows=1000 if thorough else 150, effort=4 * plan.effort)
-    for family, suite in enumerate((link_suite, hypergraph_suite, general_link_suite)):
+    for family, suite in enumerate((link_suite, hypergraph_suite, general_link_suite, spreading_suite)):
         for number, (name, measure) in enumerate(suite(thorough)):
             for pending in measure(plan.part(family, number)):
                 yield name, pending
