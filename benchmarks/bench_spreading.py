@@ -35,7 +35,7 @@ def reaching() -> Callable[[], Any]:
 
 
 def beside_reticula(python: str) -> tuple[float, bool]:
-    """Reticula's time for all sources, and whether each of its arrivals is one of ours, at the same step."""
+    """Reticula's time for all sources, and whether it reaches the same nodes, and as many by each step."""
     pairs = school_pairs()
     with tempfile.TemporaryDirectory() as folder:
         path, script = Path(folder, "contacts.json"), Path(__file__).with_name("reticula_out_cluster.py")
@@ -45,8 +45,10 @@ def beside_reticula(python: str) -> tuple[float, bool]:
         ]
     t, same = np.arange(0, pairs.span + 1, 20), True
     for node, peer in zip(SOURCES, found, strict=True):
-        ours = sim.spread(pairs, ht.Contagion(1), infected=[node], runs=1, t=t).infectious[0] * len(pairs.nodes)
-        same &= np.array_equal(np.rint(ours), np.searchsorted(sorted(peer["reached"].values()), t))
+        ours = sim.spread(pairs, ht.Contagion(1), infected=[node], runs=1, t=t)
+        same &= set(np.flatnonzero(ours.reached)) == set(map(int, peer["reached"]))
+        counts = np.rint(ours.infectious[0] * ours.n)
+        same &= np.array_equal(counts, np.searchsorted(sorted(peer["reached"].values()), t))
     return sum(peer["seconds"] for peer in found), same
 
 
@@ -87,7 +89,7 @@ def run() -> Iterator[Result]:
     job, text = f"SI from one node over the contacts of {SCHOOL}", f"{1000 * ours.cpu / len(SOURCES):.2f} ms"
     if python := os.environ.get("RETICULA_PYTHON"):
         seconds, same = beside_reticula(python)
-        peer = f"Reticula {1000 * seconds / len(SOURCES):.0f} ms: {seconds / ours.cpu:.0f}x; same arrivals: {same}"
+        peer = f"Reticula {1000 * seconds / len(SOURCES):.0f} ms: {seconds / ours.cpu:.0f}x; same nodes: {same}"
         yield Result(job, text, peer, "100x", same and seconds >= 100 * ours.cpu)
     else:
         yield Result(job, text)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray
+from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import is_finite
 from hypertempo.core.contagion import Contagion
 from hypertempo.core.errors import HypertempoError
@@ -29,6 +29,8 @@ class Outbreaks(Table):
         The share that was infectious at the start.
     sizes : array
         For each run, the share that was ever infected, the first nodes included.
+    reached : array
+        For each of the record's nodes, in how many runs it was infected.
     t : array
         Times since the start of a run.
     infectious : array of shape (runs, times)
@@ -41,6 +43,7 @@ class Outbreaks(Table):
     n: int
     infected: float
     sizes: FloatArray
+    reached: IntArray
     t: FloatArray
     infectious: FloatArray
     seed: int

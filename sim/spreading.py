@@ -85,7 +85,7 @@ def spread(
     '0.9'
     """
     mu, runs, seed = as_float(checked_contagion(process).mu), whole_number("runs", runs), fix_seed(seed)
-    if isinstance(record, Contacts) and (record.resolution or not np.array_equal(record.start, record.end)):
+    if isinstance(record, Contacts) and not _only_instants(record):
         medium = _contacts(record, process)
     else:
         medium = _groups(as_groups(record), process)
@@ -102,7 +102,8 @@ def spread(
     check_time(runs * seconds, f"{runs:,} runs", "Use fewer runs, or a shorter t_max.")
     times = _times(t, usual, lengths.max() + _rounding(record))
 
-    nodes, before = np.empty(n, NODE), np.maximum(times - _rounding(record), 0)
+    nodes, reached = np.empty(n, NODE), np.zeros(n, np.int64)
+    before = np.maximum(times - _rounding(record), 0)
     sizes, changes = np.empty(runs), np.zeros((runs, len(times) + 1), np.int64)
     with progress("spreading", runs) as bar:
         for i, (origin, length) in enumerate(zip(starts.tolist(), lengths.tolist(), strict=True)):
@@ -116,11 +117,17 @@ def spread(
                 if not loop:
                     break
                 origin -= high - low
-            sizes[i] = np.count_nonzero(nodes["recovery"] > -np.inf) / n
+            ever = nodes["recovery"] > -np.inf
+            sizes[i] = np.count_nonzero(ever) / n
+            reached += ever
             bar.update()
     infectious = changes[:, :-1].cumsum(axis=1) / n
     infectious[before > lengths[:, None]] = np.nan
-    return Outbreaks(process, n, count / n, sizes, times, infectious, seed, (medium.note,))
+    return Outbreaks(process, n, count / n, sizes, reached, times, infectious, seed, (medium.note,))
+
+
+def _only_instants(record: Contacts) -> bool:
+    return record.resolution is None and len(record) > 0 and np.array_equal(record.start, record.end)
 
 
 def _contacts(record: Contacts, process: Contagion) -> Medium:

@@ -87,7 +87,8 @@ def _on_new_networks(model: Any, process: Any, infected: Any, time: float | None
     with budget(seconds=allowed_seconds() / runs):
         each = [sim.spread(sim.stream(model, time, seed=x), process, infected=infected, runs=1, seed=x) for x in seeds]
     sizes, infectious = np.concatenate([x.sizes for x in each]), np.concatenate([x.infectious for x in each])
-    return replace(each[0], sizes=sizes, infectious=infectious, seed=seed, notes=("Each run has a new network.",))
+    reached, notes = np.sum([x.reached for x in each], axis=0), ("Each run has a new network.",)
+    return replace(each[0], sizes=sizes, reached=reached, infectious=infectious, seed=seed, notes=notes)
 
 
 def _predicted(model: Any, found: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import Law
 from hypertempo.core.laws import Constant, PerNode
-from hypertempo.core.limits import check_time
+from hypertempo.core.limits import check_size, check_time
 from hypertempo.core.parameters import require_numbers
 from hypertempo.numerics.hoad.quadrature import Nodes, axis_of, compressed, rule
 from hypertempo.theory.hoad.arguments import require_finite_means
@@ -18,6 +18,7 @@ from hypertempo.theory.hoad.spreading import group_chance, poisson_hoad
 
 FEW_CLASSES = 100
 BINS = (1.5, 4.5)  # for each factor of e, at each level
+LARGEST_ORDER = 1000  # its binomial coefficients fit in a float
 LARGEST_HUB = 1e14  # times the mean
 SECONDS_PER_CLASS = 2e-4
 
@@ -56,6 +57,7 @@ def two_levels(model: Hoad, process: Contagion, order: int | None) -> tuple[Mean
     model = poisson_hoad(model, order)
     require_numbers(model.unset)
     require_finite_means(model)
+    check_size(max(model.orders), LARGEST_ORDER, "The order", "Use sim.spread.")
     fine = MeanField(model, process, 1)
     return MeanField(model, process, 0), fine
 

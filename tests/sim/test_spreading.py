@@ -121,14 +121,20 @@ def test_si_follows_time_respecting_paths(seed):
     paths = nx.DiGraph([((node, t), (node, t + 1)) for node in range(40) for t in range(12)])
     paths.add_edges_from(((u, t), (v, t + 1)) for t, nodes in rows for u in nodes for v in nodes)
     for source in range(40):
-        reached = np.bincount([t for _, t in nx.descendants(paths, (source, 0))])[1:]
+        later = nx.descendants(paths, (source, 0))
         found = sim.spread(groups(rows, 40, (0, 12), 1.0), SI, infected=[source], runs=1, t=range(1, 13))
-        assert np.rint(40 * found.infectious[0]).tolist() == reached.tolist()
+        assert np.rint(40 * found.infectious[0]).tolist() == np.bincount([t for _, t in later])[1:].tolist()
+        assert set(np.flatnonzero(found.reached)) == {node for node, _ in later}
 
 
 def test_contacts_that_are_instants_are_groups_and_the_last_one_counts():
     record = contacts([(0, 1, 0, 0), (1, 2, 0, 0), (1, 3, 5, 5)], 4, (0, 5))
     assert sim.spread(record, SI, infected=[0], runs=1).sizes.tolist() == [0.75]
+
+
+def test_nothing_spreads_without_contacts():
+    silent = contacts([(0, 1, 0, 1)], 2, (0, 3)).between(2, 3)
+    assert sim.spread(silent, ht.Contagion(5, 1), runs=2).sizes.tolist() == [0.5, 0.5]
 
 
 @pytest.mark.parametrize("kind", ["sir", "sis"])

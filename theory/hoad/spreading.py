@@ -11,12 +11,9 @@ from hypertempo.core import symbols
 from hypertempo.core.contagion import Contagion, checked_contagion
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad, checked_hoad
-from hypertempo.core.limits import check_size
 from hypertempo.core.parameters import Parameter, exact, symbol_names
 from hypertempo.theory.hoad.arguments import require_finite_means
 from hypertempo.theory.hoad.percolation import INFINITE_MOMENT, has_infinite_moment, percolation_time
-
-LARGEST_ORDER = 1000  # its binomial coefficients fit in a float
 
 
 def poisson_hoad(model: Any, order: Parameter) -> Hoad:
@@ -36,7 +33,6 @@ def group_chance(chances: Sequence[Any], first: Any, others: Any) -> Any:
     One partner is infectious with probability `first`, and each of the rest with probability `others`.
     """
     rest = len(chances) - 2
-    check_size(rest + 1, LARGEST_ORDER, "The order", "Use sim.spread.")
     return sum(
         math.comb(rest, k)
         * others**k
