@@ -3,6 +3,7 @@ from . import numerics as numerics
 from . import readwrite as readwrite
 from . import sim as sim
 from . import theory as theory
+from .core import clocks as clocks
 from .core import graphs as graphs
 from .core import laws as laws
 from .core import symbols as symbols

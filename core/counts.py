@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import mpmath
 import sympy as sp
+
+from hypertempo.core.errors import HypertempoError
 
 EXACT_TRIALS = 10**4  # with more, a power of a fraction is taken in floats, as it would not fit in memory
 
@@ -108,3 +112,80 @@ class Convolution(Counts):
         j = sp.Symbol("j", integer=True, nonnegative=True)
         term = self.first.probability(j) * self.second.probability(count - j)
         return sp.Sum(term, (j, 0, sp.Min(count, self.first.largest)))
+
+
+@dataclass(frozen=True)
+class Renewals(Counts):
+    """The renewals within a `span` of time, for waits of mean 1. All follows from the law of a sum of n waits."""
+
+    span: sp.Expr
+    in_equilibrium: bool
+
+    def reached(self, n: sp.Expr) -> sp.Expr:
+        """The probability that n waits take less than the span, or in equilibrium its integral over the span."""
+        raise HypertempoError(
+            "Of renewal clocks, only gamma waits have this formula. The function of the same name in numerics has it."
+        )
+
+    def _mean_of(self, f: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+        """Summation by parts, as `probability` is a first or a second difference of `reached`."""
+        n = sp.Symbol("i", integer=True, positive=True)
+        first, difference = f(sp.S.Zero), f(n) - f(n - 1)
+        if self.in_equilibrium:
+            first += difference.subs(n, 1) * self.span
+            difference = difference.subs(n, n + 1) - difference
+        weight = sp.factor(difference, deep=False) if f(n).is_polynomial(n) else difference
+        return first if weight == 0 else first + Series(weight * self.reached(n), (n, 1, sp.oo))
+
+    def generating_function(self, z: sp.Expr) -> sp.Expr:
+        return self._mean_of(lambda n: z**n)
+
+    def biased_generating_function(self, z: sp.Expr) -> sp.Expr:
+        return self._mean_of(lambda n: n * z ** sp.Max(n - 1, 0))
+
+    def factorial_moment(self, power: int) -> sp.Expr:
+        return self._mean_of(lambda n: sp.ff(n, power))
+
+    def probability(self, count: sp.Expr) -> sp.Expr:
+        return self._at_least(count) - self._at_least(count + 1)
+
+    def _at_least(self, count: sp.Expr) -> sp.Expr:
+        if not self.in_equilibrium:
+            return sp.Piecewise((1, count < 1), (self.reached(count), True))
+        before = sp.Piecewise((self.span, count < 2), (self.reached(count - 1), True))
+        return sp.Piecewise((1, count < 1), (before - self.reached(count), True))
+
+
+@dataclass(frozen=True)
+class GammaRenewals(Renewals):
+    """A sum of n gamma waits is gamma, with n times their `shape`."""
+
+    shape: sp.Expr
+
+    def reached(self, n: sp.Expr) -> sp.Expr:
+        def below(shape: sp.Expr) -> sp.Expr:
+            return sp.lowergamma(shape, self.shape * self.span, evaluate=False) / sp.gamma(shape)
+
+        if self.in_equilibrium:
+            return self.span * below(n * self.shape) - n * below(n * self.shape + 1)
+        return below(n * self.shape)
+
+
+class Series(sp.Sum):
+    """An infinite sum whose terms end up falling faster than geometrically. SymPy would try to extrapolate it."""
+
+    def doit(self, **hints: bool) -> sp.Expr:
+        return self
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        if self.free_symbols:
+            return None
+        index, first, _ = self.limits[0]
+        term = sp.lambdify(index, self.function, "mpmath")
+        with mpmath.workprec(prec + 40):
+            n, total, small_terms = mpmath.mpf(int(first)), mpmath.mpf(0), 0
+            while small_terms < 25:  # more than a factorial moment's leading zeros
+                total += (last := term(n))
+                small_terms = small_terms + 1 if abs(last) <= mpmath.eps * abs(total) else 0
+                n += 1
+        return sp.Float(total, precision=prec)

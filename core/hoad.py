@@ -14,9 +14,9 @@ from hypertempo.core.clocks import Clock, as_clock
 from hypertempo.core.counts import Counts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
-from hypertempo.core.hypergraph_models import HypergraphModel, with_values
+from hypertempo.core.hypergraph_models import VALUE_STREAM, HypergraphModel, with_values
 from hypertempo.core.law import ContinuousLaw, Law, checked
-from hypertempo.core.laws import Moments, PerNode
+from hypertempo.core.laws import Constant, Discrete, Joint, Moments, PerNode, as_law
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import (
     Parameter,
@@ -24,16 +24,21 @@ from hypertempo.core.parameters import (
     exact,
     parameter,
     require_constant,
+    require_numbers,
     substitute,
     symbol_names,
 )
-from hypertempo.core.seeds import Seed, fix_seed
+from hypertempo.core.rhythms import Rhythm, as_rhythm
+from hypertempo.core.seeds import Seed, fix_seed, random_stream
+from hypertempo.core.time_change import elapsed_formula
 
 NEGLIGIBLE = 1e-16  # the share of an unbounded law that may lie above 1 on the discrete clock
+EQUAL = Constant(1)
+ARGUMENTS = ("n", "clock", "attractiveness", "rhythm")
 
 
 class Hoad(HypergraphModel):
-    """Nodes that fire at their own activity and each time form an m-link with m other nodes, chosen uniformly.
+    """Nodes that fire at their own activity and each time form an m-link with m other nodes, chosen at random.
 
     Parameters
     ----------
@@ -42,9 +47,15 @@ class Hoad(HypergraphModel):
         distribution or a number. Laws are independent of each other; arrays keep their correlation.
         A law may hold ``N``, the number of nodes, but not the time.
     n : int, optional
-        The number of nodes. Arrays set it, and only simulation needs it.
-    clock : {"continuous", "discrete"}
-        Activities are rates of Poisson firing, or probabilities of firing in one time step.
+        The number of nodes. Arrays set it, and only simulation needs it. With ``ht.symbols.N``, arrays only state
+        the joint law of a large population.
+    clock : {"continuous", "discrete"} or clocks.Renewal
+        Activities are rates of Poisson firing, probabilities of firing in one time step, or inverse mean waits.
+    attractiveness : law or per-node array, optional
+        Each member is picked in proportion to this, among the nodes not yet in the link. It is scaled to mean 1.
+        A law is independent of the activities; an array keeps its correlation with arrays of them.
+    rhythm : SymPy expression in t, or Rhythm, optional
+        The speed at which every node's clock runs. An expression may repeat, grow or die out.
     covariances : mapping, optional
         From a pair of orders, both with `laws.Moments`, to the covariance of a node's two activities.
 
@@ -60,15 +71,32 @@ class Hoad(HypergraphModel):
     def __init__(
         self,
         laws: Mapping[Parameter, Any],
-        n: int | None = None,
-        clock: str = "continuous",
+        n: Parameter = None,
+        clock: str | Clock = "continuous",
         *,
+        attractiveness: Any = None,
+        rhythm: Any = None,
         covariances: Mapping[tuple[Parameter, Parameter], Parameter] | None = None,
     ) -> None:
         if not isinstance(laws, Mapping) or not laws:
             raise HypertempoError("Give the activities of each order, as in Hoad({2: ht.laws.Exponential(0.01)}).")
         self._clock = as_clock(clock)
+        given = EQUAL if attractiveness is None else as_law(attractiveness)
         super().__init__(laws, n)
+        self._given_n, self._given_attractiveness = n, given
+        if isinstance(given, PerNode):
+            if self._n not in (None, len(given.values)):
+                raise HypertempoError(f"There are {self._n:,} nodes, but {len(given.values):,} attractiveness values.")
+            super().__init__(self._given_laws, len(given.values))
+        if isinstance(n, sp.Symbol):
+            self._n = None
+        self._attractiveness = _of_mean_one(with_values(given, {"N": self.size}))
+        self._given_rhythm = as_rhythm(rhythm, may_grow=True)
+        self._rhythm = self._given_rhythm and self._given_rhythm.at({"N": self.size})
+        if self.rhythm and self.clock.resolution:
+            raise HypertempoError("A rhythm changes the speed of a clock, and steps have none. Use clock='continuous'.")
+        if self.rhythm and "T" in self.rhythm.unset:
+            raise HypertempoError("Write the rhythm in the time t, not in the integration time T.")
         for order, law in self._laws.items():
             require_constant("An order", order)
             require_constant("An activity", law)
@@ -97,41 +125,78 @@ class Hoad(HypergraphModel):
         return self._clock
 
     @property
+    def rhythm(self) -> Rhythm | None:
+        return self._rhythm
+
+    @property
+    def attractiveness(self) -> Law:
+        """The law of b, with mean 1. By default it is the constant 1."""
+        return self._attractiveness
+
+    @property
+    def picks_uniformly(self) -> bool:
+        return self._attractiveness is EQUAL
+
+    @property
+    def symbols(self) -> set[sp.Symbol]:
+        formula = self.rhythm.formula if self.rhythm else None
+        return super().symbols | (set() if formula is None else formula.free_symbols - {symbols.t})
+
+    @property
     def variable(self) -> sp.Symbol:
         return symbols.a
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The keyword arguments that build this model again."""
-        covariances = {"covariances": dict(self._covariances)} if self._covariances else {}
-        return {"laws": self.laws, "n": self.n, "clock": str(self.clock), **covariances}
+        extras = {
+            "attractiveness": None if self.picks_uniformly else self.attractiveness,
+            "rhythm": self.rhythm,
+            "covariances": dict(self._covariances),
+        }
+        has_arrays = any(isinstance(law, PerNode) for law in (*self._laws.values(), self.attractiveness))
+        n = self.size if has_arrays and self.n is None else self.n
+        clock = self.clock if self.clock.waits else str(self.clock)
+        return {"laws": self.laws, "n": n, "clock": clock} | {name: x for name, x in extras.items() if x}
 
     @property
     def unset(self) -> set[str]:
         """The names of the symbols that have no value yet."""
-        return symbol_names(*self._laws, *self._covariances.values()).union(*(law.unset for law in self._laws.values()))
+        parts = [*self._laws.values(), self.attractiveness, self.rhythm]
+        return symbol_names(*self._laws, *self._covariances.values()).union(*(part.unset for part in parts if part))
+
+    def _with(self, laws: Mapping[Parameter, Any], **changes: Any) -> Self:
+        """A model with other laws, and otherwise the arguments that this one was given."""
+        given = {"clock": self.clock, "attractiveness": self._given_attractiveness, "rhythm": self._given_rhythm}
+        n = self._given_n if self.n is None else self.n
+        return type(self)(laws, **{"n": n} | given | changes)
 
     def at(self, **values: Any) -> Self:
-        """The same model with symbols, `n` or `clock` set by name. An unknown name is an error."""
-        n, clock = values.pop("n", values.pop("N", self.n)), values.pop("clock", self.clock)
-        values = check_substitutions(values, {*self.unset, "n", "clock"})
+        """The same model with symbols, `n`, `clock`, `attractiveness` or `rhythm` set by name."""
+        changes = {name.lower(): values.pop(name) for name in ("N", *ARGUMENTS) if name in values}
+        values = check_substitutions(values, {*self.unset, *self._given_attractiveness.unset, *ARGUMENTS})
         laws = {substitute(order, values): with_values(law, values) for order, law in self._given_laws.items()}
         if len(laws) < len(self._laws):
             raise HypertempoError("These values make two of the model's orders equal. Choose different ones.")
+        changes.setdefault("attractiveness", with_values(self._given_attractiveness, values))
+        changes.setdefault("rhythm", self._given_rhythm and self._given_rhythm.at(values))
         covariances = {
             (substitute(first, values), substitute(second, values)): substitute(value, values)
             for (first, second), value in self._given_covariances.items()
         }
-        return type(self)(laws, n, clock, covariances=covariances)
+        return self._with(laws, covariances=covariances, **changes)
 
     def draw(self, seed: Seed = None) -> Self:
-        laws = self._drawn_laws(fix_seed(seed))
-        return self if all(laws[order] is self._laws[order] for order in laws) else type(self)(laws, self.n, self.clock)
+        seed = fix_seed(seed)
+        laws, b = self._drawn_laws(seed), self.attractiveness
+        if not self.picks_uniformly and not isinstance(b, PerNode):
+            return self._with(laws, attractiveness=b.sample(int(self.size), random_stream(seed, VALUE_STREAM, 0)))
+        return self if all(laws[order] is self._laws[order] for order in laws) else self._with(laws)
 
     def of_order(self, order: Parameter = None) -> Self:
         if order is None or self.orders == [self.only_order(order)]:
             return self
-        return type(self)({order: self._given_laws[self.only_order(order)]}, self.n, self.clock)
+        return self._with({order: self._given_laws[self.only_order(order)]})
 
     def integration_time(self, t: Parameter = None) -> sp.Expr:
         span = _time(t)
@@ -139,9 +204,13 @@ class Hoad(HypergraphModel):
             raise HypertempoError(f"On the discrete clock t counts steps, so it must be a whole number, not {t}.")
         return span
 
+    def elapsed(self, t: Parameter = None) -> sp.Expr:
+        """The time that has passed on the nodes' clocks by `t`: the integral of the rhythm."""
+        return elapsed_formula(self.rhythm, self.integration_time(t))
+
     def firings(self, t: Parameter = None, value: Parameter = None, *, order: Parameter = None) -> Counts:
         self.only_order(order)
-        return self.clock.firings(self.variable if value is None else exact(value), self.integration_time(t))
+        return self.clock.firings(self.variable if value is None else exact(value), self.elapsed(t))
 
     def activities(self, order: int | None = None) -> FloatArray:
         """The read-only activity of each node of a drawn model."""
@@ -160,12 +229,29 @@ class Hoad(HypergraphModel):
         covariance = self._covariances.get((first, second), self._covariances.get((second, first), 0))
         return one.moment(1) * other.moment(1) + exact(covariance)
 
+    def node_law(self, order: Parameter = None) -> Law:
+        """The law of the activity, or with attractiveness that of the pair (a, b)."""
+        laws = self.law_of(order), self.attractiveness
+        if self.picks_uniformly:
+            return laws[0]
+        if all(isinstance(law, PerNode) for law in laws):
+            return PerNode(np.column_stack([law.values for law in laws]), ("a", "b"))
+        return Joint(*(Discrete(*law.atoms) if isinstance(law, PerNode) else law for law in laws))
+
+    def attractive_moment(self, order: Parameter = None, power: int = 1, b_power: int = 1) -> sp.Expr:
+        """The mean of ``a**power * b**b_power``, over a node's activity a at one order and its attractiveness b."""
+        law, b = self.law_of(order), self.attractiveness
+        if isinstance(law, PerNode) and isinstance(b, PerNode):
+            return sp.Float(np.mean(law.values**power * b.values**b_power))
+        return law.moment(power) * (b.moment(b_power) if b_power > 1 else 1)
+
     def hidden_variables(self, t: Parameter = None, *, order: Parameter = None) -> HiddenVariables:
         """The hypergraph of one order, integrated up to time `t`, as a static model.
 
         A member of a set fires ``a * t`` times on average and each time picks one of its candidate sets,
         so while hyperlinks are rare the set is joined with probability ``t * sum(a) / candidates``.
-        The static model's degrees and threshold are those of the continuous clock.
+        The static model's degrees and threshold are those of the continuous clock. With attractiveness the hidden
+        variable is (a, b), and each member's a is multiplied by the others' b. A renewal clock has no kernel.
 
         Examples
         --------
@@ -173,14 +259,22 @@ class Hoad(HypergraphModel):
         2*T*(h + h1 + h2)/N**2
         """
         order = self.only_order(order)
-        scale = _time(t) / candidate_sets(self.n, order)
-        return HiddenVariables.additive(order, self._laws[order], scale, self.n)
+        if self.clock.waits:
+            raise HypertempoError("On a renewal clock a node's links are not independent, so no kernel describes them.")
+        scale = elapsed_formula(self.rhythm, _time(t)) / candidate_sets(self.n, order)
+        if self.picks_uniformly:
+            return HiddenVariables.additive(order, self._laws[order], scale, self.n)
+        require_numbers(symbol_names(order))
+        a, b = ([sp.Symbol(f"h{i or ''}_{name}") for i in range(order + 1)] for name in "ab")
+        kernel = sum(a[i] * sp.Mul(*b[:i], *b[i + 1 :]) for i in range(order + 1))
+        return HiddenVariables(order, self.node_law(order), scale * kernel, self.n)
 
     def first_order(self, order: Parameter = None) -> Self:
         """The model of order 1 in which a node is credited with all C(m + 1, 2) pairs of each m-link it starts.
 
         Its clock is continuous, as a node may start several pairs in one step. Over several orders the
-        activities add up: arrays give an array, and laws give the `laws.Moments` of their sum.
+        activities add up: arrays give an array, and laws give the `laws.Moments` of their sum. Attractiveness
+        and the rhythm stay. A renewal clock has no projection, as the pairs of one firing are not renewals.
 
         Examples
         --------
@@ -189,14 +283,20 @@ class Hoad(HypergraphModel):
         """
         laws = self.of_order(order).laws
         pairs = {m: exact(m) * (m + 1) / 2 for m in laws}
+        if self.clock.waits:
+            if list(laws) == [1]:
+                return self.of_order(order)
+            raise HypertempoError("A renewal clock has no first-order model, as it would start several pairs at once.")
         if len(laws) == 1:
             law = laws[m := next(iter(laws))].scaled(pairs[m])
         elif all(isinstance(law, PerNode) for law in laws.values()):
             law = PerNode(sum(float(pairs[m]) * self.activities(m) for m in laws))
+        elif any(isinstance(law, PerNode) for law in laws.values()) and isinstance(self.attractiveness, PerNode):
+            raise HypertempoError("The sum of an array and a law has no value for each node. Call model.draw(seed).")
         else:
             second = sum(pairs[i] * pairs[j] * self.joint_moment(i, j) for i in laws for j in laws)
             law = Moments([sum(pairs[m] * laws[m].moment(1) for m in laws), second], "summed")
-        return type(self)({1: law}, self.n)
+        return self._with({1: law}, clock="continuous")
 
     def __repr__(self) -> str:
         options = "".join(f", {name}={value!r}" for name, value in list(self.parameters.items())[1:] if value)
@@ -211,6 +311,25 @@ def checked_hoad(model: Any, order: Parameter = None) -> Hoad:
 
 def _time(t: Parameter) -> sp.Expr:
     return symbols.T if t is None else exact(checked("t", t, least=0))
+
+
+def _of_mean_one(law: Law) -> Law:
+    """Attractiveness, checked and scaled."""
+    if law is EQUAL:
+        return law
+    require_constant("Attractiveness", law)
+    if law.names:
+        raise HypertempoError("Attractiveness is one number for each node. Give arrays to correlate it with activity.")
+    (low, high), mean = law.support, law.moment(1)
+    if low.is_extended_negative:
+        raise HypertempoError(f"Attractiveness cannot be negative, but it goes down to {low.evalf(4)}.")
+    if mean.is_zero or mean == sp.oo:
+        raise HypertempoError(f"Attractiveness needs a finite mean above 0, or nobody can be picked. It is {mean}.")
+    if low == high:
+        return EQUAL
+    if mean.is_number and abs(float(mean) - 1) <= 1e-14 + law.moment_error:
+        return law
+    return law.scaled(1 / mean if mean.is_Rational or not mean.is_number else 1 / float(mean))
 
 
 def _check_activities(order: Parameter, law: Law, clock: Clock) -> None:

@@ -97,6 +97,10 @@ class HypergraphModel(Model):
         """The law of the node's variable at one order."""
         return self._laws[self.only_order(order)]
 
+    def node_law(self, order: Parameter = None) -> Law:
+        """The law of all that sets a node's degree, which is what a `value` argument states."""
+        return self.law_of(order)
+
     @abstractmethod
     def of_order(self, order: Parameter = None) -> Self:
         """The model of one order alone. None keeps them all."""

@@ -34,8 +34,8 @@ def require_constant(name: str, value: Parameter) -> None:
     names = getattr(value, "unset", None) or symbol_names(value)
     if times := sorted(names & {"t", "T"}):
         raise HypertempoError(
-            f"{name} must be constant, but {value} holds the time {times[0]}. Time dependence needs a rhythm=, which "
-            f"no model takes yet. If {times[0]} is not the time, give that symbol another name."
+            f"{name} must be constant, but {value} holds the time {times[0]}. Give time dependence as rhythm=. "
+            f"If {times[0]} is not the time, give that symbol another name."
         )
 
 

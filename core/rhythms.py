@@ -1,4 +1,4 @@
-"""A rhythm r(t): the periodic factor on every link's activity when it redraws."""
+"""A rhythm r(t): the factor on every activity at time t."""
 
 from __future__ import annotations
 
@@ -96,6 +96,10 @@ class Rhythm:
     def table(self) -> RhythmTable:
         return RhythmTable.of(self.times[0], self.times - self.times[0], self.values[:, None])
 
+    def table_until(self, end: float) -> RhythmTable:
+        """A table that holds from time 0 to `end`."""
+        return self.table
+
     def __call__(self, t: ArrayLike) -> FloatArray:
         """r at the times `t`."""
         origin, edges, coefficients, *_ = self.table
@@ -123,10 +127,7 @@ class Rhythm:
 
     def _check_range(self) -> None:
         (time, least), (_, greatest) = self.extremes
-        if least < -10 * TOLERANCE * abs(greatest):
-            raise HypertempoError(
-                f"The rhythm is {least:.4g} at t = {time:.6g}. It scales a probability: keep it >= 0."
-            )
+        _require_nonnegative(time, least, greatest)
         if greatest <= 0:
             raise HypertempoError("The rhythm is 0 at all times, so nothing would ever happen.")
 
@@ -144,7 +145,7 @@ class Rhythm:
 
 
 class FormulaRhythm(Rhythm):
-    """A periodic expression in t, which may hold other symbols."""
+    """An expression in t, which may hold other symbols. If it does not repeat, its period is infinite."""
 
     def __init__(self, formula: Parameter) -> None:
         formula = exact(parameter("rhythm", formula))
@@ -152,7 +153,7 @@ class FormulaRhythm(Rhythm):
         if any(jump.has(symbols.t) for jump in self._formula.atoms(*JUMPS)):
             raise HypertempoError(f"The rhythm {formula} may jump. Give steps as ht.Rhythm(times, values).")
         self._period = _period(self._formula)
-        if not self.unset:
+        if not self.unset and self._period != sp.oo:
             self._check_range()
 
     @property
@@ -172,10 +173,21 @@ class FormulaRhythm(Rhythm):
 
     @cached_property
     def table(self) -> RhythmTable:
-        """Halve each piece until the last terms of its series are negligible."""
         require_numbers(self.unset)
+        if self.period == sp.oo:
+            raise HypertempoError(f"The rhythm {self.formula} does not repeat, so it has no mean and no extremes.")
+        return self._tabulated(np.linspace(0, float(self.period), FIRST_PIECES + 1))
+
+    def table_until(self, end: float) -> RhythmTable:
+        if self.period != sp.oo:
+            return self.table
+        require_numbers(self.unset)
+        octaves = end * 2.0 ** -np.arange(FIRST_PIECES)  # so that an early peak is seen
+        return self._tabulated(np.union1d(np.linspace(0, end, FIRST_PIECES + 1), octaves))
+
+    def _tabulated(self, edges: FloatArray) -> RhythmTable:
+        """Halve each piece until the last terms of its series are negligible."""
         function, nodes = vectorised(self.formula, symbols.t), chebyshev.chebpts2(DEGREE + 1)
-        edges = np.linspace(0, float(self.period), FIRST_PIECES + 1)
         while len(edges) <= MOST_PIECES:
             widths = np.diff(edges)
             times = edges[:-1] + widths * (nodes[:, None] + 1) / 2
@@ -183,11 +195,16 @@ class FormulaRhythm(Rhythm):
             if (wrong := ~np.isfinite(values) | (np.imag(values) != 0)).any():
                 raise HypertempoError(f"The rhythm {self.formula} is not a finite number at t = {times[wrong][0]:.6g}.")
             coefficients = chebyshev.chebfit(nodes, np.real(values), DEGREE).T
-            rough = np.abs(coefficients[:, -2:]).sum(axis=1) > TOLERANCE * np.abs(values).max()
-            if not (rough := rough & (widths > TOLERANCE * edges[-1])).any():
+            last_terms, sizes = np.abs(coefficients[:, -2:]).sum(axis=1), np.abs(values).max(axis=0)
+            if self.period == sp.oo:  # only its integral is used
+                _require_nonnegative(times.flat[values.argmin()], values.min(), sizes.max())
+                rough = last_terms * widths > TOLERANCE * (sizes @ widths) / 10
+            else:
+                rough = (last_terms > TOLERANCE * sizes.max()) & (widths > TOLERANCE * edges[-1])
+            if not rough.any():
                 return RhythmTable.of(0, edges, coefficients)
             edges = np.union1d(edges, edges[:-1][rough] + widths[rough] / 2)
-        raise HypertempoError(f"The rhythm {self.formula} varies too fast within its period. Use ht.Rhythm's steps.")
+        raise HypertempoError(f"The rhythm {self.formula} varies too fast for a table. Use ht.Rhythm's steps.")
 
     def _identity(self) -> tuple[Any, ...]:
         return (self.formula,)
@@ -196,12 +213,22 @@ class FormulaRhythm(Rhythm):
         return str(self.formula)
 
 
-def as_rhythm(given: Any) -> Rhythm | None:
+def as_rhythm(given: Any, may_grow: bool = False) -> Rhythm | None:
     """The rhythm that an argument stands for. The constant 1 is none."""
     if given is None:
         return None
     rhythm = given if isinstance(given, Rhythm) else FormulaRhythm(given)
+    if rhythm.period == sp.oo and not may_grow:
+        raise HypertempoError(
+            f"The rhythm {rhythm} does not repeat as t grows, so the model has no long-run state. Write it with sines "
+            "and cosines of t that have a common period, or give steps as ht.Rhythm(times, values)."
+        )
     return None if rhythm.formula == 1 else rhythm
+
+
+def _require_nonnegative(time: float, least: float, greatest: float) -> None:
+    if least < -10 * TOLERANCE * abs(greatest):
+        raise HypertempoError(f"The rhythm is {least:.4g} at t = {time:.6g}. It scales an activity: keep it >= 0.")
 
 
 def _edges(times: FloatArray, n_steps: int, period: float | None) -> FloatArray:
@@ -221,7 +248,7 @@ def _edges(times: FloatArray, n_steps: int, period: float | None) -> FloatArray:
 
 
 def _period(formula: sp.Expr) -> sp.Expr:
-    """The least common period of the sines and cosines, if t occurs nowhere else."""
+    """The least common period of the sines and cosines, if t occurs nowhere else. Otherwise it is infinite."""
     t = symbols.t
     waves = [wave for wave in formula.atoms(sp.sin, sp.cos) if not wave.args[0].diff(t).has(t) and wave.has(t)]
     if not formula.xreplace({wave: sp.Dummy() for wave in waves}).has(t):
@@ -230,7 +257,4 @@ def _period(formula: sp.Expr) -> sp.Expr:
         ratios = [sp.cancel(frequency / frequencies[0]) for frequency in frequencies]
         if all(ratio.is_Rational for ratio in ratios):
             return 2 * sp.pi / (frequencies[0] * sp.gcd_list(ratios))
-    raise HypertempoError(
-        f"The rhythm {formula} does not repeat as t grows, so the model has no long-run state. Write it with sines "
-        "and cosines of t that have a common period, or give steps as ht.Rhythm(times, values)."
-    )
+    return sp.oo

@@ -22,7 +22,8 @@ N = sp.Symbol("N", integer=True, positive=True)
 m = sp.Symbol("m", integer=True, positive=True)
 k = sp.Symbol("k", integer=True, nonnegative=True)
 
-# An activity, a hidden variable, and the argument of a generating function.
+# An activity, an attractiveness, a hidden variable, and the argument of a generating function.
 a = sp.Symbol("a", nonnegative=True)
+b = sp.Symbol("b", nonnegative=True)
 h = sp.Symbol("h", nonnegative=True)
 z = sp.Symbol("z", real=True)

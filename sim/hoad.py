@@ -2,25 +2,29 @@
 
 All pairs of an order and a node are the *sources* of one Poisson stream, and an alias table names the
 source of each event. On the discrete clock a source of activity a runs at rate -ln(1 - a), and only its
-first event in a step is kept, which happens with probability a.
+first event in a step is kept, which happens with probability a. Renewal clocks run source by source.
+Under a rhythm the run is made on the nodes' own time, which is then changed into real time.
 """
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
 from hypertempo.core.checks import positive_number, whole_number
-from hypertempo.core.errors import LimitError
+from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.hoad import Hoad, checked_hoad
-from hypertempo.core.jit import kernel
+from hypertempo.core.jit import inline, kernel
 from hypertempo.core.limits import check_memory, check_size
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin, Window
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
+from hypertempo.core.time_change import TimeChange
 from hypertempo.measure.streams import GroupStream
+from hypertempo.sim.renewals import RenewalSources
 
 LARGEST_INT32 = 2**31 - 1
 LARGEST_WHOLE_FLOAT = 2**53
@@ -29,6 +33,8 @@ MEMBERS_PER_PIECE = 2**17
 BUSY = 0.5
 # Above this order, marking the nodes already picked is cheaper than searching them.
 SEARCHED_ORDER = 32
+# After this many draws of nodes that are already in the group, a scan of the others is cheaper.
+REDRAWS = 200
 
 Firings = tuple[FloatArray, IntArray]
 
@@ -36,16 +42,21 @@ Firings = tuple[FloatArray, IntArray]
 def simulate_hoad(model: Hoad, t_max: float | None, seed: int) -> Groups:
     """The events of a HOAD model from time 0 to `t_max`, with their initiators and the drawn model."""
     run = _Run(model, t_max, seed)
-    events = run.event_rate * run.t_max
-    check_memory(
-        24 * events + 4 * run.member_rate * run.t_max,
-        f"A record of {events:.3g} groups",
-        "Pass sim.stream(model, t_max, seed=...) to a measure in its place, which stores no groups.",
-    )
-    room = int(events + 10 * math.sqrt(events) + 50)  # the chance of more is below 1e-21
-    time, source, count = np.empty(room), np.empty(room, np.int32), 0
+
+    def room(events: float) -> int:
+        check_memory(
+            events * (24 + 4 * run.member_rate / (run.event_rate or 1)),
+            f"A record of {events:.3g} groups",
+            "Pass sim.stream(model, t_max, seed=...) to a measure in its place, which stores no groups.",
+        )
+        return int(events + 10 * math.sqrt(events) + 50)  # only the bursts of a renewal clock can exceed that
+
+    time = np.empty(room(run.event_rate * run.elapsed))
+    source, count = np.empty(len(time), np.int32), 0
     for _, firings in run.firings():
         first, count = count, count + len(firings[0])
+        if count > len(time):
+            time, source = (np.resize(column, room(1.5 * count)) for column in (time, source))
         time[first:count], source[first:count] = firings
     return run.groups((0.0, run.t_max), (time[:count], source[:count]), run.member_stream())
 
@@ -87,12 +98,16 @@ class _Run:
         check_size(sources, LARGEST_INT32, "The number of nodes times orders", "Use fewer.")
         check_memory(48 * sources, f"A model of {sources:,} activities", "Use fewer nodes.")
         drawn = model.draw(seed)
-        self.origin, self.orders = Origin(drawn, seed, "alias table"), np.array(drawn.orders, np.int64)
+        self.clock, self.orders = model.clock, np.array(drawn.orders, np.int64)
+        self.origin = Origin(drawn, seed, "renewals" if self.clock.waits else "alias table")
+        self.change = TimeChange(drawn.rhythm, self.t_max) if drawn.rhythm else None
+        self.elapsed = self.change.total if self.change else self.t_max
+        self.attraction = None if drawn.picks_uniformly else _attraction(drawn)
         rates = np.concatenate([drawn.activities(order) for order in drawn.orders])
         self.n = len(rates) // len(self.orders)
         totals = rates.reshape(-1, self.n).sum(axis=1)
         self.event_rate, self.member_rate = float(totals.sum()), float(totals @ (self.orders + 1))
-        if not math.isfinite(self.member_rate * self.t_max):
+        if not math.isfinite(self.member_rate * self.elapsed):
             raise LimitError("The number of events overflows. Use smaller activities or a shorter t_max.")
 
         self.busy = np.flatnonzero(rates > BUSY if self.resolution else []).astype(np.int32)
@@ -100,9 +115,10 @@ class _Run:
         if self.resolution:
             rates[self.busy] = 0
             np.negative(np.log1p(np.negative(rates, out=rates), out=rates), out=rates)
-        self.rate = float(rates.sum())
-        rates /= self.rate or 1
-        self.keep, self.alias = rates, _alias_table(rates)
+        self.rate, self.rates = float(rates.sum()), rates
+        if not self.clock.waits:
+            rates /= self.rate or 1
+            self.keep, self.alias = rates, _alias_table(rates)
 
     def member_stream(self) -> np.random.Generator:
         return random_stream(self.origin.seed, 0)
@@ -114,26 +130,38 @@ class _Run:
     def firings(self) -> Iterator[tuple[Window, Firings]]:
         """Consecutive windows, each with the time and source of its events."""
         rng = random_stream(self.origin.seed, 1)
-        last_step = np.zeros(len(self.keep) if self.resolution else 0)
-        length = min(MEMBERS_PER_PIECE / self.member_rate, self.t_max) if self.member_rate else self.t_max
+        last_step = np.zeros(len(self.rates) if self.resolution else 0)
+        renewals, members = None, MEMBERS_PER_PIECE
+        if self.clock.waits:  # each window visits every source
+            renewals = RenewalSources(self.clock.waits, self.clock.in_equilibrium, self.rates, rng)
+            members = max(members, len(self.rates) // 2)
+        length = min(members / self.member_rate, self.elapsed) if self.member_rate else self.elapsed
         length = float(math.ceil(length)) if self.resolution else length
-        start = 0.0
+        start, opened = 0.0, 0.0  # on the nodes' clocks, and in real time
         with progress("simulating", self.t_max) as bar:
-            while start < self.t_max:
-                end = min(start + length, self.t_max)
-                time = rng.standard_exponential(rng.poisson(self.rate * (end - start)) + 1)
-                source = np.empty(len(time), np.int32)
-                time *= (end - start) / time.sum()
-                count = _fire(rng.random(len(time)), start, end, self.keep, self.alias, last_step, time, source)
-                time, source = time[:count], source[:count]
-                if len(self.busy):
-                    steps, fired = np.nonzero(rng.random((int(end - start), len(self.busy))) < self.busy_activity)
-                    time, source = np.concatenate((time, start + steps)), np.concatenate((source, self.busy[fired]))
-                    by_time = np.argsort(time, kind="stable")
-                    time, source = time[by_time], source[by_time]
-                yield (start, end), (time, source)
-                bar.update(end - start)
-                start = end
+            while opened < self.t_max:
+                end = closed = min(start + length, self.elapsed)
+                time, source = renewals.until(end) if renewals else self._memoryless(start, end, last_step, rng)
+                if self.change:
+                    closed = self.t_max if end == self.elapsed else self.change.inverse(np.array([end])).item()
+                    time = self.change.inverse(time).clip(opened, np.nextafter(closed, opened))
+                    np.maximum.accumulate(time, out=time)  # against rounding
+                yield (opened, closed), (time, source)
+                bar.update(closed - opened)
+                start, opened = end, closed
+
+    def _memoryless(self, start: float, end: float, last_step: FloatArray, rng: np.random.Generator) -> Firings:
+        time = rng.standard_exponential(rng.poisson(self.rate * (end - start)) + 1)
+        source = np.empty(len(time), np.int32)
+        time *= (end - start) / time.sum()
+        count = _fire(rng.random(len(time)), start, end, self.keep, self.alias, last_step, time, source)
+        time, source = time[:count], source[:count]
+        if len(self.busy):
+            steps, fired = np.nonzero(rng.random((int(end - start), len(self.busy))) < self.busy_activity)
+            time, source = np.concatenate((time, start + steps)), np.concatenate((source, self.busy[fired]))
+            by_time = np.argsort(time, kind="stable")
+            time, source = time[by_time], source[by_time]
+        return time, source
 
     def groups(self, window: Window, firings: Firings, rng: np.random.Generator) -> Groups:
         """Give each event its members. The array of sources becomes that of initiators."""
@@ -150,9 +178,29 @@ class _Run:
         batch = MEMBERS_PER_PIECE // (self.orders.max() + 1) + 1
         for first in range(0, len(source), batch):
             last = min(first + batch, len(source))
+            if self.attraction:
+                _pick_attractive(rng, *self.attraction, source[first:last], offsets[first:], members)
+                continue
             uniforms = rng.random(offsets[last] - offsets[first] - (last - first))
             _pick_members(uniforms, self.n, source[first:last], offsets[first:], members, picked)
         return Groups(range(self.n), offsets, members, time, window, self.resolution, source, self.origin)
+
+
+def _attraction(drawn: Hoad) -> tuple[FloatArray, FloatArray, IntArray]:
+    """Each node's attractiveness, and their alias table."""
+    weights, order = drawn.attractiveness.values, max(drawn.orders)
+    if (count := np.count_nonzero(weights)) <= order:
+        raise HypertempoError(f"Links of order {order} need {order + 1} nodes of attractiveness above 0, not {count}.")
+    keep = weights / weights.sum()
+    return weights, keep, _alias_table(keep)
+
+
+@inline
+def _draw(uniform: float, keep: FloatArray, alias: IntArray) -> Any:
+    spot = uniform * len(keep)
+    slot = np.int32(spot)
+    other, own = alias[np.uint32(slot)], spot - slot < keep[np.uint32(slot)]
+    return np.uint32(other + (slot - other) * own)  # a branch here would be mispredicted
 
 
 @kernel
@@ -193,10 +241,7 @@ def _fire(
     for i in range(len(time) - 1):
         elapsed += time[i]
         t = min(start + elapsed, latest)
-        spot = uniforms[i] * len(keep)
-        slot = np.int32(spot)
-        other, own = alias[np.uint32(slot)], spot - slot < keep[np.uint32(slot)]
-        fired = np.uint32(other + (slot - other) * own)  # a branch here would be mispredicted
+        fired = _draw(uniforms[i], keep, alias)
         time[count], source[count] = t, fired
         if len(last_step):
             step = time[count] = np.floor(t)
@@ -234,3 +279,32 @@ def _pick_members(
         if picked is not None:
             for position in range(first + 1, last):
                 picked[members[position]] = False
+
+
+@kernel
+def _pick_attractive(
+    rng: np.random.Generator,
+    weights: FloatArray,
+    keep: FloatArray,
+    alias: IntArray,
+    initiator: IntArray,
+    offsets: IntArray,
+    members: IntArray,
+) -> None:
+    """Draw each member in proportion to its weight, and again if it is already in the group."""
+    for event in range(len(initiator)):
+        first = offsets[event]
+        members[np.uint64(first)] = initiator[event]
+        for position in range(first + 1, offsets[event + 1]):
+            for _ in range(REDRAWS):
+                other, repeated = _draw(rng.random(), keep, alias), False
+                for earlier in range(first, position):
+                    repeated |= members[np.uint64(earlier)] == other
+                if not repeated:
+                    members[np.uint64(position)] = other
+                    break
+            else:
+                left = weights.copy()
+                left[members[first:position]] = 0
+                cumulative = np.cumsum(left)
+                members[position] = np.searchsorted(cumulative, rng.random() * cumulative[-1], side="right")

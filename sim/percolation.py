@@ -15,6 +15,7 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.groups import Groups
 from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.seeds import Seed, child_seed, fix_seed
+from hypertempo.core.time_change import time_of
 from hypertempo.measure import components, scaling
 from hypertempo.sim.ensembles import ensemble
 from hypertempo.sim.hoad import simulate_hoad
@@ -69,7 +70,7 @@ def percolation_time(
     if one_of("method", method, METHODS) == "components":
         found = _mean_peak(repeat(components.percolation_time, simulate=_past_percolation).values())
     else:
-        end = max(_horizon(model.draw(child_seed(seed, draw))) for draw in range(PILOT_DRAWS))
+        end = max(_horizon(model.draw(child_seed(seed, draw)), seed) for draw in range(PILOT_DRAWS))
         times = np.geomspace(end / 10**GRID_DECADES, end, GRID_POINTS)
         if step:
             times = step * np.unique(np.floor(times / step))
@@ -141,7 +142,7 @@ def _mean_peak(times: FloatArray) -> Estimate:
 
 def _past_percolation(model: Hoad, t_max: None, *, seed: int) -> Groups:
     drawn = model.draw(seed)
-    return simulate_hoad(drawn, _horizon(drawn), seed)
+    return simulate_hoad(drawn, _horizon(drawn, seed), seed)
 
 
 def _twins(model: Hoad, t_max: float, *, seed: int) -> list[Groups]:
@@ -150,15 +151,26 @@ def _twins(model: Hoad, t_max: float, *, seed: int) -> list[Groups]:
     return [simulate_hoad(drawn, t_max, child_seed(seed, twin)) for twin in range(2)]
 
 
-def _horizon(drawn: Hoad) -> float:
+def _horizon(drawn: Hoad, seed: int) -> float:
     """A time well past the peak.
 
-    Equal activities percolate last, when a node has one neighbour on average. The peak of a small system
-    lags by a share that falls as the cube root of its size.
+    Equal activities percolate last, when a node has one neighbour on average, or two if the attractive nodes are
+    the idle ones or the clock is regular. The peak of a small system lags by a share that falls as the cube root of its size.
     """
     neighbours_rate = sum(m * (m + 1) * float(drawn.activities(m).mean()) for m in drawn.orders)
     if not neighbours_rate:
         raise HypertempoError("Every activity is 0, so nothing ever percolates. Give some node a positive one.")
     size = len(drawn.activities(drawn.orders[0])) / (max(drawn.orders) + 1)
-    end = (1.5 + 20 * size ** (-1 / 3)) / neighbours_rate
+    neighbours = 1.5 + 20 * size ** (-1 / 3)
+    if drawn.clock.waits or not drawn.picks_uniformly:
+        neighbours *= 2
+    end = neighbours / neighbours_rate
+    if drawn.clock.waits:  # a fresh start moves the count of firings, by at most one a node downward
+        one_firing = sum(m * (m + 1) for m in drawn.orders) / neighbours_rate
+        pilot = simulate_hoad(drawn.at(rhythm=None), end + one_firing, child_seed(seed, 2))
+        reached = np.cumsum(pilot.sizes * (pilot.sizes - 1)) > neighbours * len(pilot.nodes)
+        end = 1.001 * pilot.time[reached.argmax()] if reached.any() else pilot.span
+    end = time_of(drawn.rhythm, end)
+    if end == math.inf:
+        raise HypertempoError("The rhythm dies out before a run is well past percolation, so its peak cannot be found.")
     return math.ceil(end) + 2 if drawn.clock.resolution else end

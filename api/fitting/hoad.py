@@ -131,7 +131,13 @@ def chosen_orders(orders: Any, present: list[int]) -> list[int]:
 def _clock_and_span(groups: Groups, clock: str | None) -> tuple[str, float]:
     if clock is None:
         model: Any = groups.origin and groups.origin.model  # text, where a file could not store it
-        made_in_steps = getattr(model, "dynamics", None) == "firing" and model.clock == "discrete"
+        simulated = getattr(model, "dynamics", None) == "firing"
+        if simulated and (model.clock.waits or model.rhythm or not model.picks_uniformly):
+            raise HypertempoError(
+                "This record was simulated with attractiveness, a rhythm or a renewal clock, and the fit has none of "
+                "them. To fit the plain model all the same, call fit_hoad with clock='continuous'."
+            )
+        made_in_steps = simulated and model.clock == "discrete"
         clock = "discrete" if made_in_steps and groups.span > 1 else "continuous"
     if one_of("clock", clock, CLOCKS) == "continuous":
         return clock, groups.span

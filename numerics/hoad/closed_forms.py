@@ -6,6 +6,8 @@ import sympy as sp
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.estimate import Estimate
+from hypertempo.core.hoad import checked_hoad
+from hypertempo.core.time_change import RELATIVE_ERROR
 from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.core.panels import ROUNDING
 from hypertempo.core.parameters import symbol_names
@@ -18,7 +20,11 @@ def relative_error(model: HypergraphModel | None) -> float:
     """What a formula inherits from moments that come from quadrature."""
     if model is None:
         return 0.0
-    return FACTORS * max(order * law.moment_error for order, law in model.laws.items())
+    errors = [order * law.moment_error for order, law in model.laws.items()]
+    if model.dynamics == "firing":
+        firing = checked_hoad(model)
+        errors += [firing.attractiveness.moment_error, RELATIVE_ERROR if firing.rhythm else 0]
+    return FACTORS * max(errors)
 
 
 def closed_form(formula: sp.Expr, model: HypergraphModel | None = None) -> Estimate:

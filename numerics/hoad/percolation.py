@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from scipy.optimize import brentq
 
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
@@ -18,6 +19,8 @@ from hypertempo.core.limits import check_memory, check_time
 from hypertempo.core.parameters import require_numbers, symbol_names
 from hypertempo.numerics.hoad.arguments import numeric_hoad, numeric_model
 from hypertempo.numerics.hoad.closed_forms import closed_form, relative_error
+from hypertempo.core.time_change import RELATIVE_ERROR, time_of
+from hypertempo.numerics.hoad.firing_nodes import FiringNodes, refined, steady
 from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.pair_kernel import PairKernel
 from hypertempo.numerics.hoad.pair_operator import leading_eigenvalue
@@ -52,8 +55,25 @@ def percolation_time(model: Hoad, *, order: int | None = None, correlated: bool 
     ['5.391', '5.677']
     """
     model = numeric_hoad(model, order)
-    if percolation.has_infinite_moment(model):
+    if model.rhythm is None:
+        return _steady_time(model, correlated)
+    found = _steady_time(model.at(rhythm=None), correlated)
+    spread = found.error + 4 * RELATIVE_ERROR * found.value if found.value < math.inf else 0
+    time, *ends = (time_of(model.rhythm, max(found.value + x, 0)) for x in (0, -spread, spread))
+    error = max(abs(end - time) for end in ends) if time < math.inf else 0.0
+    return Estimate(time, error, f"{found.method}, and the integral of the rhythm")
+
+
+def _steady_time(model: Hoad, correlated: bool) -> Estimate:
+    if branching.has_infinite_moment(model):
         return Estimate(0.0, 0.0, percolation.INFINITE_MOMENT)
+    if model.clock.waits:
+        poisson = _steady_time(model.at(clock="continuous"), correlated)
+        if poisson.value == math.inf:
+            return poisson
+        logarithm, error = refined(model, lambda nodes: _critical_log_time(nodes, poisson.value, correlated))
+        time = math.exp(logarithm)
+        return Estimate(time, time * (math.expm1(error) + relative_error(model)), "Laplace inversion")
     if correlated or len(model.orders) == 1:
         return closed_form(percolation.percolation_time(model, correlated=correlated), model)
     one, two = (np.array(branching.branching_matrix(model, t=t, correlated=False), float) for t in (1, 2))
@@ -62,6 +82,23 @@ def percolation_time(model: Hoad, *, order: int | None = None, correlated: bool 
     if not ratio:
         return Estimate(math.inf, 0.0, "eigenvalue")
     return Estimate(1 / ratio, (1e-13 + relative_error(model)) / ratio, "eigenvalue")
+
+
+def _critical_log_time(nodes: FiringNodes, guess: float, correlated: bool) -> float:
+    def excess(log_time: float) -> float:
+        return _ratio(nodes, math.exp(log_time), correlated) - 1
+
+    low, high = math.log(guess) - 1, math.log(guess)
+    while excess(high) < 0:
+        low, high = high, high + 1
+    while excess(low) > 0:
+        low, high = 3 * low - 2 * high, low
+    return brentq(excess, low, high, xtol=1e-13)
+
+
+def _ratio(nodes: FiringNodes, t: float, correlated: bool) -> float:
+    process = nodes.process(t)
+    return _spectral_radius(np.array(process.matrix(correlated), float)).value if process.fired else 0.0
 
 
 def first_order_ratio(model: Hoad, *, order: int | None = None) -> Estimate:
@@ -83,7 +120,13 @@ def first_order_ratio(model: Hoad, *, order: int | None = None) -> Estimate:
     '0.518'
     """
     model = numeric_hoad(model, order)
-    return closed_form(percolation.first_order_ratio(model), model)
+    if not (model.rhythm or model.clock.waits):
+        return closed_form(percolation.first_order_ratio(model), model)
+    flat, own = percolation_time(model.first_order()), percolation_time(model)
+    if not 0 < own.value < math.inf or branching.has_infinite_moment(model):
+        raise HypertempoError("The model percolates at once or never, so the two times have no ratio.")
+    ratio = flat.value / own.value
+    return Estimate(ratio, (flat.error + ratio * own.error) / own.value, own.method)
 
 
 def branching_ratio(
@@ -116,10 +159,16 @@ def branching_ratio(
     part = numeric_model(model, t, order, one_order=False)
     if part.dynamics == "static":
         return _static_ratio(part, correlated)
-    if correlated or percolation.has_infinite_moment(part):
-        return closed_form(thresholds.branching_ratio(part, t=t), part)
-    matrix = np.array(branching.branching_matrix(part, t=t, correlated=False), float)
-    return _spectral_radius(matrix, relative_error(part))
+    inherited = relative_error(part)
+    part, span = steady(part, t)
+    if span == 0 or branching.has_infinite_moment(part) or (correlated and not part.clock.waits):
+        found = closed_form(thresholds.branching_ratio(part, t=span), part)
+    elif part.clock.waits:
+        value, error = map(float, refined(part, lambda nodes: _ratio(nodes, float(span), correlated)))
+        found = Estimate(value, error, "Laplace inversion")
+    else:
+        found = _spectral_radius(np.array(branching.branching_matrix(part, t=span, correlated=False), float))
+    return replace(found, error=found.error + inherited * found.value) if found.value < math.inf else found
 
 
 def _static_ratio(model: HiddenVariables, correlated: bool) -> Estimate:

@@ -1,14 +1,86 @@
-"""The branching process that explores a component of a HOAD network."""
+"""The branching process that explores a component of a HOAD network.
+
+The kernel of a link is the sum over its members i of ``r_i * prod(b_j, j != i)``. So a node is reached as a plain
+member in proportion to b, and as the initiator in proportion to r. It then leads on through the links that it
+started and through those that it was picked for. All that matters is the mean products of b and r.
+"""
+
+from typing import Any, NamedTuple, Self
 
 import sympy as sp
 
 from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.parameters import Parameter
 from hypertempo.theory.hoad.arguments import require_finite_means
-from hypertempo.theory.hoad.firings import firing_pairs, mean_firings
+from hypertempo.theory.hoad.firings import firing_pairs, initiator_attractiveness, mean_firings
 from hypertempo.theory.hoad.kernels import tidy
 from hypertempo.theory.hoad.names import distinct_symbols
-from hypertempo.theory.hoad.percolation import coefficients, has_infinite_moment
+
+
+class Branching(NamedTuple):
+    """Those means, as formulas or as floats, for each order that fires."""
+
+    fired: dict[Parameter, Any]  # <r>
+    initiator: dict[Parameter, Any]  # <b * r> / <r>
+    member: Any  # <b**2>
+    pairs: dict[tuple[Parameter, Parameter], Any]  # <r * (r - 1)> within an order, and <r * r'> across two
+
+    @classmethod
+    def of(cls, model: Hoad, t: Parameter = None) -> Self:
+        orders = [m for m, law in model.laws.items() if law.moment(1) != 0]
+        return cls(
+            {m: mean_firings(model, t, m) for m in orders},
+            {m: initiator_attractiveness(model, t, m) for m in orders},
+            model.attractiveness.moment(2),
+            {(i, j): firing_pairs(model, t, i, j) for i in orders for j in orders},
+        )
+
+    def matrix(self, correlated: bool = True) -> list[list[Any]]:
+        """The rows of `branching_matrix`."""
+        fired = self.fired
+        if not correlated:
+            return [[j * self.degree_pairs(i, j) / ((i + 1) * fired[i]) for j in fired] for i in fired]
+
+        def offspring(b: Any, started: dict[Parameter, Any]) -> list[Any]:
+            """Of a node with this mean attractiveness, which starts so many further links of each order."""
+            picked = {m: b * m * fired[m] for m in fired}
+            return [sum(m * started[m] + (m - 1) * picked[m] for m in fired), *picked.values()]
+
+        member = offspring(self.member, {m: self.initiator[m] * fired[m] for m in fired})
+        return [member] + [offspring(self.initiator[i], {j: self.pairs[i, j] / fired[i] for j in fired}) for i in fired]
+
+    def degree_pairs(self, i: Parameter, j: Parameter) -> Any:
+        """`pairs` for a node's degrees in place of its firings."""
+        picked = j * self.initiator[i] + i * self.initiator[j] + i * j * self.member
+        return self.pairs[i, j] + picked * self.fired[i] * self.fired[j]
+
+    def trace(self, scale: Any = 1) -> Any:
+        """Of the matrix over `scale`. Dividing by the order term by term keeps formulas short."""
+        return sum(m / scale * (2 * self.initiator[m] + (m - 1) * self.member) * r for m, r in self.fired.items())
+
+    def excess(self, scale: Any = 1) -> Any:
+        """Minus the product of the two eigenvalues of the matrix over `scale`. Its rank is 2."""
+        weighted = {m: self.initiator[m] * r for m, r in self.fired.items()}
+        terms = {(i, j): self.member * pairs - weighted[i] * weighted[j] for (i, j), pairs in self.pairs.items()}
+        return sum(i / scale * j / scale * term for (i, j), term in terms.items())
+
+    def finite_size_numerator(self) -> Any:
+        """A uniform node's mean component size times ``det(1 - matrix)``. It is 1 without attractiveness."""
+        started = sum(m * r for m, r in self.fired.items())
+        beside = sum(m * (m - 1) * r for m, r in self.fired.items())
+        pairs = sum(i * j * x for (i, j), x in self.pairs.items())
+        shift = sum(m * r * (1 - self.initiator[m]) for m, r in self.fired.items())
+        return (1 + shift) ** 2 + (self.member - 1) * (started**2 - beside - pairs)
+
+
+def has_infinite_moment(model: Hoad) -> bool:
+    laws = [law for law in model.laws.values() if law.moment(1) != 0]
+    return bool(laws) and any(law.moment(k) == sp.oo for law in (*laws, model.attractiveness) for k in (1, 2))
+
+
+def order_scale(model: Hoad) -> sp.Expr:
+    """m if the model has one order, and otherwise 1."""
+    return sp.sympify(model.orders[0] if len(model.orders) == 1 else 1)
 
 
 @distinct_symbols
@@ -42,25 +114,17 @@ def branching_matrix(
     """
     model = checked_hoad(model, order)
     require_finite_means(model)
-    orders = [m for m, law in model.laws.items() if law.moment(1) != 0]
-    if model.integration_time(t) == 0:
-        return sp.zeros(len(orders) + correlated)
-    fired = {m: mean_firings(model, t, m) for m in orders}
-    # The further j-links that the initiator of an i-link starts.
-    further = {(i, j): firing_pairs(model, t, i, j) / fired[i] for i in orders for j in orders}
-    if not correlated:
-        rows = [[j * (further[i, j] + (i + j + i * j) * fired[j]) / (i + 1) for j in orders] for i in orders]
-        return sp.Matrix(rows).applyfunc(tidy)
-    initiators = [m * fired[m] for m in orders]
-    beside = sum(m * (m - 1) * fired[m] for m in orders)
-    picked = [sum(initiators), *(sum(j * further[i, j] for j in orders) for i in orders)]
-    return sp.Matrix([[own + beside, *initiators] for own in picked]).applyfunc(tidy)
+    if model.elapsed(t) == 0:
+        return sp.zeros(sum(law.moment(1) != 0 for law in model.laws.values()) + correlated)
+    return sp.Matrix(Branching.of(model, t).matrix(correlated)).applyfunc(tidy)
 
 
 def firing_ratio(model: Hoad, t: Parameter) -> sp.Expr:
-    span = model.integration_time(t)
+    """The leading eigenvalue of the matrix."""
+    if model.elapsed(t) == 0:
+        return sp.S.Zero
     if has_infinite_moment(model):
-        return sp.oo if span != 0 else sp.S.Zero
-    scale, drift, spent, variance = coefficients(model)
-    square = tidy(drift**2 + 4 * variance) * span**2 - 4 * spent * span / scale
-    return tidy(scale * (drift * span + sp.sqrt(square)) / 2)
+        return sp.oo
+    process, scale = Branching.of(model, t), order_scale(model)
+    trace = process.trace(scale)
+    return tidy(scale * (trace + sp.sqrt(tidy(trace**2 + 4 * process.excess(scale)))) / 2)

@@ -1,29 +1,39 @@
 """The degrees of a node's neighbours in a large, sparse hypergraph."""
 
+from typing import Any
+
 import sympy as sp
 
+from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import checked_hoad
 from hypertempo.core.hypergraph_models import HypergraphModel
-from hypertempo.core.parameters import Parameter, exact
+from hypertempo.core.parameters import Parameter
 from hypertempo.theory.hoad.arguments import require_finite_means
 from hypertempo.theory.hoad.averages import diverges, mixture
+from hypertempo.theory.hoad.branching import Branching
 from hypertempo.theory.hoad.degrees import by_time, degree_distribution, degree_law, mean_degree
-from hypertempo.theory.hoad.firings import firing_pairs, mean_firings
+from hypertempo.theory.hoad.firings import node_mean, own_attractiveness
 from hypertempo.theory.hoad.kernels import over_partner, tidy
 
 
 def neighbour_parts(model: HypergraphModel, t: Parameter, order: Parameter) -> tuple[sp.Expr, sp.Expr]:
-    """For HOAD, <k> and the excess X in ``hidden_neighbour_degree = <k> + X / expected_degree``."""
-    order = model.only_order(order)
-    firing = checked_hoad(model, order)
+    """`neighbour_terms` of a HOAD model."""
+    firing = checked_hoad(model, model.only_order(order))
     require_finite_means(firing)
-    fired = mean_firings(firing, t, order)
-    overall = (exact(order) + 1) * fired
-    if overall == 0:
+    member, excess = neighbour_terms(Branching.of(firing, t) if firing.elapsed(t) != 0 else None)
+    if diverges(member):
+        return sp.oo, sp.S.Zero
+    return member, sp.oo if diverges(excess) else by_time(excess)
+
+
+def neighbour_terms(process: Branching | None) -> tuple[Any, Any]:
+    """A plain member's other links, and the X of ``hidden_neighbour_degree = those + b * X / expected_degree``."""
+    if process is None or not any(r != 0 for r in process.fired.values()):
         raise HypertempoError("No node has a neighbour, as t or every activity is 0.")
-    excess = firing_pairs(firing, t, order, order) - fired**2
-    return overall, sp.oo if diverges(excess) else by_time(excess)
+    ((m, fired),) = process.fired.items()
+    member = process.initiator[m] + m * process.member
+    return member * fired, process.pairs[m, m] - (member - m * process.initiator[m]) * fired**2
 
 
 def require_neighbours(mean: sp.Expr) -> None:
@@ -36,7 +46,7 @@ def given_value(model: HypergraphModel, own: sp.Expr, t: Parameter, order: Param
     mean = mean_degree(model, own, t, order)
     if model.dynamics == "firing":
         overall, excess = neighbour_parts(model, t, order)
-        return overall + tidy(excess / mean)
+        return overall + tidy(own_attractiveness(checked_hoad(model), own) * excess / mean)
     require_neighbours(mean)
     static = model.hidden_variables(t, order=order)
     return tidy(over_partner(static, over_partner(static), own) / mean)
@@ -49,6 +59,9 @@ def given_degree(model: HypergraphModel, k: sp.Expr, t: Parameter, order: Parame
         if excess in (0, sp.oo):
             return 1 + overall + excess / k
         below, here = (degree_distribution(model, x, t, order) for x in (k - 1, k))
+        if not (firing := checked_hoad(model)).picks_uniformly:
+            weighted = symbols.b * degree_law(model, model.variable, t, order).probability(k - 1)
+            below = node_mean(weighted, firing, order, closed=False)
         if here.is_Mul and not k.is_number:  # a closed form, whose powers and factorials cancel
             here = here.xreplace({sp.factorial(k): k * sp.factorial(k - 1)})
             return 1 + overall + sp.powsimp(excess * below / (k * here), combine="exp")

@@ -9,6 +9,7 @@ from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
 from hypertempo.core.counts import Convolution, Counts, Poisson
 from hypertempo.core.errors import HypertempoError
+from hypertempo.core.hoad import checked_hoad
 from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.core.law import AtomicLaw
 from hypertempo.core.laws import Exponential, Moments, Uniform
@@ -16,22 +17,27 @@ from hypertempo.core.limits import check_size
 from hypertempo.core.parameters import Parameter, exact
 from hypertempo.theory.hoad.arguments import require_finite_means
 from hypertempo.theory.hoad.averages import average, density, diverges, mixture
-from hypertempo.theory.hoad.firings import mean_firings
+from hypertempo.theory.hoad.firings import mean_firings, node_mean, own_attractiveness
 from hypertempo.theory.hoad.kernels import over_partner, tidy
 
 HIGHEST_POWER = 20
+
+
+def started_links(model: HypergraphModel, own: sp.Expr, t: Parameter, order: Parameter) -> Counts:
+    return model.firings(t, own[0] if isinstance(own, sp.Tuple) else own, order=order)
 
 
 def received_links(model: HypergraphModel, own: sp.Expr, t: Parameter, order: Parameter) -> sp.Expr:
     """The mean number of links that a node with the value `own` is in, and did not start."""
     if model.dynamics == "static":
         return over_partner(model.hidden_variables(t, order=order), own=own)
-    require_finite_means(model.of_order(order))
-    return exact(model.only_order(order)) * mean_firings(model, t, order)
+    firing = checked_hoad(model, model.only_order(order))
+    require_finite_means(firing)
+    return own_attractiveness(firing, own) * exact(firing.only_order()) * mean_firings(firing, t, order)
 
 
 def mean_degree(model: HypergraphModel, own: sp.Expr, t: Parameter, order: Parameter) -> sp.Expr:
-    started, received = model.firings(t, own, order=order).mean, received_links(model, own, t, order)
+    started, received = started_links(model, own, t, order).mean, received_links(model, own, t, order)
     return received if started == 0 else by_time(started + received)
 
 
@@ -41,7 +47,7 @@ def by_time(expression: sp.Expr) -> sp.Expr:
 
 
 def degree_law(model: HypergraphModel, own: sp.Expr, t: Parameter, order: Parameter) -> Counts:
-    started = model.firings(t, own, order=order)
+    started = started_links(model, own, t, order)
     if started.poisson_mean is not None or started.mean == 0:
         return Poisson(mean_degree(model, own, t, order))
     received = received_links(model, own, t, order)
@@ -52,6 +58,8 @@ def degree_distribution(model: HypergraphModel, k: sp.Expr, t: Parameter, order:
     x, law = model.variable, model.law_of(order)
     degree = degree_law(model, x, t, order)
     rate = degree.poisson_mean
+    if model.dynamics == "firing" and (rate is None or rate.has(symbols.b)):
+        return node_mean(degree.probability(k), checked_hoad(model), order, closed=False)
     if rate is None or not rate.is_polynomial(x) or not isinstance(law, Uniform | Exponential):
         return mixture(degree.probability(k), law, x)
     slope = rate.diff(x)
@@ -73,7 +81,11 @@ def large_degree_distribution(model: HypergraphModel, k: sp.Expr, t: Parameter, 
     law, span = model.law_of(order), model.integration_time(t)
     if span is None or span == 0 or isinstance(law, AtomicLaw):
         raise HypertempoError("The asymptotic P(k) needs a HOAD model whose law has a density, and a time above 0.")
-    require_finite_means(model.of_order(order))
+    firing = checked_hoad(model, model.only_order(order))
+    if not firing.picks_uniformly:
+        raise HypertempoError("With attractiveness a degree does not fix the activity. Leave asymptotic out.")
+    require_finite_means(firing)
+    span = firing.elapsed(t)
     activity = k / span - model.only_order(order) * law.moment(1)
     if isinstance(law, Moments):
         return density(law, activity) / span
@@ -95,5 +107,8 @@ def factorial_moments(degree: Counts, power: int) -> list[sp.Expr]:
 def over_nodes(factorial: Sequence[sp.Expr], model: HypergraphModel, order: Parameter) -> sp.Expr:
     """The mean of ``k**n`` over all nodes, from one node's factorial moments up to the n-th."""
     moment = sp.Add(*(stirling(len(factorial) - 1, r) * term for r, term in enumerate(factorial)))
-    found = average(moment, model.law_of(order), model.variable)
+    if model.dynamics == "firing":
+        found = node_mean(moment, checked_hoad(model), order)
+    else:
+        found = average(moment, model.law_of(order), model.variable)
     return sp.oo if diverges(found) else tidy(found)  # infinite terms may have either sign, but the moment is positive

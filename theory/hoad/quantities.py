@@ -10,6 +10,7 @@ import sympy as sp
 from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.hoad import checked_hoad
 from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.core.kernels import with_members
 from hypertempo.core.models import require_model
@@ -28,7 +29,7 @@ def _finite(model: HypergraphModel, t: Parameter, order: Parameter, sparse: bool
 
 
 def _own_value(model: HypergraphModel, value: Parameter, order: Parameter) -> sp.Expr:
-    if value is not None and (names := model.law_of(order).names):
+    if value is not None and (names := model.node_law(order).names):
         if np.shape(value) != (len(names),):
             raise HypertempoError(f"A node's value has the components ({', '.join(names)}), and {value!r} does not.")
         return sp.Tuple(*(exact(parameter("A component", x)) for x in value))
@@ -312,6 +313,8 @@ def neighbour_degree(
     model.only_order(order)
     if asymptotic:
         require_model(model, "firing", remedy="Leave asymptotic out.")
+        if not checked_hoad(model).picks_uniformly:
+            raise HypertempoError("With attractiveness a degree does not fix the activity. Leave asymptotic out.")
         overall, excess = correlations.neighbour_parts(model, t, order)
         return 1 + overall + excess / k
     if static:

@@ -18,11 +18,10 @@ from hypertempo.core.laws import Discrete, as_law
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, exact, symbol_names
 from hypertempo.theory.hoad.averages import average, diverges
-from hypertempo.theory.hoad.branching import branching_matrix, firing_ratio
+from hypertempo.theory.hoad.branching import branching_matrix, firing_ratio, has_infinite_moment
 from hypertempo.theory.hoad.kernels import over_partner, tidy
 from hypertempo.theory.hoad.names import distinct_symbols
 from hypertempo.theory.hoad.operator import kernel_ratio, leading_eigenvalue
-from hypertempo.theory.hoad.percolation import has_infinite_moment
 from hypertempo.theory.hoad.series import factorial_sums
 
 Conditional = Mapping[int, Mapping[int, Parameter]]
