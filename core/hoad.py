@@ -135,7 +135,7 @@ class Hoad(HypergraphModel):
 
     @property
     def picks_uniformly(self) -> bool:
-        return self._attractiveness is EQUAL
+        return isinstance(self._attractiveness, Constant)
 
     @property
     def symbols(self) -> set[sp.Symbol]:

@@ -155,7 +155,8 @@ def _horizon(drawn: Hoad, seed: int) -> float:
     """A time well past the peak.
 
     Equal activities percolate last, when a node has one neighbour on average, or two if the attractive nodes are
-    the idle ones or the clock is regular. The peak of a small system lags by a share that falls as the cube root of its size.
+    the idle ones or the clock is regular. The peak of a small system lags by a share that falls as the cube root
+    of its size.
     """
     neighbours_rate = sum(m * (m + 1) * float(drawn.activities(m).mean()) for m in drawn.orders)
     if not neighbours_rate:

@@ -7,10 +7,10 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import checked_hoad
-from hypertempo.core.time_change import RELATIVE_ERROR
 from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.core.panels import ROUNDING
 from hypertempo.core.parameters import symbol_names
+from hypertempo.core.time_change import RELATIVE_ERROR
 from hypertempo.core.vectorise import vectorised
 
 FACTORS = 24  # moments in one term of a formula, for each member of a hyperlink

@@ -20,12 +20,12 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.panels import ROUNDING
 from hypertempo.core.vectorise import vectorised
-from hypertempo.numerics.hoad.firing_nodes import Block, FiringNodes, branching_of, refined, steady
 from hypertempo.numerics.hoad.arguments import numbers, numeric_hoad, shaped
 from hypertempo.numerics.hoad.closed_forms import relative_error
+from hypertempo.numerics.hoad.firing_nodes import Block, FiringNodes, branching_of, refined, steady
 from hypertempo.numerics.hoad.percolation import percolation_time
-from hypertempo.theory.hoad.branching import Branching
 from hypertempo.theory.hoad.arguments import require_finite_means
+from hypertempo.theory.hoad.branching import Branching
 
 LEAST, MOST = 1e-30, 700.0  # the range of y; outside it, S is 0 or 1 to within rounding
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import sympy as sp
 from sympy.functions.combinatorial.numbers import stirling
 
 from hypertempo import theory

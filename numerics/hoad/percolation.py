@@ -17,9 +17,9 @@ from hypertempo.core.hoad import Hoad
 from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.core.limits import check_memory, check_time
 from hypertempo.core.parameters import require_numbers, symbol_names
+from hypertempo.core.time_change import RELATIVE_ERROR, time_of
 from hypertempo.numerics.hoad.arguments import numeric_hoad, numeric_model
 from hypertempo.numerics.hoad.closed_forms import closed_form, relative_error
-from hypertempo.core.time_change import RELATIVE_ERROR, time_of
 from hypertempo.numerics.hoad.firing_nodes import FiringNodes, refined, steady
 from hypertempo.numerics.hoad.kernel_sums import KernelSums
 from hypertempo.numerics.hoad.pair_kernel import PairKernel

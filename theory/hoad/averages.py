@@ -206,7 +206,7 @@ def few_values(law: Law) -> list[tuple[sp.Expr, sp.Expr]]:
 
 def diverges(expression: sp.Expr) -> bool:
     """Whether an infinite moment occurs, other than in one case of several. The limits of an integral do not count."""
-    opaque = {x: sp.Dummy() for x in expression.atoms(sp.Integral, sp.Piecewise)}
+    opaque = {x: sp.Dummy() for x in expression.atoms(sp.Integral, sp.Sum, sp.Piecewise)}
     return expression.xreplace(opaque).has(sp.oo, -sp.oo, sp.nan)
 
 
