@@ -167,9 +167,9 @@ class Hoad(HypergraphModel):
 
     def _with(self, laws: Mapping[Parameter, Any], **changes: Any) -> Self:
         """A model with other laws, and otherwise the arguments that this one was given."""
-        given = {"clock": self.clock, "attractiveness": self._given_attractiveness, "rhythm": self._given_rhythm}
-        n = self._given_n if self.n is None else self.n
-        return type(self)(laws, **{"n": n} | given | changes)
+        given: dict[str, Any] = {"n": self.n or self._given_n, "clock": self.clock}
+        given |= {"attractiveness": self._given_attractiveness, "rhythm": self._given_rhythm}
+        return type(self)(laws, **given | changes)
 
     def at(self, **values: Any) -> Self:
         """The same model with symbols, `n`, `clock`, `attractiveness` or `rhythm` set by name."""

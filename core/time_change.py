@@ -24,7 +24,7 @@ class TimeChange:
     def __init__(self, rhythm: Rhythm, end: float) -> None:
         self.origin, self.edges, coefficients, *_ = rhythm.table_until(end)
         self.rates = coefficients * np.diff(self.edges)[:, None] / 2  # in each piece's coordinate, from -1 to 1
-        self.integrals = np.ascontiguousarray(chebyshev.chebint(self.rates, lbnd=-1, axis=1))
+        self.integrals = np.array(chebyshev.chebint(self.rates, lbnd=-1, axis=1), np.float64, order="C")
         self.areas = np.append(0, np.cumsum(self.integrals.sum(axis=1)))
         self.at_zero = self._since_origin(0.0)
         self.total = max(self._since_origin(end) - self.at_zero, 0.0)

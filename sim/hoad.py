@@ -56,7 +56,7 @@ def simulate_hoad(model: Hoad, t_max: float | None, seed: int) -> Groups:
     for _, firings in run.firings():
         first, count = count, count + len(firings[0])
         if count > len(time):
-            time, source = (np.resize(column, room(1.5 * count)) for column in (time, source))
+            time, source = np.resize(time, larger := room(1.5 * count)), np.resize(source, larger)
         time[first:count], source[first:count] = firings
     return run.groups((0.0, run.t_max), (time[:count], source[:count]), run.member_stream())
 

@@ -23,7 +23,8 @@ class RenewalSources:
 
     def until(self, end: float) -> tuple[FloatArray, IntArray]:
         """The time and the source of each further firing before `end`, in the order of time."""
-        times, sources, done = [], [], 0
+        times: list[FloatArray] = []
+        sources, done = [], 0
         while done < len(self.rates):
             check_memory(40 * POOL * len(times), "The bursts of this clock", "Use fewer nodes, or less bursty waits.")
             if not len(self.pool):
@@ -45,7 +46,7 @@ def _length_biased(waits: Law, n: int, rng: np.random.Generator) -> FloatArray:
         return rng.choice(values, n, p=values * chances / (values @ chances))
     assert isinstance(waits, ContinuousLaw)
     # Rejection sampling. Between the upper quantiles at p and 2p, the one at p bounds the length.
-    tails = 2.0 ** -np.arange(1, 1000)
+    tails = np.ldexp(np.ones(999), -np.arange(1, 1000))
     with np.errstate(all="ignore"):
         bounds = waits.upper_quantile(tails)
     envelope = np.where(np.isfinite(bounds), tails * bounds, 0)

@@ -18,17 +18,21 @@ def mean(values: Any) -> tuple[float, float]:
 
 
 def degree_checks(
-    model: HypergraphModel, t: float | None, band: Band, biases: tuple[float, float], label: str = ""
+    model: HypergraphModel, t: float | None, band: Band, biases: tuple[float, float], label: str = "", b: Any = None
 ) -> list[Check]:
-    """For a model of one order. `biases` allow for finite size in the first and second moment of the degrees."""
+    """For a model of one order. `biases` allow for finite size in the first and second moment of the degrees.
+
+    `b` is the band's mean attractiveness, if any. It stands for the band only in what is linear in b.
+    """
     low, middle, high = (max(1, round(band.typical + shift * math.sqrt(band.typical))) for shift in (-1, 0, 1))
     own = max(1, round(band.degree))
     z = round(1 - 1 / (band.degree + 2), 3 + int(math.log10(band.degree + 1)))
-    value, node = band.value, f"{model.variable} = {band.value:.3g}"
-    static, law = model.hidden_variables(t), model.law_of()
+    value, node = band.value if b is None else (band.value, b), f"{model.variable} = {band.value:.3g}"
+    law = model.law_of()
     atoms = len(law.atoms[0]) if isinstance(law, AtomicLaw) else math.inf
-    polynomial = static.kernel.is_polynomial(*static.variables)
-    few = atoms ** (1 if polynomial else static.order + 1) <= FEW_TERMS / 4 and high <= FEW_TERMS
+    static = model.hidden_variables() if model.dynamics == "static" else None
+    polynomial = static is None or static.kernel.is_polynomial(*static.variables)
+    few = atoms ** (1 if polynomial else model.only_order() + 1) <= FEW_TERMS / 4 and high <= FEW_TERMS
     moments, counts = polynomial or few, (polynomial or few) and own <= FEW_TERMS
 
     def check(quantity: str, statistic: Any, name: str, *given: Any, short: bool, power: int = 1, **how: Any) -> Check:
@@ -40,7 +44,7 @@ def degree_checks(
         return Estimate(share, share * math.expm1(logarithm.error), logarithm.method)
 
     # fmt: off
-    return [
+    checks = [
         check(f"degree at {node}", lambda run: mean(run.of_band), "expected_degree", value, short=moments),
         check(f"g({own} | {node})", lambda run: mean(run.of_band == own), "propagator", value, k=own, short=counts),
         check(f"<{z}^k> at {node}", lambda run: mean(z**run.of_band), "propagator_generating_function", value, z=z,
@@ -55,3 +59,4 @@ def degree_checks(
               power=2),
     ]
     # fmt: on
+    return [each for each in checks if b is None or "propagator" not in each.routes[0].function]

@@ -7,11 +7,14 @@ import numpy as np
 import sympy as sp
 
 from hypertempo import measure, sim
+from hypertempo.core import symbols
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import AtomicLaw
+from hypertempo.core.laws import PerNode
 from hypertempo.core.seeds import child_seed
+from hypertempo.core.time_change import elapsed, time_of
 from hypertempo.sim.populations import (
     Degrees,
     branching,
@@ -35,7 +38,7 @@ def hoad_rows(model: Hoad, t: float | None, plan: Plan) -> tuple[str, list[Pendi
 
     The formulas hold for large N, so many nodes with the model's laws are simulated.
     """
-    large = many_nodes(model, plan)
+    model, large = _without_size(model), many_nodes(model, plan)
     rows: list[PendingRow] = []
     for order in large.orders:
         label = f", order {order}" * (len(large.orders) > 1)
@@ -44,37 +47,52 @@ def hoad_rows(model: Hoad, t: float | None, plan: Plan) -> tuple[str, list[Pendi
     return f"for large N, on {large.n:,} nodes", rows
 
 
+def _without_size(model: Hoad) -> Hoad:
+    """The same laws for large N, whose numbers allow for no finite size."""
+    return Hoad(**model.parameters | {"n": symbols.N})
+
+
 def many_nodes(model: Hoad, plan: Plan) -> Hoad:
     """The orders that fire, on enough nodes that no single hub matters, even in the first-order model."""
 
     def population(n: int) -> Hoad:
-        firing = {m: values for m, values in representatives(model.laws, n, plan.seed).items() if values.any()}
+        drawn = representatives(model.laws | ({} if model.picks_uniformly else {0: model.attractiveness}), n, plan.seed)
+        firing = {m: drawn[m] for m in model.orders if drawn[m].any()}
         if not firing:
             raise HypertempoError("Every activity is 0, so there is nothing to check. Give some node a positive one.")
-        return Hoad(firing, clock=model.clock)
+        return Hoad(firing, attractiveness=drawn.get(0))
 
-    return population(enough_nodes(lambda n: _neighbour_rates(population(n).first_order()), plan))
+    nodes = population(enough_nodes(lambda n: _neighbour_rates(population(n).first_order()), plan))
+    return nodes.at(clock=model.clock, rhythm=model.rhythm)
 
 
 def _neighbour_rates(drawn: Hoad) -> FloatArray:
     """The rate at which each node meets others."""
-    return np.sum([m * (drawn.activities(m) + m * drawn.activities(m).mean()) for m in drawn.orders], axis=0)
+    b = 1 if drawn.picks_uniformly else drawn.attractiveness.values
+    return np.sum([m * (drawn.activities(m) + b * m * drawn.activities(m).mean()) for m in drawn.orders], axis=0)
 
 
 def _work(drawn: Hoad, t: float) -> float:
-    return sum(t * drawn.activities(m).sum() + len(drawn.activities(m)) / 4 for m in drawn.orders)
+    return sum(
+        elapsed(drawn.rhythm, t) * drawn.activities(m).sum() + len(drawn.activities(m)) / 4 for m in drawn.orders
+    )
 
 
-def _rounded(model: Hoad, t: float) -> float:
+def _rounded(model: Hoad, span: float) -> float:
+    """A short number for the time at which `span` has passed on the nodes' clocks."""
+    if (t := time_of(model.rhythm, span)) == math.inf:
+        raise HypertempoError("The rhythm dies out before the network is well past percolation, where it is checked.")
     return math.ceil(t) if model.clock.resolution else float(f"{t:.3g}")
 
 
 def _degree_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan, label: str) -> list[PendingRow]:
     rates = _neighbour_rates(large) / large.only_order()
     t = t or _rounded(model, MEAN_DEGREE / rates.mean())
-    band = narrowest_band(large.activities(), t * rates)
+    band = narrowest_band(large.activities(), elapsed(model.rhythm, t) * rates)
+    in_band = (large.activities() >= band.low) & (large.activities() <= band.high)
+    b = None if large.picks_uniformly else float(large.attractiveness.values[in_band].mean())
     biases = finite_size_bias(rates, 1), finite_size_bias(rates, 2)
-    checks = degree_checks(model, t, band, biases, f", T = {t:g}{label}")
+    checks = degree_checks(model, t, band, biases, f", T = {t:g}{label}", b)
     return run_checks(lambda seed: Degrees(sim.simulate(large, t, seed=seed), band), checks, plan, _work(large, t))
 
 
@@ -91,10 +109,11 @@ class Percolation(NamedTuple):
 def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> list[PendingRow]:
     """Components and thresholds of `model`, measured on the nodes of `large`."""
     n, step, rough = large.n or 0, model.clock.resolution or 0, _rough_percolation_time(large, plan.seed)
-    above = t if t and 3 <= t / rough <= 5 else _rounded(model, max(ABOVE * rough, 2 * step))
+    above = t if t and 3 <= elapsed(model.rhythm, t) / rough <= 5 else _rounded(model, max(ABOVE * rough, 2 * step))
     below = math.floor(BELOW * rough) if step else _rounded(model, BELOW * rough)
     earlier = math.ceil(above / 2) if step else 0  # on the continuous clock, growth is proportional to time
-    flat = large.first_order() if large.orders != [1] else None
+    flat = large.first_order() if large.orders != [1] and not (model.rhythm or model.clock.waits) else None
+    span = elapsed(model.rhythm, above)
     flat_time = ABOVE * _rough_percolation_time(flat, plan.seed) if flat else 0.0
 
     def simulate(seed: int) -> Percolation:
@@ -113,12 +132,12 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
 
     def critical(growth: Any, halfway: Any, early: Any, first_order: Any) -> Any:
         """The time at which the line through the two branching ratios is 1."""
-        return earlier + (1 - early) * (above - earlier) / (growth - early)
+        return earlier + (1 - early) * (span - earlier) / (growth - early)
 
     def critical_bias(growth: float, halfway: float, *others: float) -> float:
         """The discrete clock bends that line by about the square of its shift, once past the first step."""
         time = critical(growth, halfway, *others)
-        bend = (1 - above / growth / time) ** 2 if time > step else math.inf
+        bend = (1 - span / growth / time) ** 2 if time > step else math.inf
         return 2.5 * bend + unconverged(growth, halfway)
 
     def size_below(run: Percolation) -> float:
@@ -130,17 +149,23 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
 
     hubs, at = finite_size_bias(_neighbour_rates(large), 2), f"T = {above:g}"
     growth, threshold = branching(lambda run: run.growth, hubs), Statistic(growths, critical, hubs, critical_bias)
-    uncorrelated = calls("percolation_time", model, correlated=False)
+    on_clock = (lambda time: elapsed(model.rhythm, float(time))) if model.rhythm else None
     giant = calls("giant_component", model, t=above)
     finite = calls("numerics.mean_component_size", model, t=above)
     checks = [
         Check(f"branching ratio, {at}", calls("branching_ratio", model, t=above), growth),
-        Check(f"branching matrix, {at}", calls("branching_matrix", model, t=above, then=_leading_eigenvalue), growth),
-        Check("percolation time", calls("percolation_time", model), threshold),
-        Check("uncorrelated percolation time", uncorrelated, threshold, "approximate"),
         Check(f"giant component, {at}", giant, Statistic(lambda run: run.giant[1], bias=hubs)),
         Check(f"mean component size, {at}", finite, Statistic(size_above, bias=hubs)),
     ]
+    if not model.clock.waits:  # there the ratio is not linear in time, and stands for its own root
+        name = "percolation time" + ", as the integral of the rhythm" * bool(model.rhythm)
+        uncorrelated = calls("percolation_time", model, correlated=False, then=on_clock)
+        matrix = calls("branching_matrix", model, t=above, then=_leading_eigenvalue)
+        checks[1:1] = [
+            Check(f"branching matrix, {at}", matrix, growth),
+            Check(name, calls("percolation_time", model, then=on_clock), threshold),
+            Check(f"uncorrelated {name}", uncorrelated, threshold, "approximate"),
+        ]
     if _has_short_equations(model, above):
         equations = calls("giant_component_equations", model, t=above, then=_least_solution)
         checks.append(Check(f"u = 1 - S, {at}", equations, Statistic(lambda run: 1 - run.giant[1], bias=hubs)))
@@ -155,7 +180,13 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
 
 
 def _rough_percolation_time(large: Hoad, seed: int) -> float:
-    """From one run that is well past it: equal activities percolate last, when a node has one neighbour."""
+    """From one run that is well past it: equal activities percolate last, when a node has one neighbour.
+
+    It is a time on the nodes' clocks.
+    """
+    large = large.at(rhythm=None)
+    if large.clock.waits:
+        return sim.percolation_time(large, runs=3, seed=seed, workers=1).value
     t = _rounded(large, 3 / _neighbour_rates(large).mean())
     growth, _ = walk_growth(sim.simulate(large, t, seed=seed))
     return t / (growth if growth > 1 else 1)
@@ -168,13 +199,15 @@ def _leading_eigenvalue(matrix: sp.Matrix) -> float:
 
 def _has_short_equations(model: Hoad, t: float) -> bool:
     law, *others = model.laws.values()
+    if model.clock.waits or not (model.picks_uniformly or isinstance(model.attractiveness, PerNode)):
+        return False
     return not others and isinstance(law, AtomicLaw) and len(law.atoms[0]) <= FEW_TERMS / 4 and t <= 1000
 
 
 def _least_solution(equations: list[sp.Eq]) -> float:
-    """For u, by iteration from 0."""
+    """For u, by iteration from 0. With attractiveness, 1 - S takes its place."""
     step = sp.lambdify([equation.lhs for equation in equations], [equation.rhs for equation in equations], "math")
     values = [0.0] * len(equations)
     for _ in range(1000):
         values = [min(value, 1) for value in step(*values)]
-    return values[0]
+    return 1 - values[-1] if equations[-1].lhs.name == "S" else values[0]

@@ -11,7 +11,7 @@ import sympy as sp
 
 from hypertempo import numerics, sim
 from hypertempo.core import laws, symbols
-from hypertempo.core.clocks import CLOCKS
+from hypertempo.core.clocks import CLOCKS, Renewal
 from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
 from hypertempo.core.hoad import Hoad
 from hypertempo.sim.populations import Band, Degrees, branching
@@ -43,6 +43,9 @@ def hypergraph_suite(thorough: bool) -> Iterator[Group]:
 
 def _models(thorough: bool) -> Iterator[tuple[str, Hoad | HiddenVariables]]:
     yield "HOAD m=2, two classes, discrete", Hoad({2: TWO_CLASSES}, clock="discrete")
+    attractive = Hoad({2: np.repeat([0.01, 0.2], [9, 1])}, attractiveness=np.repeat([1, 4, 0.5], [6, 3, 1]))
+    yield "HOAD m=2, attractiveness, growth", attractive.at(rhythm=symbols.t)
+    yield "HOAD m=2, gamma waits", Hoad({2: 0.01}, clock=Renewal.gamma(0.5))
     if not thorough:
         yield "HOAD m=1, exponential, continuous", Hoad({1: LAWS["exponential"]})
         return
@@ -50,6 +53,9 @@ def _models(thorough: bool) -> Iterator[tuple[str, Hoad | HiddenVariables]]:
         yield f"HOAD m={order}, {name}, {clock}", Hoad({order: LAWS[name]}, clock=clock)
     for clock in CLOCKS:
         yield f"HOAD m=1 and 3, correlated, {clock}", Hoad({1: TWO_CLASSES, 3: TWO_CLASSES / 2}, clock=clock)
+    yield "HOAD m=2, attractiveness", attractive
+    for waits in (Renewal.gamma, Renewal.weibull, Renewal.lomax):
+        yield f"HOAD m=2, {waits.__name__} waits in equilibrium", attractive.at(clock=waits(2.5, "equilibrium"))
     yield "uniform kernel m=5", HiddenVariables.uniform(5, 3 / candidate_sets(N, 5), N)
     yield "product kernel m=1, power law", HiddenVariables.product(1, laws.PowerLaw(2.5, 1, 20), 0.6 / N, N)
     yield "distance kernel m=1", HiddenVariables(1, laws.Uniform(), lambda x, y: 8 * sp.exp(-3 * abs(x - y)) / N, N)

@@ -185,7 +185,8 @@ class FiringDegrees:
                 for part in _chunks(len(weights), count):
                     picks = weights[part] * poisson_table(kinds[1, part] * self.picked, count).T
                     joint += counts_of(clock, kinds[0, part], self.t, level).chances(count, picks)
-                yield np.bincount(np.add.outer(np.arange(count), np.arange(count)).ravel(), joint.ravel())[:count]
+                totals = np.add.outer(np.arange(count), np.arange(count))
+                yield np.bincount(totals.ravel(), joint.ravel())[:count].astype(float)
             return
         check_time(SECONDS_PER_TERM * count * (3e4 + count / 10), what, remedy)
         trials = float(self.model.firings(self.t).largest)

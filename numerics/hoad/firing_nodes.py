@@ -48,7 +48,7 @@ class FiringNodes:
             parts.append((weights, {key: values}))
         if arrays:
             columns = np.array(list(arrays.values()))
-            repeats = np.ones(columns.shape[1])
+            repeats: Any = np.ones(columns.shape[1])
             if model.clock.waits:
                 columns, repeats = np.unique(columns, axis=1, return_counts=True)
             parts.append((repeats / repeats.sum(), dict(zip(arrays, columns, strict=True))))
@@ -65,7 +65,7 @@ class FiringNodes:
         if law.support[1].is_finite or values is None:
             return 0.0
         moment = float(law.moment(power))
-        lost = moment - block.weights @ values**power
+        lost = moment - float(block.weights @ values**power)
         return lost if lost > (1e-12 + law.moment_error) * moment or moment == math.inf else 0.0
 
     def mean(self, counts: dict[int, Counts], t: float, powers: dict[int, int]) -> float:

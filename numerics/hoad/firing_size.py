@@ -41,7 +41,7 @@ class FiniteSize:
 
     def _shift_at(self, k: Any, b: Law) -> tuple[Any, Any]:
         """`shift` and the mean count, for the nodes of degree k."""
-        own = np.clip(1 + k / self.picked, *map(float, b.support))
+        own = np.clip(1 + k / self.picked, float(b.support[0]), float(b.support[1]))
         return self.shift(k, own), own * self.picked
 
     def of_chances(self, k: FloatArray, ratio: FloatArray, b: Law) -> Any:

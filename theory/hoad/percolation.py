@@ -18,9 +18,7 @@ from hypertempo.theory.hoad.firings import mean_firings, over_arrays, own_attrac
 from hypertempo.theory.hoad.kernels import root, tidy
 from hypertempo.theory.hoad.names import distinct_symbols
 
-INFINITE_MOMENT = (
-    "the second moment of the activity or attractiveness is infinite, so hubs percolate at once"
-)
+INFINITE_MOMENT = "the second moment of the activity or attractiveness is infinite, so hubs percolate at once"
 S = sp.Symbol("S", nonnegative=True)
 
 
