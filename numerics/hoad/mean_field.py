@@ -9,7 +9,7 @@ from hypertempo.core.contagion import Contagion, as_float, checked_contagion
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import Law
-from hypertempo.core.laws import Constant, PerNode
+from hypertempo.core.laws import PerNode
 from hypertempo.core.limits import check_size, check_time
 from hypertempo.core.parameters import require_numbers
 from hypertempo.numerics.hoad.quadrature import Nodes, axis_of, compressed, rule
@@ -29,7 +29,7 @@ class MeanField:
     def __init__(self, model: Hoad, process: Contagion, level: int) -> None:
         self.level, self.mu = level, as_float(checked_contagion(process).mu)
         orders = [m for m, law in model.laws.items() if law.moment(1) != 0]
-        laws = [model.law_of(m) for m in orders] + [model.parameters.get("attractiveness", Constant(1))]
+        laws = [model.law_of(m) for m in orders] + [model.attractiveness]
         values, self.weights = _classes(laws, level)
         self.activities, self.b = values[:-1], values[-1]
         self.chances = [process.chances(m + 1) for m in orders]

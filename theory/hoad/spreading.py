@@ -19,7 +19,7 @@ from hypertempo.theory.hoad.percolation import INFINITE_MOMENT, has_infinite_mom
 def poisson_hoad(model: Any, order: Parameter) -> Hoad:
     """The part of a HOAD model that `order` picks, if its nodes fire at constant Poisson rates."""
     model = checked_hoad(model, order)
-    if model.clock.firings(symbols.a, symbols.T).poisson_mean is None or "rhythm" in model.parameters:
+    if model.rhythm or model.clock.firings(symbols.a, symbols.T).poisson_mean is None:
         raise HypertempoError(
             "The formulas of spreading hold only on the continuous clock, with no rhythm. "
             "For this model, run sim.spread on sim.simulate(model, t_max)."
@@ -100,7 +100,7 @@ def epidemic_equations(model: Hoad, process: Contagion, *, order: Parameter = No
     require_finite_means(model)
     t, mean = symbols.t, sp.Function("mean")
     hazard, s, i, rho, prevalence, size = (sp.Function(name)(t) for name in ("lambda", "s", "i", "rho", "I", "R"))
-    b = sp.Symbol("b", nonnegative=True) if "attractiveness" in model.parameters else sp.S.One
+    b = sp.S.One if model.picks_uniformly else symbols.b
     variables, terms, initiators = {t, b}, [], []
     for m, law in model.laws.items():
         if law.moment(1) != 0:
@@ -143,7 +143,7 @@ def discontinuity_ratio(model: Hoad, process: Contagion, *, order: Parameter = N
     """
     model = poisson_hoad(model, order)
     require_sis(process)
-    if "attractiveness" in model.parameters or any(law.support[0] != law.support[1] for law in model.laws.values()):
+    if not model.picks_uniformly or any(law.support[0] != law.support[1] for law in model.laws.values()):
         raise HypertempoError("This formula needs equal activities and attractiveness. Use numerics.bistable_range.")
     linear = quadratic = sp.S.Zero
     for m, law in model.laws.items():

@@ -61,6 +61,38 @@ def test_the_endemic_state_begins_at_the_threshold_and_is_where_the_course_ends(
     assert np.isnan(state.unstable.value)
 
 
+def test_attractiveness_and_two_orders_against_simulation():
+    a, b = (np.repeat(x, [30_000, 15_000, 5000]) for x in ([0.01, 0.02, 0.2], [1, 4, 0.5]))
+    assert float(theory.epidemic_threshold(ht.Hoad({2: a}, attractiveness=b))) == pytest.approx(3.611489)
+    model = ht.Hoad({1: a[::-1] / 2, 2: a}, attractiveness=b)
+    critical = 0.1 * float(theory.epidemic_threshold(model))
+    below, above = (numerics.endemic_state(model, ht.Contagion(x * critical, 0.1, "sis")) for x in (0.999, 1.001))
+    assert below.upper.value == 0 < above.lower.value < 0.002
+    record, sir, sis = sim.simulate(model, 250, seed=0), ht.Contagion(0.7, 0.1), ht.Contagion(0.7, 0.1, "sis")
+    size = sim.spread(record, sir, infected=0.01, runs=3, seed=0).final_size
+    assert size.value == pytest.approx(numerics.outbreak_size(model, sir, infected=0.01).value, rel=0.015)
+    late = sim.spread(record, sis, infected=0.5, runs=1, t=range(100, 250), seed=0).infectious.mean()
+    assert late == pytest.approx(numerics.endemic_state(model, sis).upper.value, rel=0.015)
+
+
+def test_the_linearised_equations_have_the_threshold_of_the_branching_matrix():
+    model, beta = ht.Hoad({2: CLASSES}, attractiveness=ht.laws.Exponential(1)), sp.Symbol("beta")
+    hazard, _, _, rho, theta, *_ = theory.epidemic_equations(model, ht.Contagion(beta, 1))
+    shares = rho.lhs, theta.lhs
+    slopes = [hazard.rhs.diff(x).subs(dict.fromkeys(shares, 0)) / beta for x in shares]
+    a = sp.Symbol("a_2", nonnegative=True)
+
+    def mean(x):
+        terms = sp.Poly(x, a, ht.symbols.b).terms()
+        return float(sum(c * CLASSES.moment(i) * sp.factorial(j) for (i, j), c in terms))
+
+    matrix = [
+        [mean(eq.rhs.replace(sp.Function("mean"), sp.Id).subs(sp.Function("i")(ht.symbols.t), 1) * x) for x in slopes]
+        for eq in (rho, theta)
+    ]
+    assert 1 / np.linalg.eigvals(matrix).max() == pytest.approx(float(theory.epidemic_threshold(model)))
+
+
 def test_both_branches_of_equal_activities():
     """The states solve mu = (1 - rho) * (0.6 + 1.2 * rho)."""
     model = ht.Hoad({2: 1})
@@ -100,7 +132,16 @@ def test_an_infinite_second_moment_leaves_no_threshold():
         assert theory.epidemic_threshold(ht.Hoad({2: ht.laws.PowerLaw(2.5, 0.01, np.inf)})) == 0
 
 
-@pytest.mark.parametrize("timing", [{"clock": "discrete"}])
+@pytest.mark.parametrize(
+    "timing",
+    [
+        {"clock": "discrete"},
+        {"clock": ht.clocks.Renewal.gamma(0.25)},
+        {"clock": ht.clocks.Renewal.lomax(3, "equilibrium")},
+        {"rhythm": 1 + sp.sin(ht.symbols.t) / 2},
+        {"rhythm": ht.Rhythm([0, 1, 2], [2, 0])},
+    ],
+)
 def test_other_clocks_are_refused(timing):
     model = ht.Hoad({2: 0.1}, **timing)
     for call in (
