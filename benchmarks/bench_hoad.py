@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 import hypertempo as ht
 from benchmarks.harness import Result, timed
@@ -23,6 +24,18 @@ def generation(n: int, steps: int, clock: str) -> Job:
     model = model_of(n, clock)
     sim.simulate(model, 1, seed=0)
     return lambda: len(sim.simulate(model, steps, seed=0))
+
+
+def general_generation(variant: str) -> Job:
+    options = {
+        "attractiveness": {"attractiveness": ht.laws.Exponential(1)},
+        "a rhythm": {"rhythm": 1 + sp.sin(ht.symbols.t / 100)},
+        "gamma waits": {"clock": ht.clocks.Renewal.gamma(0.25)},
+        "Lomax waits in equilibrium": {"clock": ht.clocks.Renewal.lomax(2.5, "equilibrium")},
+    }
+    model = model_of(10_000).at(**options[variant])
+    sim.simulate(model, 1, seed=0)
+    return lambda: len(sim.simulate(model, 10_000, seed=0))
 
 
 def hypergraphx_generation(n: int, steps: int) -> Job:
@@ -92,6 +105,9 @@ def run() -> Iterator[Result]:
             "500x",
             ratio >= 500,
         )
+    for variant in ("attractiveness", "a rhythm", "gamma waits", "Lomax waits in equilibrium"):
+        ours = timed(general_generation, variant, repeat=5)
+        yield Result(f"Generate 10^6 hyperlinks on 10^4 nodes, with {variant}", f"{ours.value / ours.cpu:.2g} a second")
     for n, t_max in ((10**6, 100), (10**5, 1000)):
         ours, peer = timed(curve, n, t_max), timed(scipy_last_point, n, t_max)
         assert ours.value == peer.value

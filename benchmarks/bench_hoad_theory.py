@@ -62,6 +62,20 @@ def giant(orders: int, n: int | None) -> Job:
     return lambda: numerics.giant_component(model, t=np.linspace(0, 100, 100)).value[-1]
 
 
+def general(variant: str) -> Job:
+    options = {
+        "attractiveness": {"attractiveness": ht.laws.Exponential(1)},
+        "growth": {"rhythm": sp.exp(ht.symbols.t / 50)},
+        "Weibull waits": {"clock": ht.clocks.Renewal.weibull(0.5)},
+    }
+    model = ht.Hoad({ORDER: LAW}).at(**options[variant])
+    return lambda: (
+        numerics.percolation_time(model),
+        numerics.giant_component(model, t=np.linspace(0, 100, 20)),
+        numerics.neighbour_degree(model, k=np.arange(1, 51), t=100),
+    )
+
+
 def threshold(n: int) -> Job:
     model = ht.Hoad({ORDER: LAW}, n).draw(0)
     return lambda: numerics.percolation_time(model).value
@@ -112,6 +126,10 @@ def run() -> Iterator[Result]:
         ("Predicted S(T) at 100 times, power law", giant, 1, None),
         ("Predicted S(T) at 100 times, 10^6 per-node activities", giant, 1, 10**6),
         ("Predicted S(T) at 100 times, 3 orders of 10^5 per-node activities", giant, 3, 10**5),
+        *(
+            (f"T_c, S(T) at 20 times and k_nn(k), power law, with {variant}", general, variant)
+            for variant in ("attractiveness", "growth", "Weibull waits")
+        ),
         ("Predicted T_c, 10^7 per-node activities", threshold, 10**7),
         ("Formulas for P(k), k_nn(k), T_c and S with symbolic order", formulas),
         ("Formulas for <k^2> and k_nn(h) of a distance kernel", kernel_formulas),

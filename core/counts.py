@@ -123,9 +123,7 @@ class Renewals(Counts):
 
     def reached(self, n: sp.Expr) -> sp.Expr:
         """The probability that n waits take less than the span, or in equilibrium its integral over the span."""
-        raise HypertempoError(
-            "Of renewal clocks, only gamma waits have this formula. The function of the same name in numerics has it."
-        )
+        raise HypertempoError("Of renewal clocks, only gamma waits have this formula. Use hypertempo.numerics.")
 
     def _mean_of(self, f: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
         """Summation by parts, as `probability` is a first or a second difference of `reached`."""
@@ -135,7 +133,7 @@ class Renewals(Counts):
             first += difference.subs(n, 1) * self.span
             difference = difference.subs(n, n + 1) - difference
         weight = sp.factor(difference, deep=False) if f(n).is_polynomial(n) else difference
-        return first if weight == 0 else first + Series(weight * self.reached(n), (n, 1, sp.oo))
+        return first if weight == 0 else first + RenewalSum(weight * self.reached(n), (n, 1, sp.oo))
 
     def generating_function(self, z: sp.Expr) -> sp.Expr:
         return self._mean_of(lambda n: z**n)
@@ -171,7 +169,7 @@ class GammaRenewals(Renewals):
         return below(n * self.shape)
 
 
-class Series(sp.Sum):
+class RenewalSum(sp.Sum):
     """An infinite sum whose terms end up falling faster than geometrically. SymPy would try to extrapolate it."""
 
     def doit(self, **hints: bool) -> sp.Expr:

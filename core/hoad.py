@@ -90,7 +90,7 @@ class Hoad(HypergraphModel):
             super().__init__(self._given_laws, len(given.values))
         if isinstance(n, sp.Symbol):
             self._n = None
-        self._attractiveness = _of_mean_one(with_values(given, {"N": self.size}))
+        self._attractiveness = given if given is EQUAL else _of_mean_one(with_values(given, {"N": self.size}))
         self._given_rhythm = as_rhythm(rhythm, may_grow=True)
         self._rhythm = self._given_rhythm and self._given_rhythm.at({"N": self.size})
         if self.rhythm and self.clock.resolution:
@@ -162,7 +162,7 @@ class Hoad(HypergraphModel):
     @property
     def unset(self) -> set[str]:
         """The names of the symbols that have no value yet."""
-        parts = [*self._laws.values(), self.attractiveness, self.rhythm]
+        parts = [*self._laws.values(), None if self.picks_uniformly else self.attractiveness, self.rhythm]
         return symbol_names(*self._laws, *self._covariances.values()).union(*(part.unset for part in parts if part))
 
     def _with(self, laws: Mapping[Parameter, Any], **changes: Any) -> Self:
@@ -315,8 +315,6 @@ def _time(t: Parameter) -> sp.Expr:
 
 def _of_mean_one(law: Law) -> Law:
     """Attractiveness, checked and scaled."""
-    if law is EQUAL:
-        return law
     require_constant("Attractiveness", law)
     if law.names:
         raise HypertempoError("Attractiveness is one number for each node. Give arrays to correlate it with activity.")

@@ -42,7 +42,7 @@ class FiringDegrees:
         require_finite_means(model)
         self.relative_error = relative_error(model) + 4 * ROUNDING
         self.model, self.t = steady(model, float(t))
-        self.is_idle = self.t == 0 or model.law_of().moment(1) == 0
+        self.is_idle = self.t == 0 or bool(model.law_of().moment(1).is_zero)
         self.by_formula = self.is_idle or not model.clock.waits
         fired = self.t * float(model.law_of().moment(1))
         if not (self.is_idle or model.clock.in_equilibrium):
@@ -118,7 +118,7 @@ class FiringDegrees:
             value, error = map(float, refined(self.model, lambda nodes: self._moment(nodes, power)))
         if 0 < value < math.inf:
             error += value * (power * self.relative_error + self.finite.of_moment(power))
-        return Estimate(value, error, method)
+        return Estimate(value, error if value < math.inf else 0.0, method)
 
     def _moment(self, nodes: FiringNodes, power: int) -> float:
         """From the factorial moments of a sum of two counts, q factors of which the firings take i."""
@@ -166,7 +166,7 @@ class FiringDegrees:
         else:
             sums = (x[k.astype(int)] for x in self._convolutions(int(k[-1]) + 1, a, b, by_attractiveness))
             chances, absolute = settled(sums) if self.model.clock.waits else converged(sums)
-            chances = np.maximum(chances, absolute + UNDERFLOW)
+            chances = np.maximum(chances, absolute / 100 + UNDERFLOW)  # rounding may leave it below 0
             logs, errors = np.log(chances), np.log1p((absolute + UNDERFLOW) / chances + 1e-12 + ROUNDING * k**1.5)
         # A mean that is off by a small factor moves log P(k) by at most that times k plus the mean.
         inherited = max(self.relative_error - 4 * ROUNDING, 0) * (k + self.picked + np.abs(logs).clip(max=1e300))

@@ -27,7 +27,7 @@ class Branching(NamedTuple):
 
     @classmethod
     def of(cls, model: Hoad, t: Parameter = None) -> Self:
-        orders = [m for m, law in model.laws.items() if law.moment(1) != 0]
+        orders = [m for m, law in model.laws.items() if not law.moment(1).is_zero]
         return cls(
             {m: mean_firings(model, t, m) for m in orders},
             {m: initiator_attractiveness(model, t, m) for m in orders},
@@ -74,7 +74,7 @@ class Branching(NamedTuple):
 
 
 def has_infinite_moment(model: Hoad) -> bool:
-    laws = [law for law in model.laws.values() if law.moment(1) != 0]
+    laws = [law for law in model.laws.values() if not law.moment(1).is_zero]
     return bool(laws) and any(law.moment(k) == sp.oo for law in (*laws, model.attractiveness) for k in (1, 2))
 
 
@@ -115,7 +115,7 @@ def branching_matrix(
     model = checked_hoad(model, order)
     require_finite_means(model)
     if model.elapsed(t) == 0:
-        return sp.zeros(sum(law.moment(1) != 0 for law in model.laws.values()) + correlated)
+        return sp.zeros(sum(not law.moment(1).is_zero for law in model.laws.values()) + correlated)
     return sp.Matrix(Branching.of(model, t).matrix(correlated)).applyfunc(tidy)
 
 

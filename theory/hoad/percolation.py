@@ -228,7 +228,7 @@ def giant_component_equations(model: Hoad, *, t: Parameter = None, order: Parame
     model = checked_hoad(model, order)
     require_finite_means(model)
     span, u = model.elapsed(t), sp.Symbol("u", positive=True)
-    laws = {m: law for m, law in model.laws.items() if law.moment(1) != 0}
+    laws = {m: law for m, law in model.laws.items() if not law.moment(1).is_zero}
     subscripts = {m: "_" + re.sub(r"[ _]", "", str(m)) if len(laws) > 1 else "" for m in laws}
     v = {m: sp.Symbol(f"v{subscripts[m]}", positive=True) for m in laws}
     a = {m: sp.Symbol(f"a{subscripts[m]}", nonnegative=True) for m in laws}
