@@ -7,6 +7,7 @@ from .core import clocks as clocks
 from .core import graphs as graphs
 from .core import laws as laws
 from .core import symbols as symbols
+from .core.configuration import Configuration as Configuration
 from .core.contacts import Contacts as Contacts
 from .core.contagion import Contagion as Contagion
 from .core.errors import HypertempoError as HypertempoError

@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Literal, Self
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.parameters import Parameter
 
-Dynamics = Literal["flips", "firing", "static"]
+Dynamics = Literal["flips", "firing", "static", "matching"]
 
 EXAMPLES: dict[Dynamics, str] = {
     "flips": "a link model (ht.Pithon or ht.LinkModel)",
     "firing": "an ht.Hoad model",
     "static": "an ht.HiddenVariables model",
+    "matching": "an ht.Configuration model",
 }
 
 
@@ -20,8 +21,8 @@ class Model(ABC):
 
     Attributes
     ----------
-    dynamics : {"flips", "firing", "static"}
-        What happens in time: links switch on and off, nodes fire and form groups, or nothing.
+    dynamics : {"flips", "firing", "static", "matching"}
+        Links switch on and off, nodes fire and form groups, each set is joined once by chance, or stubs are matched.
     """
 
     dynamics: ClassVar[Dynamics]

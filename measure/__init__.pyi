@@ -1,3 +1,4 @@
+from .components import component_size_distribution as component_size_distribution
 from .components import giant_component as giant_component
 from .components import mean_component_size as mean_component_size
 from .components import percolation_curve as percolation_curve

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import whole_number
+from hypertempo.core.components import Kept, component_sizes
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.jit import inline, kernel
-from hypertempo.measure.streams import Record, as_groups, pieces
+from hypertempo.core.records import Origin
+from hypertempo.core.seeds import Seed, fix_seed, random_stream
+from hypertempo.measure.streams import GroupStream, Record, as_groups, pieces
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,6 +27,7 @@ COLUMNS = ("t", "giant_component", "mean_component_size", "component_variance")
 GROUPS_PER_CALL = 2**21
 # A maximum of the component variance is a peak once the variance has fallen to this share of it.
 FALLEN = 0.5
+REMOVAL_STREAM = 2**31 + 1  # apart from the streams that a simulation takes from the same seed
 
 
 def percolation_curve(record: Record, *, t: ArrayLike | None = None, order: int | None = None) -> pl.DataFrame:
@@ -51,18 +57,29 @@ def percolation_curve(record: Record, *, t: ArrayLike | None = None, order: int 
     """
     import polars as pl
 
-    return pl.DataFrame(
-        {name: np.ravel(column) for name, column in zip(COLUMNS, _curve(record, t, order), strict=True)}
-    )
+    curve, _ = _curve(record, t, order)
+    return pl.DataFrame({name: np.ravel(column) for name, column in zip(COLUMNS, curve, strict=True)})
 
 
-def giant_component(record: Record, *, t: ArrayLike | None = None, order: int | None = None) -> Any:
-    """The share of nodes in the largest component: at the record's end, or in the shape of `t`.
+def giant_component(
+    record: Record,
+    *,
+    t: ArrayLike | None = None,
+    order: int | None = None,
+    keep_nodes: float = 1,
+    keep_groups: float = 1,
+    seed: Seed = None,
+) -> Any:
+    """The share of all nodes that are in the largest component: at the record's end, or in the shape of `t`.
 
     Parameters
     ----------
     record, t, order
         As in `percolation_curve`.
+    keep_nodes, keep_groups : float
+        The chance that each node, and each group, escapes removal. A group that loses nodes still joins its others.
+    seed : int, optional
+        Of that removal.
 
     Returns
     -------
@@ -73,15 +90,24 @@ def giant_component(record: Record, *, t: ArrayLike | None = None, order: int | 
     >>> measure.giant_component(sim.simulate(ht.Hoad({2: [1, 0, 0, 0]}, clock="discrete"), t_max=1, seed=0))
     0.75
     """
-    return _column("giant_component", record, t, order)
+    left = _thinned(record, order, keep_nodes, keep_groups, seed)
+    return left.share * _column("giant_component", left.record, t, left.order)
 
 
-def mean_component_size(record: Record, *, t: ArrayLike | None = None, order: int | None = None) -> Any:
-    """The susceptibility: the mean size of the component of a node outside the largest one.
+def mean_component_size(
+    record: Record,
+    *,
+    t: ArrayLike | None = None,
+    order: int | None = None,
+    keep_nodes: float = 1,
+    keep_groups: float = 1,
+    seed: Seed = None,
+) -> Any:
+    """The susceptibility: the mean size of the component of a kept node outside the largest one.
 
     Parameters
     ----------
-    record, t, order
+    record, t, order, keep_nodes, keep_groups, seed
         As in `giant_component`.
 
     Returns
@@ -94,7 +120,48 @@ def mean_component_size(record: Record, *, t: ArrayLike | None = None, order: in
     >>> measure.mean_component_size(sim.simulate(ht.Hoad({2: [1, 0, 0, 0]}, clock="discrete"), t_max=1, seed=0))
     1.0
     """
-    return _column("mean_component_size", record, t, order)
+    left = _thinned(record, order, keep_nodes, keep_groups, seed)
+    return _column("mean_component_size", left.record, t, left.order)
+
+
+def component_size_distribution(
+    record: Record,
+    s: ArrayLike,
+    *,
+    t: float | None = None,
+    order: int | None = None,
+    keep_nodes: float = 1,
+    keep_groups: float = 1,
+    seed: Seed = None,
+) -> Any:
+    """The share of all nodes that are in a component of `s` nodes, other than the largest component.
+
+    Parameters
+    ----------
+    record, order, keep_nodes, keep_groups, seed
+        As in `giant_component`.
+    s : int or array
+    t : float, optional
+        One time since the start of the window, by default its end.
+
+    Returns
+    -------
+    float or array
+        In the shape of `s`.
+
+    Examples
+    --------
+    >>> measure.component_size_distribution(sim.configuration_model([2, 2, 2, 0], 2, seed=0), [1, 2, 3])
+    array([0.25, 0.  , 0.  ])
+    """
+    left, wanted = _thinned(record, order, keep_nodes, keep_groups, seed), component_sizes(s)
+    if np.ndim(t):
+        raise HypertempoError("A distribution of sizes belongs to one time. Give t as a single number.")
+    _, parent = _curve(left.record, t, left.order)
+    sizes = np.sort(-parent[parent < 0])[:-1]
+    counts = np.searchsorted(sizes, wanted, side="right") - np.searchsorted(sizes, wanted)
+    shares = left.share * wanted * counts / len(parent)
+    return shares if np.ndim(s) else shares.item()
 
 
 def percolation_time(record: Record, *, order: int | None = None) -> float:
@@ -120,21 +187,48 @@ def percolation_time(record: Record, *, order: int | None = None) -> float:
     50.0
     """
     record = as_groups(record)
-    t, giant, _, variance = _curve(record, None, order)
+    (t, giant, _, variance), _ = _curve(record, None, order)
     peak = np.argmax(variance)
     has_peak = variance[peak:].min() < FALLEN * variance[peak]
     is_large = giant[-1] > len(record.nodes) ** (-1 / 3)
     return float(t[peak]) if has_peak and is_large else math.nan
 
 
-def _column(name: str, record: Record, t: ArrayLike | None, order: int | None) -> Any:
-    record = as_groups(record)
-    values = _curve(record, record.window[1] - record.window[0] if t is None else t, order)[COLUMNS.index(name)]
+class Remainder(NamedTuple):
+    """What removal leaves: a record on the kept nodes, the order still to be picked, and those nodes' share of all."""
+
+    record: Groups | GroupStream
+    order: int | None
+    share: float
+
+
+def _thinned(record: Record, order: int | None, keep_nodes: float, keep_groups: float, seed: Seed) -> Remainder:
+    whole, kept = as_groups(record), Kept.in_floats(keep_nodes, keep_groups)
+    if kept == (1, 1) or not len(whole.nodes):
+        return Remainder(whole, order, 1.0)
+    rng = random_stream(fix_seed(seed), REMOVAL_STREAM)
+    stays = rng.random(len(whole.nodes)) < kept.nodes
+    nodes, number = range(max(stays.sum(), 1)), np.cumsum(stays, dtype=np.int32) - 1
+
+    def remaining() -> Iterator[Groups]:
+        for piece in pieces(whole):
+            groups = piece if order is None else piece.of_order(whole_number("order", order))
+            present = stays[groups.members] & np.repeat(rng.random(len(groups)) < kept.groups, groups.sizes)
+            offsets = np.append(0, np.cumsum(present))[groups.offsets]
+            yield Groups(nodes, offsets, number[groups.members[present]], groups.time, groups.window)
+
+    origin = Origin(None, 0, "removal")
+    return Remainder(GroupStream(nodes, whole.window, whole.resolution, origin, remaining), None, float(stays.mean()))
+
+
+def _column(name: str, record: Groups | GroupStream, t: ArrayLike | None, order: int | None) -> Any:
+    curve, _ = _curve(record, record.window[1] - record.window[0] if t is None else t, order)
+    values = curve[COLUMNS.index(name)]
     return values if values.ndim else float(values)
 
 
-def _curve(record: Record, t: ArrayLike | None, order: int | None) -> FloatArray:
-    """One row for each of `COLUMNS`."""
+def _curve(record: Record, t: ArrayLike | None, order: int | None) -> tuple[FloatArray, IntArray]:
+    """One row for each of `COLUMNS`, and the union-find forest at the last time."""
     record = as_groups(record)
     size = 0 if order is None else whole_number("order", order) + 1
     n, (start, end), step = len(record.nodes), record.window, record.resolution or 0.0
@@ -143,6 +237,7 @@ def _curve(record: Record, t: ArrayLike | None, order: int | None) -> FloatArray
     if not n:
         raise HypertempoError("The record has no nodes, so it has no components.")
 
+    last = np.inf if times is None else times.max(initial=0) + rounding
     parent = np.full(n, -1, np.int32)
     totals = np.array([n, n, 1, 0])
     log = np.empty((len(COLUMNS), 2 + min(n, len(record) if isinstance(record, Groups) else n)))
@@ -150,18 +245,19 @@ def _curve(record: Record, t: ArrayLike | None, order: int | None) -> FloatArray
     for piece in pieces(record):
         for first in range(0, len(piece), GROUPS_PER_CALL):
             time = piece.time[first : first + GROUPS_PER_CALL]
+            time = time[: bisect_right(time, last, key=lambda x: x - (start - step))]
             _merge(piece.offsets[first:], piece.members, time, start - step, size, parent, totals, log)
-        if totals[0] == 1 or (times is not None and piece.window[1] - start > times.max(initial=0)):
+        if totals[0] == 1 or piece.window[1] - start > last:
             break
     rows = totals[3] + 1
     if times is not None:
         picked = log[:, np.searchsorted(log[0, :rows], times + rounding, side="right") - 1]
         picked[0] = times
-        return picked
+        return picked, parent
     if log[0, rows - 1] < end - start - rounding:
         log[:, rows] = end - start, *log[1:, rows - 1]
         rows += 1
-    return log[:, :rows]
+    return log[:, :rows], parent
 
 
 def _checked_times(t: ArrayLike, span: float) -> FloatArray:

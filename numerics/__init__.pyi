@@ -1,5 +1,6 @@
-from .hoad.components import giant_component as giant_component
-from .hoad.components import mean_component_size as mean_component_size
+from .hoad.component_sizes import component_size_distribution as component_size_distribution
+from .hoad.component_sizes import giant_component as giant_component
+from .hoad.component_sizes import mean_component_size as mean_component_size
 from .hoad.degrees import degree_distribution as degree_distribution
 from .hoad.degrees import degree_moment as degree_moment
 from .hoad.degrees import log_degree_distribution as log_degree_distribution

@@ -14,6 +14,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from hypertempo.core import laws
 from hypertempo.core.attention import Attention
 from hypertempo.core.clocks import Renewal
+from hypertempo.core.configuration import Configuration
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import Hoad
@@ -116,6 +117,7 @@ _CLASSES: dict[str, tuple[Callable[..., Any], Callable[[Any], dict[str, Any]]]] 
     "FormulaRhythm": (FormulaRhythm, _fields("formula")),
     "Presence": (lambda stays: stays, _fields("stays")),
     "Renewal": (Renewal, _fields("waits", "start")),
+    "Configuration": (Configuration, attrgetter("parameters")),
     "Hoad": (Hoad, attrgetter("parameters")),
     "HiddenVariables": (HiddenVariables, attrgetter("parameters")),
     **{name: (getattr(laws, name), attrgetter("parameters")) for name in laws.__all__ if name != "Law"},

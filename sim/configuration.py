@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import is_finite, whole_number
+from hypertempo.core.configuration import Configuration
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
+from hypertempo.core.laws import PerNode
 from hypertempo.core.limits import check_memory, check_time
+from hypertempo.core.parameters import require_numbers
 from hypertempo.core.records import Origin
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
-from hypertempo.sim.hidden import static_record
 
 SECONDS_PER_OPERATION = 1e-9  # of the non-negative least squares
 # About how far an entry of P(k'|k) may be from one that the degrees allow.
@@ -56,9 +58,40 @@ def configuration_model(
     stubs = rng.permutation(np.repeat(np.arange(len(degree), dtype=np.int32), degree))
     if conditional is not None and len(stubs):
         stubs = _correlated(stubs, degree, size, conditional)
-    rows = stubs.reshape(-1, size)
-    _part_repeated_members(rows, degree if conditional is not None else np.zeros_like(degree), rng)
-    return static_record(rows, len(degree), Origin(None, seed, "configuration model"))
+    offsets = np.arange(0, len(stubs) + 1, size)
+    _part_repeated_members(stubs, offsets, degree if conditional is not None else np.zeros_like(degree), rng)
+    return _record(stubs, offsets, len(degree), None, seed)
+
+
+def sample_configuration(model: Configuration, seed: int) -> Groups:
+    """One hypergraph of the model. Groups are drawn until the stubs cannot fill the next, and those are left over."""
+    require_numbers(model.unset)
+    if (n := model.n) is None:
+        raise HypertempoError("This needs the number of nodes. Give it with model.at(n=...).")
+    check_memory(40 * n * float(1 + model.degrees.moment(1)), f"A hypergraph on {n:,} nodes", "Use fewer nodes.")
+    rng = random_stream(seed, 0)
+    degree = model.degrees.values if isinstance(model.degrees, PerNode) else model.degrees.sample(n, rng)
+    stubs = rng.permutation(np.repeat(np.arange(n, dtype=np.int32), degree.astype(np.int64)))
+    values, chances = model.sizes.atoms
+    values, chances = values[values > 0].astype(np.int64), chances[values > 0]
+    offsets = np.append(0, np.cumsum(rng.choice(values, len(stubs) // values.min(), p=chances / chances.sum())))
+    offsets = offsets[offsets <= len(stubs)]
+    stubs = stubs[: offsets[-1]]
+    _require_room(np.bincount(stubs, minlength=n), np.diff(offsets))
+    _part_repeated_members(stubs, offsets, np.zeros(n, int), rng)
+    return _record(stubs, offsets, n, model, seed)
+
+
+def _record(members: IntArray, offsets: IntArray, n: int, model: Configuration | None, seed: int) -> Groups:
+    origin = Origin(model, seed, "configuration model")
+    return Groups(range(n), offsets, members, np.zeros(len(offsets) - 1), (0.0, 1.0), 1.0, origin=origin)
+
+
+def _require_room(degree: IntArray, sizes: IntArray) -> None:
+    """The Gale-Ryser condition: the j nodes of largest degree can fill at most j places of each group."""
+    larger = len(sizes) - np.cumsum(np.bincount(sizes, minlength=len(degree)))[: len(degree)]
+    if np.any(np.cumsum(np.sort(degree)[::-1]) > np.cumsum(larger)):
+        raise HypertempoError("With these degrees and sizes some group would hold a node twice. Use more nodes.")
 
 
 def _checked_degrees(degrees: ArrayLike, size: int) -> IntArray:
@@ -128,19 +161,22 @@ def _compositions(
     return compositions, shares
 
 
-def _part_repeated_members(rows: IntArray, kind: IntArray, rng: np.random.Generator) -> None:
+def _part_repeated_members(members: IntArray, offsets: IntArray, kind: IntArray, rng: np.random.Generator) -> None:
     """Swap each repeated member into a hyperlink that lacks it, for a node of its own kind if one can be found."""
-    ordered = np.sort(rows)
-    for row in np.flatnonzero(np.any(ordered[:, 1:] == ordered[:, :-1], axis=1)):
-        for position in range(1, rows.shape[1]):
+    sizes = np.diff(offsets)
+    group, places = np.repeat(np.arange(len(sizes)), sizes), np.arange(sizes.max(initial=0))
+    ordered = np.sort(group * len(kind) + members)
+    for row in np.unique(group[1:][ordered[1:] == ordered[:-1]]):
+        own = members[offsets[row] : offsets[row + 1]]
+        for position in range(1, len(own)):
             tries = 16
-            while (node := rows[row, position]) in rows[row, :position]:
-                other, place = np.divmod(rng.integers(rows.size, size=min(tries, rows.size)), rows.shape[1])
-                offered = rows[other, place]
-                fits = ~np.any(rows[other] == node, axis=1)
-                if tries <= 64 * rows.size:  # failing that, the repeat moves on to the node that comes in
-                    fits &= ~np.isin(offered, rows[row]) & ((kind[offered] == kind[node]) | (tries > 4 * rows.size))
+            while (node := own[position]) in own[:position]:
+                stubs = rng.integers(len(members), size=min(tries, len(members)))
+                other, offered = group[stubs, None], members[stubs]
+                fits = ~np.any(members[offsets[other] + places % sizes[other]] == node, axis=1)
+                if tries <= 64 * len(members):  # failing that, the repeat moves on to the node that comes in
+                    fits &= ~np.isin(offered, own) & ((kind[offered] == kind[node]) | (tries > 4 * len(members)))
                 if fits.any():
                     pick = np.argmax(fits)
-                    rows[row, position], rows[other[pick], place[pick]] = offered[pick], node
+                    own[position], members[stubs[pick]] = offered[pick], node
                 tries *= 2

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, overload
 
 from hypertempo.core.checks import positive_number
+from hypertempo.core.configuration import Configuration
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
@@ -14,6 +15,7 @@ from hypertempo.core.models import require_model
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin, whole_steps
 from hypertempo.core.seeds import Seed, fix_seed
+from hypertempo.sim.configuration import sample_configuration
 from hypertempo.sim.hidden import sample_hidden
 from hypertempo.sim.hoad import simulate_hoad
 from hypertempo.sim.link_runs import begin_run
@@ -32,7 +34,9 @@ def simulate(
     resolution: float | None = None,
 ) -> Contacts: ...
 @overload
-def simulate(model: Hoad | HiddenVariables, t_max: float | None = None, *, seed: Seed = None) -> Groups: ...
+def simulate(
+    model: Hoad | HiddenVariables | Configuration, t_max: float | None = None, *, seed: Seed = None
+) -> Groups: ...
 def simulate(
     model: Any,
     t_max: float | None = None,
@@ -47,8 +51,8 @@ def simulate(
 
     Parameters
     ----------
-    model : Pithon, LinkModel, Hoad or HiddenVariables
-        With a number for every parameter. The last is static and takes no `t_max`.
+    model : Pithon, LinkModel, Hoad, HiddenVariables or Configuration
+        With a number for every parameter. The last two are static and take no `t_max`.
     t_max : float
     seed : int, optional
         The same seed gives the same record. Without one, ``record.origin.seed`` tells which was drawn.
@@ -92,5 +96,7 @@ def simulate(
     if model.dynamics == "firing":
         return simulate_hoad(model, positive_number("t_max", t_max), seed)
     if t_max is not None:
-        raise HypertempoError("A HiddenVariables model is static. Leave t_max out.")
+        raise HypertempoError("This model is static. Leave t_max out.")
+    if model.dynamics == "matching":
+        return sample_configuration(model, seed)
     return sample_hidden(model, seed)

@@ -1,7 +1,8 @@
 from .hoad.branching import branching_matrix as branching_matrix
+from .hoad.components import component_size_distribution as component_size_distribution
+from .hoad.components import giant_component_equations as giant_component_equations
+from .hoad.components import mean_component_size as mean_component_size
 from .hoad.percolation import first_order_ratio as first_order_ratio
-from .hoad.percolation import giant_component_equations as giant_component_equations
-from .hoad.percolation import mean_component_size as mean_component_size
 from .hoad.percolation import percolation_time as percolation_time
 from .hoad.quantities import degree_distribution as degree_distribution
 from .hoad.quantities import degree_moment as degree_moment

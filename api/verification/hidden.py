@@ -17,6 +17,7 @@ from hypertempo.core.vectorise import vectorised
 from hypertempo.sim import populations
 from hypertempo.sim.repeated_runs import Plan
 from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
+from hypertempo.verification.components import component_rows
 from hypertempo.verification.degrees import degree_checks
 
 GROWTH = 3  # runs are overlaid until walks multiply by this much with each step
@@ -25,7 +26,7 @@ PARTNER_DRAWS = 10
 
 
 def hidden_rows(model: HiddenVariables, t: None, plan: Plan) -> tuple[str, list[PendingRow]]:
-    """The nodes that were simulated, in words, and the rows of the degrees and the branching ratio.
+    """The nodes that were simulated, in words, and the rows of the degrees, the threshold and the components.
 
     A sparse model is simulated on more nodes of the same law, each with the same expected degree. A dense one has
     no such limit, and is simulated as it is.
@@ -69,6 +70,8 @@ def hidden_rows(model: HiddenVariables, t: None, plan: Plan) -> tuple[str, list[
         Check("uncorrelated branching ratio", calls(name, model, correlated=False), growth, "approximate"),
     ]
     rows += run_checks(partial(_overlaid, simulated, layers), checks, plan.part(1), layers * work)
+    if sparse:
+        rows += component_rows(model, simulated, t, plan.part(2))
     return f"in its sparse limit, on {simulated.n:,} nodes" if sparse else "as it is", rows
 
 

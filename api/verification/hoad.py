@@ -27,6 +27,7 @@ from hypertempo.sim.populations import (
 )
 from hypertempo.sim.repeated_runs import Plan, Statistic
 from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
+from hypertempo.verification.components import least_solution
 from hypertempo.verification.degrees import FEW_TERMS, degree_checks
 
 MEAN_DEGREE = 4  # at the default time
@@ -167,7 +168,7 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
             Check(f"uncorrelated {name}", uncorrelated, threshold, "approximate"),
         ]
     if _has_short_equations(model, above):
-        equations = calls("giant_component_equations", model, t=above, then=_least_solution)
+        equations = calls("giant_component_equations", model, t=above, then=least_solution)
         checks.append(Check(f"u = 1 - S, {at}", equations, Statistic(lambda run: 1 - run.giant[1], bias=hubs)))
     if below:
         finite = calls("mean_component_size", model, t=below)
@@ -202,12 +203,3 @@ def _has_short_equations(model: Hoad, t: float) -> bool:
     if model.clock.waits or not (model.picks_uniformly or isinstance(model.attractiveness, PerNode)):
         return False
     return not others and isinstance(law, AtomicLaw) and len(law.atoms[0]) <= FEW_TERMS / 4 and t <= 1000
-
-
-def _least_solution(equations: list[sp.Eq]) -> float:
-    """For u, by iteration from 0. With attractiveness, 1 - S takes its place."""
-    step = sp.lambdify([equation.lhs for equation in equations], [equation.rhs for equation in equations], "math")
-    values = [0.0] * len(equations)
-    for _ in range(1000):
-        values = [min(value, 1) for value in step(*values)]
-    return 1 - values[-1] if equations[-1].lhs.name == "S" else values[0]

@@ -12,11 +12,13 @@ import sympy as sp
 from hypertempo import numerics, sim
 from hypertempo.core import laws, symbols
 from hypertempo.core.clocks import CLOCKS, Renewal
+from hypertempo.core.configuration import Configuration
 from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
 from hypertempo.core.hoad import Hoad
 from hypertempo.sim.populations import Band, Degrees, branching
 from hypertempo.sim.repeated_runs import Plan
 from hypertempo.verification.checks import Check, Group, PendingRow, calls, converging, run_checks
+from hypertempo.verification.components import component_rows
 from hypertempo.verification.degrees import mean
 from hypertempo.verification.hoad import many_nodes, percolation_rows
 from hypertempo.verification.models import HYPERGRAPH_ROWS
@@ -39,6 +41,12 @@ def hypergraph_suite(thorough: bool) -> Iterator[Group]:
     yield "dense kernel m=1", _dense_rows
     for order, clock, law in product(ORDERS, CLOCKS, LAWS) if thorough else [(1, "continuous", "exponential")]:
         yield f"HOAD m={order}, {law}, {clock}", partial(_large_degree_rows, Hoad({order: LAWS[law]}, clock=clock))
+    for name, each, t in (
+        ("groups of 2 and 3", Configuration({1: 3, 2: 1, 3: 1}, {2: 1, 3: 1}, N // 2), None),
+        ("additive kernel m=2", HiddenVariables.additive(2, laws.Exponential(1), 0.6 / N**2, N), None),
+        ("HOAD m=2, exponential", Hoad({2: LAWS["exponential"]}, N // 2), 30),
+    ):
+        yield f"components, {name}", partial(component_rows, each, each, t, equations=True)
 
 
 def _models(thorough: bool) -> Iterator[tuple[str, Hoad | HiddenVariables]]:

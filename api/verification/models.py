@@ -17,12 +17,17 @@ from hypertempo.core.selection import Labels, Selection
 from hypertempo.sim.growing_runs import measure_links
 from hypertempo.sim.repeated_runs import Plan, Statistic, repeat
 from hypertempo.theory.pithon.simplices import QUANTITIES
+from hypertempo.verification.components import configuration_rows
 from hypertempo.verification.hidden import hidden_rows
 from hypertempo.verification.hoad import hoad_rows
 from hypertempo.verification.links import describe, verify_links
 from hypertempo.verification.report import FORMULA, TOLERANCE, Report, Row
 
-HYPERGRAPH_ROWS: dict[str, Callable[..., Any]] = {"firing": hoad_rows, "static": hidden_rows}
+HYPERGRAPH_ROWS: dict[str, Callable[..., Any]] = {
+    "firing": hoad_rows,
+    "static": hidden_rows,
+    "matching": configuration_rows,
+}
 
 
 def verify(
@@ -39,7 +44,7 @@ def verify(
 
     Parameters
     ----------
-    model : Pithon, LinkModel, Hoad or HiddenVariables
+    model : Pithon, LinkModel, Hoad, HiddenVariables or Configuration
         With a number for every parameter.
     simplex, order : optional
         For a link model, what to check. By default the links, and each order up to 4 that the budget can decide.

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hypertempo as ht
-from hypertempo import measure
+from hypertempo import measure, sim
 
 events = st.lists(st.tuples(st.integers(0, 9), st.frozensets(st.integers(0, 11), min_size=1, max_size=4)), max_size=25)
 
@@ -106,3 +106,23 @@ def test_a_slice_far_from_the_origin_keeps_its_steps():
     members = np.column_stack((np.zeros(20), np.arange(1, 21))).astype(np.int32).ravel()
     star = ht.Groups(range(21), np.arange(0, 41, 2), members, -100 + 0.1 * steps, (-100.0, 2.0), 0.1)
     assert measure.giant_component(star.between(0), t=0.1 * np.arange(21)) == pytest.approx(np.arange(1, 22) / 21)
+
+
+@pytest.mark.parametrize(("t", "order"), [(None, None), (2.5, None), (4, 2)])
+def test_the_distribution_of_sizes_is_that_of_networkx(t, order):
+    run = sim.simulate(ht.Hoad({1: 0.05, 2: 0.03}, n=500), 6, seed=0)
+    graph = nx.empty_graph(500)
+    for time, members in run:
+        if time <= (t or 6) and order in (None, len(members) - 1):
+            nx.add_path(graph, members)
+    sizes = sorted(map(len, nx.connected_components(graph)))[:-1]
+    found = measure.component_size_distribution(run, range(1, 501), t=t, order=order)
+    assert found == pytest.approx(np.bincount(sizes, sizes, 501)[1:] / 500)
+
+
+def test_a_group_that_loses_nodes_joins_its_others():
+    run = sim.configuration_model(np.ones(10_000, int), 9999, seed=0)
+    assert measure.giant_component(run, keep_nodes=0.3, order=9999, seed=0) == pytest.approx(0.3, abs=0.015)
+    assert measure.component_size_distribution(run, 1, keep_nodes=0.3) == 0
+    assert measure.giant_component(run, keep_nodes=0) == 0
+    assert measure.mean_component_size(run, keep_groups=0) == 1

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -46,3 +48,48 @@ def test_by_default_degrees_are_uncorrelated():
 def test_refusals(degrees, conditional, message):
     with pytest.raises(ht.HypertempoError, match=message):
         sim.configuration_model(degrees, 2, conditional=conditional)
+
+
+def test_a_model_keeps_its_degrees_and_draws_its_sizes(tmp_path):
+    degrees = np.r_[300, np.tile([0, 1, 2, 5], 1000)]
+    model = ht.Configuration(degrees, {0: 1, 2: 3, 7: 1})
+    run = sim.simulate(model, seed=0)
+    missing = degrees - measure.degrees(run)
+    assert missing.min() == 0
+    assert missing.sum() < 7
+    assert np.mean(run.sizes == 7) == pytest.approx(0.25, abs=0.03)
+    assert all(len(set(members)) == len(members) for _, members in run)
+    ht.readwrite.write(run, tmp_path / "run.json")
+    assert ht.readwrite.read(tmp_path / "run.json").origin.model == model
+
+
+def test_a_crowded_model_is_simulated_or_refused():
+    made = 0
+    for seed in range(40):
+        with contextlib.suppress(ht.HypertempoError):
+            run = sim.simulate(ht.Configuration({1: 1, 4: 1}, {2: 1, 5: 1}, n=6), seed=seed)
+            assert all(len(set(members)) == len(members) for _, members in run)
+            made += 1
+    assert 0 < made < 40
+
+
+def test_a_model_is_verified():
+    report = ht.verify(ht.Configuration({1: 2, 4: 1}, {2: 1, 3: 1}))
+    assert report.passed, report
+    assert report.rows[0].quantity == "giant component"
+
+
+@pytest.mark.parametrize(
+    ("degrees", "sizes", "n", "message"),
+    [
+        ([0.5, 0.5], 2, None, "whole numbers"),
+        ({-1: 1}, 2, None, "whole numbers"),
+        (ht.laws.Uniform(), 2, None, "law on whole numbers"),
+        (2, 0, None, "empty"),
+        ([1, 1], 2, 3, "one degree per node"),
+        (2, 2, None, "number of nodes"),
+    ],
+)
+def test_a_bad_model_is_refused(degrees, sizes, n, message):
+    with pytest.raises(ht.HypertempoError, match=message):
+        sim.simulate(ht.Configuration(degrees, sizes, n))

@@ -198,7 +198,9 @@ def mean_component_size(model: Hoad, *, t: Parameter = None, order: Parameter = 
 
 
 @distinct_symbols
-def giant_component_equations(model: Hoad, *, t: Parameter = None, order: Parameter = None) -> list[sp.Eq]:
+def giant_component_equations(
+    model: Hoad, *, t: Parameter = None, order: Parameter = None, keep_groups: Parameter = 1
+) -> list[sp.Eq]:
     """The equations whose least solution gives the giant component, S = 1 - u.
 
     Exact for large N. A node reached as a plain member of a link leads to finitely many others with
@@ -236,10 +238,10 @@ def giant_component_equations(model: Hoad, *, t: Parameter = None, order: Parame
         return [sp.Eq(x, 1) for x in (u, *v.values())] + [sp.Eq(S, 0)] * (not model.picks_uniformly)
     # The averages are taken for a positive time and a positive 1 - u**m, whose signs decide if they converge.
     time, reaching = sp.Dummy(positive=True), {m: sp.Dummy(positive=True) for m in laws}
-    meanings = {time: span} | {reaching[m]: 1 - u**m for m in laws}
+    meanings = {time: span} | {reaching[m]: keep_groups * (1 - u**m) for m in laws}
     steady, b = model.at(rhythm=None) if model.rhythm else model, own_attractiveness(model)
     fired = {m: mean_firings(steady, time, m) for m in laws}
-    received = sp.Add(*(m * fired[m] * (1 - v[m] * u ** (m - 1)) for m in laws))
+    received = keep_groups * sp.Add(*(m * fired[m] * (1 - v[m] * u ** (m - 1)) for m in laws))
     variables = {a[m]: laws[m] for m in laws} | ({} if model.picks_uniformly else {b: model.attractiveness})
     joint = {x: law for x, law in variables.items() if isinstance(law, PerNode) or "covariances" in model.parameters}
     joint = joint if len(joint) > 1 else {}

@@ -1,0 +1,68 @@
+"""The components of a hypergraph model beside simulation."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hypertempo import measure, sim
+from hypertempo.core.configuration import Configuration
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.laws import Discrete
+from hypertempo.sim.populations import enough_nodes, finite_size_bias
+from hypertempo.sim.repeated_runs import Plan, Statistic
+from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
+
+# Between these branching ratios, a finite hypergraph is far from its limit.
+ABOVE, BELOW = 1.25, 0.5
+
+
+def component_rows(model: Any, large: Any, t: float | None, plan: Plan, *, equations: bool = False) -> list[PendingRow]:
+    """The giant component of `model`, measured on `large`, and its finite ones once removal leaves no other."""
+    simulate = partial(sim.simulate, large, t)
+    first = simulate(seed=plan.seed)
+    degrees, sizes = measure.degrees(first), first.sizes
+    if not np.any(sizes > 1):
+        raise HypertempoError("No group joins two nodes, so there is nothing to check.")
+    ratio = (degrees @ (degrees - 1.0)) * (sizes @ (sizes - 1.0)) / degrees.sum() ** 2
+    bias, q = finite_size_bias(degrees, 2), float(f"{BELOW / max(ratio, 0.7):.1g}")
+    kept: dict[str, Any] = {"keep_nodes": q, "keep_groups": 0.9}
+
+    def mean_size(run: Any) -> float:
+        """No component is giant, so the largest counts too."""
+        largest = measure.giant_component(run, **kept, seed=run.origin.seed) / q
+        others = measure.mean_component_size(run, **kept, seed=run.origin.seed)
+        return others * (1 - largest) + largest**2 * q * len(run.nodes)
+
+    def pairs(run: Any) -> float:
+        return measure.component_size_distribution(run, 2, **kept, seed=run.origin.seed)
+
+    left = f"{q:g} of the nodes and 0.9 of the groups kept"
+    finite = [
+        (f"mean component size, {left}", calls("mean_component_size", model, t=t, **kept), mean_size),
+        (f"share in components of 2, {left}", calls("component_size_distribution", model, 2, t=t, **kept), pairs),
+    ]
+    giant = [("giant component", calls("giant_component", model, t=t), measure.giant_component)]
+    if equations:
+        solved = calls("giant_component_equations", model, t=t, then=least_solution)
+        giant.append(("u = 1 - S", solved, lambda run: 1 - measure.giant_component(run)))
+    wanted = giant + finite if ratio >= ABOVE else finite
+    checks = [Check(name, routes, Statistic(of_run, bias=bias)) for name, routes, of_run in wanted]
+    return run_checks(simulate, checks, plan, len(first) + len(first.nodes) / 4)
+
+
+def configuration_rows(model: Configuration, t: None, plan: Plan) -> tuple[str, list[PendingRow]]:
+    """The nodes that were simulated, in words, and the rows of the components."""
+    degrees = Discrete(*model.degrees.atoms)
+    n = enough_nodes(lambda size: degrees.sample(size, plan.seed), plan)
+    return f"on {n:,} nodes", component_rows(model, Configuration(degrees, model.sizes, n), t, plan)
+
+
+def least_solution(equations: list[sp.Eq]) -> float:
+    """For u, by iteration from 0."""
+    step = sp.lambdify([equation.lhs for equation in equations], [equation.rhs for equation in equations], "math")
+    values = [0.0] * len(equations)
+    for _ in range(1000):
+        values = [min(value, 1) for value in step(*values)]
+    return values[0]
