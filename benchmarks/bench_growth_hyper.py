@@ -106,6 +106,20 @@ def configuration(n: int) -> Job:
     return lambda: sim.configuration_model(degrees, 2, seed=0)
 
 
+def static_components(n: int) -> Job:
+    kernel = ht.HiddenVariables(2, ht.laws.Exponential(1), lambda x, y, z: 8 / (1 + x + y + z) / n**2, n)
+    return calls(numerics, COMPONENTS, kernel, keep_nodes=0.9)
+
+
+def size_distributions(n: int) -> Job:
+    model, s = ht.Configuration({1: 3, 3: 1}, {2: 1, 3: 1}, 100 * n), np.arange(1, n)
+    return lambda: (
+        theory.component_size_distribution(model, 6),
+        numerics.component_size_distribution(model, s),
+        measure.component_size_distribution(sim.simulate(model, seed=0), s, keep_nodes=0.5, seed=0),
+    )
+
+
 def fitted(n: int) -> Job:
     run = sim.simulate(hubs(n), 300, seed=0)
     return lambda: (ht.fit_hoad(run), ht.percolation_table(run, runs=0))
@@ -132,6 +146,7 @@ def percolation_command(n: int) -> Job:
 
 NODE_NUMBERS = *FORMULAS, "branching_ratio"
 SCALING = "sim.percolation_time", "sim.finite_size_scaling", "measure.finite_size_scaling", "measure.variance_peak"
+DISTRIBUTIONS = tuple(f"{layer}.component_size_distribution" for layer in ("theory", "numerics", "measure"))
 CASES = [
     Case(named("theory", *FORMULAS), "HOAD, n symbolic activities", 2, 3, degree_formulas, growth=100),
     Case(named("theory", *ALL_ORDERS), "HOAD, n orders (n² covariances)", 1, 2, percolation_formulas, growth=100),
@@ -147,6 +162,8 @@ CASES = [
     Case(named("numerics", *OF_A_DEGREE, "log_degree_distribution"), "power law, n steps", 100, 3000, long_tail),
     Case(named("numerics", *NODE_NUMBERS), "capped fitness kernel, n nodes", 30, 10_000, static_numbers),
     Case(named("numerics", *THRESHOLDS, *COMPONENTS), "hubs in three orders, n nodes", 100, 30_000, components),
+    Case(named("numerics", *COMPONENTS), "smooth kernel of order 2, n nodes", 100, 100_000, static_components),
+    Case(DISTRIBUTIONS, "configuration model, sizes up to n", 10, 300, size_distributions),
     Case(("sim.stream",), "hubs in three orders, n nodes", 100, 100_000, streamed),
     Case(("sim.simulate",), "capped fitness kernel, n nodes", 100, 30_000, static_sample),
     Case(("sim.configuration_model",), "a hub in a third of the groups, n nodes", 100, 30_000, configuration),

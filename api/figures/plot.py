@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from functools import partial
 from itertools import combinations, product
 from typing import Any
@@ -164,7 +165,7 @@ def giant_component(
     """The largest component of simulated runs, beside the theory for large N.
 
     A HOAD model is drawn against time, with its giant component as a line. A static model is drawn against its
-    branching ratio, with the threshold at 1 dotted.
+    branching ratio, with the threshold at 1 dotted, and has a line if one parameter of its kernel or law is swept.
 
     Parameters
     ----------
@@ -190,9 +191,11 @@ def giant_component(
         if t is not None:
             raise HypertempoError("A static model has no time. Leave t out, and vary a symbol with sweep={'c': [...]}.")
         grid = {name: np.ravel(values).tolist() for name, values in (sweep or {}).items()}
-        static = model.hidden_variables()
-        models = [static.at(**dict(zip(grid, point, strict=True))) for point in product(*grid.values())]
-        ax, ratios = axes(ax), [numerics.branching_ratio(each).value for each in models]
+        ax, (ratios, models) = axes(ax), _swept(model, grid)
+        if len(grid) == 1 and not grid.keys() & {"n", "N", "m"}:
+            with suppress(HypertempoError):  # a dense model has no curve
+                x, along = _swept(model, {name: np.linspace(min(v), max(v), 41).tolist() for name, v in grid.items()})
+                compare(x, theory=[numerics.giant_component(each).value for each in along], label=label, ax=ax)
         if runs:
             compare(ratios, simulation=simulated(models, measure.giant_component).mean(), label=label, ax=ax)
         ax.axvline(1, color="black", linestyle=":", linewidth=0.8)
@@ -209,6 +212,12 @@ def giant_component(
         compare(t, simulation=found.mean(), label=label, ax=ax)
     ax.set(xlabel="time $T$", ylabel="largest component $S$")
     return legend(ax)
+
+
+def _swept(model: HypergraphModel, grid: Mapping[str, list[float]]) -> tuple[list[float], list[HypergraphModel]]:
+    """The branching ratio and the model at each combination of values."""
+    models = [model.at(**dict(zip(grid, point, strict=True))) for point in product(*grid.values())]
+    return [numerics.branching_ratio(each).value for each in models], models
 
 
 def degree_bins(largest: int) -> np.ndarray:

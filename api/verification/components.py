@@ -10,7 +10,7 @@ from hypertempo import measure, sim
 from hypertempo.core.configuration import Configuration
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.laws import Discrete
-from hypertempo.sim.populations import enough_nodes, finite_size_bias
+from hypertempo.sim.populations import enough_nodes, finite_size_bias, walk_growth
 from hypertempo.sim.repeated_runs import Plan, Statistic
 from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
 
@@ -18,15 +18,17 @@ from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
 ABOVE, BELOW = 1.25, 0.5
 
 
-def component_rows(model: Any, large: Any, t: float | None, plan: Plan, *, equations: bool = False) -> list[PendingRow]:
-    """The giant component of `model`, measured on `large`, and its finite ones once removal leaves no other."""
+def component_rows(model: Any, large: Any, t: float | None, plan: Plan, depth: int = 1) -> list[PendingRow]:
+    """Up to `depth` rows for the components of `model`, measured on `large`.
+
+    The giant component comes first, where there is one. The finite ones are measured once removal leaves no other.
+    """
     simulate = partial(sim.simulate, large, t)
     first = simulate(seed=plan.seed)
-    degrees, sizes = measure.degrees(first), first.sizes
-    if not np.any(sizes > 1):
+    if not np.any(first.sizes > 1):
         raise HypertempoError("No group joins two nodes, so there is nothing to check.")
-    ratio = (degrees @ (degrees - 1.0)) * (sizes @ (sizes - 1.0)) / degrees.sum() ** 2
-    bias, q = finite_size_bias(degrees, 2), float(f"{BELOW / max(ratio, 0.7):.1g}")
+    ratio = np.fmax(walk_growth(first)[0], 1)
+    bias, q = finite_size_bias(measure.degrees(first), 2), float(f"{BELOW / ratio:.1g}")
     kept: dict[str, Any] = {"keep_nodes": q, "keep_groups": 0.9}
 
     def mean_size(run: Any) -> float:
@@ -39,16 +41,15 @@ def component_rows(model: Any, large: Any, t: float | None, plan: Plan, *, equat
         return measure.component_size_distribution(run, 2, **kept, seed=run.origin.seed)
 
     left = f"{q:g} of the nodes and 0.9 of the groups kept"
-    finite = [
+    wanted: list[Any] = [
         (f"mean component size, {left}", calls("mean_component_size", model, t=t, **kept), mean_size),
         (f"share in components of 2, {left}", calls("component_size_distribution", model, 2, t=t, **kept), pairs),
     ]
-    giant = [("giant component", calls("giant_component", model, t=t), measure.giant_component)]
-    if equations:
+    if ratio >= ABOVE:
         solved = calls("giant_component_equations", model, t=t, then=least_solution)
-        giant.append(("u = 1 - S", solved, lambda run: 1 - measure.giant_component(run)))
-    wanted = giant + finite if ratio >= ABOVE else finite
-    checks = [Check(name, routes, Statistic(of_run, bias=bias)) for name, routes, of_run in wanted]
+        wanted.insert(0, ("giant component", calls("giant_component", model, t=t), measure.giant_component))
+        wanted.append(("u = 1 - S", solved, lambda run: 1 - measure.giant_component(run)))
+    checks = [Check(name, routes, Statistic(of_run, bias=bias)) for name, routes, of_run in wanted[:depth]]
     return run_checks(simulate, checks, plan, len(first) + len(first.nodes) / 4)
 
 
@@ -56,7 +57,7 @@ def configuration_rows(model: Configuration, t: None, plan: Plan) -> tuple[str, 
     """The nodes that were simulated, in words, and the rows of the components."""
     degrees = Discrete(*model.degrees.atoms)
     n = enough_nodes(lambda size: degrees.sample(size, plan.seed), plan)
-    return f"on {n:,} nodes", component_rows(model, Configuration(degrees, model.sizes, n), t, plan)
+    return f"on {n:,} nodes", component_rows(model, Configuration(degrees, model.sizes, n), t, plan, depth=3)
 
 
 def least_solution(equations: list[sp.Eq]) -> float:

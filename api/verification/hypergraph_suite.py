@@ -46,7 +46,7 @@ def hypergraph_suite(thorough: bool) -> Iterator[Group]:
         ("additive kernel m=2", HiddenVariables.additive(2, laws.Exponential(1), 0.6 / N**2, N), None),
         ("HOAD m=2, exponential", Hoad({2: LAWS["exponential"]}, N // 2), 30),
     ):
-        yield f"components, {name}", partial(component_rows, each, each, t, equations=True)
+        yield f"components, {name}", partial(component_rows, each, each, t, depth=4)
 
 
 def _models(thorough: bool) -> Iterator[tuple[str, Hoad | HiddenVariables]]:

@@ -113,7 +113,7 @@ def _separable_trees(model: HiddenVariables, found: Factors, moments: Any) -> It
 
 
 def _tabulated_trees(model: HiddenVariables) -> Iterator[Tree]:
-    """Nystrom's method. Each row is scaled to the node's expected degree, which is known better than the rule has it."""
+    """Nystrom's method. Each row is scaled to the node's expected degree, from a finer quadrature."""
     largest = min(TABLE_ROWS, TABLE_ENTRIES ** (1 / (max(model.orders) + 1)))
     if atom_count(model.law) <= largest:
         nodes, weights = model.law.atoms

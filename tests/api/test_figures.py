@@ -106,6 +106,7 @@ def test_a_static_model_is_drawn_against_its_branching_ratio(ax):
     points = drawn(plot.giant_component(model, sweep={"a": [0.5, 2]}, runs=4, ax=ax), source="simulation")
     assert points["x"].to_list() == pytest.approx([0.5, 2])
     assert points["y"].to_list() == pytest.approx([0, 0.7968], abs=0.02)  # S = 1 - exp(-2 S)
+    assert drawn(ax, source="theory")["y"][-1] == pytest.approx(0.7968, abs=1e-4)
     assert len(plot.numbers(plot.giant_component(model.at(a=2), runs=2, ax=Figure().subplots()))) == 1
     for wrong, times, cause in ((model, [1, 2], "sweep="), (ht.Hoad({1: 1}), None, "times t"), (3, [1], "ht.Hoad")):
         with pytest.raises(ht.HypertempoError, match=cause):

@@ -158,9 +158,7 @@ def component_size_distribution(
     root, branch = (equations[i].rhs - removed for i in (0, -1))
     others = [equation.lhs for equation in equations[:-1]]
     if not last.is_Symbol or sp.Tuple(root, branch).has(*others, sp.Sum):
-        raise HypertempoError(
-            "This distribution has no short formula. The function of the same name in numerics has it."
-        )
+        raise HypertempoError("This has no short formula. Use numerics.component_size_distribution.")
     x = sp.Dummy(last.name, real=True)  # it is taken at 0 if no node is removed
     root, branch = root.xreplace({last: x}), branch.xreplace({last: x})
     if s == 1 or branch == 0:

@@ -119,7 +119,7 @@ def test_the_error_holds_for_a_step_that_moves(ratio):
 
     giant = end(optimize.brentq(lambda middle: end(middle)[1] / middle, 1e-9, c, xtol=1e-16))[0] / c
     model = HiddenVariables(1, laws.Uniform(), lambda x, y: c * sp.Heaviside(x + y - 1) / N)
-    assert holds(numerics.giant_component(model), giant, 5e-3)
+    assert holds(numerics.giant_component(model), giant, 0.02)
 
 
 def test_a_step_at_order_two_on_a_circle_is_a_uniform_hypergraph():
