@@ -155,7 +155,7 @@ def component_size_distribution(
     array([0.25, 0.  , 0.  ])
     """
     left, wanted = _thinned(record, order, keep_nodes, keep_groups, seed), component_sizes(s)
-    if np.ndim(t):
+    if t is not None and np.ndim(t):
         raise HypertempoError("A distribution of sizes belongs to one time. Give t as a single number.")
     _, parent = _curve(left.record, t, left.order)
     sizes = np.sort(-parent[parent < 0])[:-1]

@@ -24,7 +24,7 @@ def component_rows(model: Any, large: Any, t: float | None, plan: Plan, depth: i
     The giant component comes first, where there is one. The finite ones are measured once removal leaves no other.
     """
     simulate = partial(sim.simulate, large, t)
-    first = simulate(seed=plan.seed)
+    first: Any = simulate(seed=plan.seed)
     if not np.any(first.sizes > 1):
         raise HypertempoError("No group joins two nodes, so there is nothing to check.")
     ratio = np.fmax(walk_growth(first)[0], 1)

@@ -125,7 +125,7 @@ def component_size_distribution(
     array([0.  , 0.45, 0.27])
     """
     part, kept = _checked(model, t, order), Kept.in_floats(keep_nodes, keep_groups)
-    if np.ndim(t):
+    if t is not None and np.ndim(t):
         raise HypertempoError("A distribution of sizes belongs to one time. Give t as a single number.")
     return shaped(s, *settled(partial(size_shares, component_sizes(s)), _trees(part, t), kept), METHOD)
 

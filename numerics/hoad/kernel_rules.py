@@ -32,7 +32,8 @@ def fine_rules(model: HiddenVariables) -> Iterator[tuple[FloatArray, FloatArray,
         cuts = axis.coordinate(_own_breaks(model, model.variable, axis))
         yield from ((*rule(axis, level, cuts), 1) for level in LEVELS)
     elif atom_count(model.law) <= max(FINE_POINTS, min(model.n or 0, 10**7)):
-        yield *model.law.atoms, 0
+        values, weights = model.law.atoms
+        yield values, weights, 0
     else:
         yield from ((*each, 3) for each in list(small_rules(model, FINE_POINTS))[-4:])
 
@@ -55,7 +56,8 @@ def _product_size(law: Joint, size: int) -> float:
 
 
 def _product_rule(model: HiddenVariables, law: Joint, size: int) -> Nodes:
-    values, weights = [], []
+    values: list[tuple[float, ...]] = []
+    weights = []
     for parts, share in law.terms:
         rules = [_gauss_blocks(model, part, x, size) for part, x in zip(parts, model.variable, strict=True)]
         values += product(*(nodes for nodes, _ in rules))

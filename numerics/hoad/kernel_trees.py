@@ -41,7 +41,7 @@ class KernelTree(Tree):
         biased = factors.T * weights
         self.chances = np.vstack((weights, biased / biased.sum(axis=1, keepdims=True)))
         # 1 - (1 - x1)(1 - x2)... = x1 + (1 - x1) x2 + ..., and the j-th term needs the tables summed down to order j.
-        self.tables = [
+        self.tables: list[Any] = [
             sum(table.reshape(self.types ** (j + 1), -1).sum(axis=1) for m, table in tables.items() if m >= j)
             for j in range(max(tables), 0, -1)
         ]

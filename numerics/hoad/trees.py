@@ -122,7 +122,7 @@ def fixed_point(tree: Tree, kept: Kept) -> FloatArray:
     raise unbounded()
 
 
-def _summed_over_generations(matrix: FloatArray, vector: FloatArray) -> FloatArray:
+def _summed_over_generations(matrix: FloatArray, vector: FloatArray) -> Any:
     """``(1 - matrix)**-1 @ vector``. The shift is within the error, and keeps a critical process solvable."""
     return np.linalg.solve((1 + RESIDUAL / 20) * np.eye(len(vector)) - matrix, vector)
 
