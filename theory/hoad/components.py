@@ -177,8 +177,9 @@ def _checked(model: Any, t: Parameter, order: Parameter, *keep: Parameter) -> tu
     require_model(model, "firing", "static", "matching")
     model.integration_time(t)
     part, kept = model.of_order(order), Kept.exactly(*keep)
-    if part.dynamics == "matching" and (taken := part.unset & {"u", "v"}):
-        raise HypertempoError(f"The equations are written in u and v. Rename the model's symbol {taken.pop()}.")
+    unprimed = symbol_names(*kept) | (part.unset if part.dynamics == "matching" else set())
+    if taken := unprimed & {"u", "v"}:
+        raise HypertempoError(f"The equations are written in u and v. Rename your symbol {taken.pop()}.")
     if part.dynamics == "static" and part.n is None and not part.is_large_and_sparse:
         raise HypertempoError("Components need a sparse model. Give n, or a kernel that falls as N**-m.")
     return part, kept

@@ -35,7 +35,7 @@ SETTINGS = {
 def answer(function, setting, parameter):
     model, arguments = SETTINGS[setting](parameter)
     accepted = inspect.signature(function).parameters
-    result = function(model, **{name: value for name, value in arguments.items() if name in accepted})
+    result = function(model, **{name: value for name, value in ({"s": 3} | arguments).items() if name in accepted})
     return sp.Tuple(
         *([side for equation in result for side in equation.args] if isinstance(result, list) else [result])
     )
