@@ -61,9 +61,9 @@ def configuration_rows(model: Configuration, t: None, plan: Plan) -> tuple[str, 
 
 
 def least_solution(equations: list[sp.Eq]) -> float:
-    """For u, by iteration from 0."""
+    """For u, by iteration from 0. With attractiveness, 1 - S takes its place."""
     step = sp.lambdify([equation.lhs for equation in equations], [equation.rhs for equation in equations], "math")
     values = [0.0] * len(equations)
     for _ in range(1000):
         values = [min(value, 1) for value in step(*values)]
-    return values[0]
+    return 1 - values[-1] if equations[-1].lhs.name == "S" else values[0]

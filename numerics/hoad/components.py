@@ -35,24 +35,6 @@ def giant_component(model: Hoad, *, t: Any, order: int | None = None) -> Estimat
 
     Exact for large N: the solution of `theory.giant_component_equations`, and 0 up to the percolation time.
     By default all orders count, with the correlations of their activities.
-
-    Parameters
-    ----------
-    model : Hoad
-    t : float or array
-        The integration time.
-    order : int, optional
-        Count only the links of this order.
-
-    Returns
-    -------
-    Estimate
-
-    Examples
-    --------
-    >>> law = ht.laws.Discrete([0.002, 0.2], [0.98, 0.02])
-    >>> numerics.giant_component(ht.Hoad({2: law}), t=[10, 26]).value.round(4)
-    array([0.    , 0.2416])
     """
     model, times, above, inherited = _checked(model, t, order)
     value, error = np.zeros((2, len(times)))
@@ -64,23 +46,6 @@ def mean_component_size(model: Hoad, *, t: Any, order: int | None = None) -> Est
     """The mean size of the component of a random node outside the giant one, at time `t` (one, or an array).
 
     Exact for large N. It is `theory.mean_component_size` before the percolation time, and infinite at it.
-
-    Parameters
-    ----------
-    model : Hoad
-    t : float or array
-        The integration time.
-    order : int, optional
-        Count only the links of this order.
-
-    Returns
-    -------
-    Estimate
-
-    Examples
-    --------
-    >>> numerics.mean_component_size(ht.Hoad({1: 0.5}), t=[0.5, 1, 2]).value.round(4)
-    array([2.    ,    inf, 1.6846])
     """
     model, times, above, inherited = _checked(model, t, order)
     inverse, error = np.ones(len(times)), np.zeros(len(times))

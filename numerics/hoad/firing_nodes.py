@@ -29,9 +29,9 @@ class Block(NamedTuple):
 
 
 class FiringNodes:
-    """A higher `level` resolves laws and renewals more finely."""
+    """A higher `level` resolves laws and renewals more finely. If `merged`, nodes of equal values count once."""
 
-    def __init__(self, model: Hoad, level: int) -> None:
+    def __init__(self, model: Hoad, level: int, merged: bool = False) -> None:
         self.model, self.level = model, level
         self.means = {m: float(law.moment(1)) for m, law in model.laws.items()}
         self.laws = {m: law for m, law in model.laws.items() if self.means[m]}
@@ -49,7 +49,7 @@ class FiringNodes:
         if arrays:
             columns = np.array(list(arrays.values()))
             repeats: Any = np.ones(columns.shape[1])
-            if model.clock.waits:
+            if merged or model.clock.waits:
                 columns, repeats = np.unique(columns, axis=1, return_counts=True)
             parts.append((repeats / repeats.sum(), dict(zip(arrays, columns, strict=True))))
         self.blocks = [Block(weights, {m: x[m] for m in x if m}, x.get(0)) for weights, x in parts]

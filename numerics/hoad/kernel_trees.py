@@ -107,7 +107,8 @@ def _separable_trees(model: HiddenVariables, found: Factors, moments: Any) -> It
     for nodes, weights, compared in fine_rules(model):
         factors = np.column_stack([vectorised(f, model.variable)(nodes) for f in found.functions]).astype(float)
         tree = KernelTree(weights, factors, tables)
-        tree.moment_errors = tuple(moment_gaps(factors, weights, moments) + relative_error(model))
+        gaps = moment_gaps([weights @ factors, weights @ factors**2], moments)
+        tree.moment_errors = tuple(gaps + relative_error(model))
         tree.compared = compared
         yield tree
 

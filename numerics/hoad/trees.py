@@ -69,9 +69,9 @@ class Tree(ABC):
         return float(np.abs(np.linalg.eigvals(self.slopes(np.zeros(self.types), 1)[1:])).max())
 
 
-def moment_gaps(values: FloatArray, weights: FloatArray, moments: Any) -> FloatArray:
-    """The `moment_errors` of a rule, from the exact first and second `moments` of each column of `values`."""
-    summed, exact = np.array([weights @ values, weights @ values**2]), np.array(moments, float)
+def moment_gaps(summed: Any, exact: Any) -> FloatArray:
+    """The `moment_errors` of a rule. Each argument has a row of first moments and one of second moments."""
+    exact = np.array(exact, float)
     return 2 * np.abs(1 - np.divide(summed, exact, out=np.ones(exact.shape), where=exact != 0)).max(axis=1)
 
 
@@ -162,7 +162,8 @@ def size_shares(sizes: IntArray, tree: Tree, kept: Kept) -> Bounded:
     largest, q = int(sizes.max()), kept.nodes
     points = 6 * largest + 10
     what, remedy = f"The distribution of sizes up to {largest:,}", "Ask for smaller sizes."
-    check_time(300.0 * points * tree.terms * SECONDS_PER_TERM, what, remedy)  # steps for a point, on all rules
+    steps = 2.0 * min(largest, 60) * points  # with those of the other rules and of the error
+    check_time(steps * tree.terms * SECONDS_PER_TERM, what, remedy)
     check_memory(64 * points, what, remedy)
     radius = ROUNDING ** (1 / points)  # so the coefficients that wrap round add at most ROUNDING
     circle = radius * np.exp(-2j * np.pi * np.arange(points // 2 + 1) / points)

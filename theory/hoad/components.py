@@ -21,6 +21,7 @@ from hypertempo.theory.hoad import percolation
 from hypertempo.theory.hoad.averages import average, diverges
 from hypertempo.theory.hoad.branching import branching_matrix
 from hypertempo.theory.hoad.factors import Factors, separated
+from hypertempo.theory.hoad.firings import mean_firings
 from hypertempo.theory.hoad.kernels import tidy
 from hypertempo.theory.hoad.names import distinct_symbols
 from hypertempo.theory.hoad.sizes import expanded
@@ -53,7 +54,7 @@ def giant_component_equations(
     Returns
     -------
     list of sympy.Eq
-        That of u, then the others.
+        That of u, then the others. With attractiveness, u is for a picked member, and a last equation gives S.
 
     Examples
     --------
@@ -71,7 +72,8 @@ def giant_component_equations(
         finite = _factor_equations(part, found, kept.groups)
     else:
         return _integral_equations(part, kept)
-    return [sp.Eq(x, 1 - kept.nodes + kept.nodes * chance, evaluate=False) for x, chance in finite.items()]
+    removed = {x: 0 if x == percolation.S else 1 - kept.nodes for x in finite}
+    return [sp.Eq(x, removed[x] + kept.nodes * side, evaluate=False) for x, side in finite.items()]
 
 
 @distinct_symbols
@@ -189,7 +191,9 @@ def _offspring(model: Any, t: Parameter) -> sp.Matrix:
     """The mean number of new members of each type (columns): of a random node, and then of each type."""
     if model.dynamics == "firing":
         matrix = branching_matrix(model, t=t)
-        return sp.Matrix.vstack(matrix[0, :], matrix)  # a plain member is a uniformly chosen node
+        fired = {m: mean_firings(model, t, m) for m, law in model.laws.items() if law.moment(1) != 0}
+        first = [sp.Add(*(m**2 * r for m, r in fired.items())), *(m * r for m, r in fired.items())]
+        return sp.Matrix([first, *matrix.tolist()])
     if model.dynamics == "matching":
         return _mean_others(model.sizes) * sp.Matrix([model.degrees.moment(1), _mean_others(model.degrees)])
     if not (found := separated(model)):

@@ -167,22 +167,6 @@ def mean_component_size(model: Hoad, *, t: Parameter = None, order: Parameter = 
 
     Exact for large N: ``1 / det(1 - branching_matrix)``, with another numerator under attractiveness. From T_c on
     there is no closed form: a numeric time there is refused, and `numerics.mean_component_size` has the value.
-
-    Parameters
-    ----------
-    model, order
-        As for `percolation_time`.
-    t : number or SymPy expression, optional
-        The integration time, by default the symbol ``T``.
-
-    Returns
-    -------
-    SymPy expression
-
-    Examples
-    --------
-    >>> theory.mean_component_size(ht.Hoad({2: ht.symbols.a}))
-    1/(-6*T*a + 1)
     """
     model = checked_hoad(model, order)
     if model.elapsed(t) == 0:
@@ -209,23 +193,6 @@ def giant_component_equations(
     ``u = H * <G>`` and ``v = H * <G'> / <r>``, where ``H = exp(-m * <r> * (1 - v * u**(m - 1)))``.
     With attractiveness b, the exponent of H gains the factor b, u is ``<b * H * G>``, and a last equation
     gives ``S = 1 - <H * G>``. `numerics.giant_component` solves them.
-
-    Parameters
-    ----------
-    model, order
-        As for `percolation_time`.
-    t : number or SymPy expression, optional
-        The integration time, by default the symbol ``T``.
-
-    Returns
-    -------
-    list of sympy.Eq
-        That of u, then one for each order that ever fires, and with attractiveness that of S.
-
-    Examples
-    --------
-    >>> theory.giant_component_equations(ht.Hoad({1: ht.laws.Exponential(1)}))[0]
-    Eq(u, exp(-T*(1 - v))/(T*(1 - u) + 1))
     """
     model = checked_hoad(model, order)
     require_finite_means(model)

@@ -12,6 +12,7 @@ from hypertempo import Configuration, HiddenVariables, Hoad, HypertempoError, la
 
 N = ht.symbols.N
 KEPT = {"keep_nodes": 0.8, "keep_groups": 0.7}
+BURSTY = ht.clocks.Renewal.gamma(0.25)
 SIZES = np.arange(1, 7)
 
 
@@ -176,6 +177,12 @@ MODELS = {
     "orders": (HiddenVariables({1: 1 / N, 2: lambda x, y, z: (x + y + z) / N**2}, laws.Uniform(), n=200_000), None),
     "not separable": (HiddenVariables(2, laws.Uniform(), lambda x, y, z: 6 / (1 + x + y + z) / N**2, 200_000), None),
     "hoad": (Hoad({1: laws.Exponential(0.1), 3: laws.Discrete([0, 0.2], [3, 1])}, n=200_000), 4),
+    "attractive": (
+        Hoad({2: np.tile([0.1, 0.5], 10**5)}, attractiveness=np.tile([3, 1], 10**5), rhythm=ht.symbols.t),
+        2,
+    ),
+    "bursts": (Hoad({2: laws.Exponential(0.1)}, 200_000, BURSTY, attractiveness=laws.Exponential(1)), 2),
+    "bursts in two orders": (Hoad({1: np.tile([0.1, 0.5], 10**5), 2: np.tile([0, 0.1], 10**5)}, clock=BURSTY), 1),
     "hoad in steps": (Hoad({1: np.tile([0.9, 0.1], 10**5), 2: np.tile([0.3, 0], 10**5)}, clock="discrete"), 2),
 }
 
@@ -194,20 +201,29 @@ def test_removal_agrees_with_simulation(name):
     assert np.all(np.abs(found - shares) < 4 * np.sqrt(SIZES * shares / 200_000))
 
 
-@pytest.mark.parametrize("name", ["configuration", "orders", "hoad"])
+@pytest.mark.parametrize("name", ["configuration", "orders", "hoad", "attractive"])
 def test_the_three_quantities_and_their_formulas_agree(name):
     model, t = MODELS[name]
     equations = theory.giant_component_equations(model, t=t, **KEPT)
     step, point = sp.lambdify([x.lhs for x in equations], [x.rhs for x in equations]), [0.0] * len(equations)
     for _ in range(500):
         point = step(*point)
-    assert numerics.giant_component(model, t=t, **KEPT).value == pytest.approx(1 - point[0], rel=1e-9)
+    giant = point[-1] if name == "attractive" else 1 - point[0]
+    assert numerics.giant_component(model, t=t, **KEPT).value == pytest.approx(giant, rel=1e-9)
 
     few, s = {"t": t, "keep_nodes": 0.3, "keep_groups": 0.4}, np.arange(1, 100)
     shares = numerics.component_size_distribution(model, s, **few).value
     assert shares.sum() == pytest.approx(0.3, rel=1e-6)
     assert numerics.mean_component_size(model, **few).value == pytest.approx(s @ shares / 0.3, rel=1e-5)
     assert float(theory.mean_component_size(model, **few)) == pytest.approx(s @ shares / 0.3, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", [name for name, (_, t) in MODELS.items() if t])
+def test_removing_almost_nothing_gives_the_solution_of_hoad_itself(name):
+    model, t = MODELS[name]
+    for quantity in (numerics.giant_component, numerics.mean_component_size):
+        own, general = quantity(model, t=t), quantity(model, t=t, keep_groups=1 - 1e-15)
+        assert abs(own.value - general.value) <= own.error + general.error < 1e-5
 
 
 def test_the_formula_of_sizes():
