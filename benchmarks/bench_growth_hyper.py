@@ -82,6 +82,25 @@ def static_numbers(n: int) -> Job:
     )
 
 
+def latent(n: int) -> ht.HiddenVariables:
+    """Two orders on the unit square."""
+
+    def near(*members: Any) -> sp.Expr:
+        spread = sum((x.a - y.a) ** 2 + (x.b - y.b) ** 2 for x in members for y in members)
+        return 20 * sp.exp(-2 * spread) / n ** (len(members) - 1)
+
+    return ht.HiddenVariables({1: near, 2: near}, ht.laws.Joint(ht.laws.Uniform(), ht.laws.Uniform()), n=n)
+
+
+def neighbours(n: int) -> Job:
+    model = latent(n)
+    return lambda: (
+        theory.distinct_neighbours(hubs(n)),
+        calls(numerics, ("distinct_neighbours", "branching_ratio", "degree_distribution"), model)(),
+        measure.distinct_neighbours(sim.simulate(model, seed=0)),
+    )
+
+
 def components(n: int) -> Job:
     model = hubs(n)
     return lambda: (
@@ -145,6 +164,7 @@ def percolation_command(n: int) -> Job:
 
 
 NODE_NUMBERS = *FORMULAS, "branching_ratio"
+NEIGHBOURS = "theory.distinct_neighbours", "numerics.distinct_neighbours", "measure.distinct_neighbours"
 SCALING = "sim.percolation_time", "sim.finite_size_scaling", "measure.finite_size_scaling", "measure.variance_peak"
 DISTRIBUTIONS = tuple(f"{layer}.component_size_distribution" for layer in ("theory", "numerics", "measure"))
 CASES = [
@@ -164,6 +184,7 @@ CASES = [
     Case(named("numerics", *THRESHOLDS, *COMPONENTS), "hubs in three orders, n nodes", 100, 30_000, components),
     Case(named("numerics", *COMPONENTS), "smooth kernel of order 2, n nodes", 100, 100_000, static_components),
     Case(DISTRIBUTIONS, "configuration model, sizes up to n", 10, 300, size_distributions),
+    Case(NEIGHBOURS, "two orders on a square, n nodes", 1000, 30_000, neighbours),
     Case(("sim.stream",), "hubs in three orders, n nodes", 100, 100_000, streamed),
     Case(("sim.simulate",), "capped fitness kernel, n nodes", 100, 30_000, static_sample),
     Case(("sim.configuration_model",), "a hub in a third of the groups, n nodes", 100, 30_000, configuration),

@@ -6,6 +6,7 @@ from .components import percolation_time as percolation_time
 from .cross_order import transitions as transitions
 from .hyperdegrees import degree_distribution as degree_distribution
 from .hyperdegrees import degrees as degrees
+from .hyperdegrees import distinct_neighbours as distinct_neighbours
 from .hyperdegrees import neighbour_degree as neighbour_degree
 from .link_sets import moment as moment
 from .link_sets import wedge_activity as wedge_activity

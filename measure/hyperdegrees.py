@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,11 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.groups import Groups
 from hypertempo.core.jit import kernel
+from hypertempo.core.limits import check_memory
 from hypertempo.measure.streams import GroupStream, Record, as_groups, pieces
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 FEWEST_HUBS = 20  # the effective number of nodes that must carry <k²> for k_nn to have a finite error
 
@@ -121,6 +126,50 @@ def neighbour_degree(
     if np.isinf(found.error).any():
         return replace(found, method=f"{method}; unbounded where it rests on one node or on a few hubs")
     return found
+
+
+def distinct_neighbours(record: Record, *, order: int | None = None) -> Estimate:
+    """The mean number of different nodes with which a node shares a group: its degree in the projected graph.
+
+    Parameters
+    ----------
+    record, order
+        As in `degrees`.
+
+    Returns
+    -------
+    Estimate
+        Its error holds the scatter between nodes, and that of the number of groups.
+
+    Examples
+    --------
+    >>> run = sim.simulate(ht.Hoad({2: [1, 0, 0]}, clock="discrete"), t_max=5, seed=0)
+    >>> float(measure.distinct_neighbours(run))
+    2.0
+    """
+    record = as_groups(record)
+    counts, size = np.diff(projection(record, order).indptr), _degrees_and_size(record, order, False)[1]
+    # As in `_collective_variance`, with size - 1 neighbours for each group.
+    from_groups = (size - 1) * counts.mean()
+    variance = (size * from_groups + size**2 * max(counts.var() - from_groups, 0)) / len(counts)
+    return Estimate(float(counts.mean()), float(np.sqrt(variance)), "mean over nodes", bounds=(0, len(counts) - 1))
+
+
+def projection(record: Groups | GroupStream, order: int | None = None) -> "csr_array":
+    """The adjacency matrix that joins the members of each group."""
+    from scipy.sparse import csr_array
+
+    n = len(record.nodes)
+    joined = csr_array((n, n), dtype=bool)
+    for rows in member_rows(record, order, False):
+        pairs = joined.nnz + min(rows.size * rows.shape[1], n * n)
+        check_memory(40 * pairs, f"Listing {pairs:,} pairs of neighbours", "Choose a low order=.")
+        offsets = np.arange(0, rows.size + 1, rows.shape[1])
+        incidence = csr_array((np.ones(rows.size, bool), rows.ravel(), offsets), shape=(len(rows), n))
+        joined += incidence.T @ incidence
+    joined.setdiag(False)
+    joined.eliminate_zeros()
+    return joined
 
 
 def _degrees_and_size(record: Groups | GroupStream, order: int | None, distinct: bool) -> tuple[IntArray, float]:

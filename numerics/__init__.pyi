@@ -5,6 +5,7 @@ from .hoad.degrees import degree_distribution as degree_distribution
 from .hoad.degrees import degree_moment as degree_moment
 from .hoad.degrees import log_degree_distribution as log_degree_distribution
 from .hoad.degrees import neighbour_degree as neighbour_degree
+from .hoad.neighbours import distinct_neighbours as distinct_neighbours
 from .hoad.percolation import branching_ratio as branching_ratio
 from .hoad.percolation import conditional_branching_ratio as conditional_branching_ratio
 from .hoad.percolation import degree_branching_ratio as degree_branching_ratio

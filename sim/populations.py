@@ -61,17 +61,24 @@ def enough_nodes(degrees_of: Callable[[int], Any], plan: Plan, first: int = NODE
 
 
 class Band(NamedTuple):
-    """Nodes with values from `low` to `high`: their mean value, about their degree, and that of a typical node."""
+    """Nodes with values from `low` to `high`: their mean value, about their degree, and that of a typical node.
 
-    low: float
-    high: float
-    value: float
+    For vectors it is the nodes of one value, and `value` is None if no value is common.
+    """
+
+    low: Any
+    high: Any
+    value: Any
     degree: float
     typical: float
 
 
 def narrowest_band(values: FloatArray, degrees: FloatArray) -> Band:
     """Of the better connected nodes, those so alike that one value stands for all. `degrees` may be rough."""
+    if values.ndim > 1:
+        vectors, labels = np.unique(values, axis=0, return_inverse=True)
+        low, high, _, degree, typical = narrowest_band(labels.ravel(), degrees)
+        return Band(vectors[low], vectors[low], tuple(vectors[low].tolist()) if low == high else None, degree, typical)
     bands = np.array_split(np.argsort(values, kind="stable"), BANDS)
     means = np.array([degrees[band].mean() for band in bands])
     typical = np.median(means[means > 0]) if means.any() else 0
@@ -91,7 +98,7 @@ class Degrees:
         model: Any = record.origin and record.origin.model
         self._members, self._order, values = record.members, model.only_order(), model.law_of().values
         self.own = hyperdegrees.degrees(record, order=self._order)
-        self.in_band = (values >= band.low) & (values <= band.high)
+        self.in_band = ((values >= band.low) & (values <= band.high)).reshape(len(values), -1).all(axis=1)
         self.of_band = self.own[self.in_band]
 
     @cached_property

@@ -6,6 +6,7 @@ from .hoad.percolation import first_order_ratio as first_order_ratio
 from .hoad.percolation import percolation_time as percolation_time
 from .hoad.quantities import degree_distribution as degree_distribution
 from .hoad.quantities import degree_moment as degree_moment
+from .hoad.quantities import distinct_neighbours as distinct_neighbours
 from .hoad.quantities import expected_degree as expected_degree
 from .hoad.quantities import hidden_neighbour_degree as hidden_neighbour_degree
 from .hoad.quantities import neighbour_degree as neighbour_degree

@@ -3,9 +3,13 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from hypertempo import measure
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hypergraph_models import HypergraphModel
-from hypertempo.core.law import AtomicLaw
+from hypertempo.core.kernels import components
+from hypertempo.numerics.hoad.law_rules import atom_count
 from hypertempo.sim.populations import Band
 from hypertempo.sim.repeated_runs import Statistic
 from hypertempo.verification.checks import Check, calls
@@ -27,11 +31,11 @@ def degree_checks(
     low, middle, high = (max(1, round(band.typical + shift * math.sqrt(band.typical))) for shift in (-1, 0, 1))
     own = max(1, round(band.degree))
     z = round(1 - 1 / (band.degree + 2), 3 + int(math.log10(band.degree + 1)))
-    value, node = band.value if b is None else (band.value, b), f"{model.variable} = {band.value:.3g}"
-    law = model.law_of()
-    atoms = len(law.atoms[0]) if isinstance(law, AtomicLaw) else math.inf
+    value = band.value if b is None else (band.value, b)
+    node = f"h = {value}" if np.ndim(band.low) else f"{model.variable} = {band.value:.3g}"
+    atoms = atom_count(model.law_of())
     static = model.hidden_variables() if model.dynamics == "static" else None
-    polynomial = static is None or static.kernel.is_polynomial(*static.variables)
+    polynomial = static is None or static.kernel.is_polynomial(*components(*static.variables))
     few = atoms ** (1 if polynomial else model.only_order() + 1) <= FEW_TERMS / 4 and high <= FEW_TERMS
     moments, counts = polynomial or few, (polynomial or few) and own <= FEW_TERMS
 
@@ -44,13 +48,16 @@ def degree_checks(
         return Estimate(share, share * math.expm1(logarithm.error), logarithm.method)
 
     # fmt: off
-    checks = [
+    of_a_node = [
         check(f"degree at {node}", lambda run: mean(run.of_band), "expected_degree", value, short=moments),
         check(f"g({own} | {node})", lambda run: mean(run.of_band == own), "propagator", value, k=own, short=counts),
         check(f"<{z}^k> at {node}", lambda run: mean(z**run.of_band), "propagator_generating_function", value, z=z,
               short=counts and model.dynamics == "firing"),
         check(f"k_nn at {node}", lambda run: run.neighbour_degree(run.in_band, less=1), "hidden_neighbour_degree",
               value, short=moments, power=2),
+    ]
+    checks = [
+        *(of_a_node if value is not None else ()),
         check(f"P({middle})", lambda run: mean(run.own == middle), "degree_distribution", k=middle, short=few),
         check(f"P({high}), from its logarithm", lambda run: mean(run.own == high), "log_degree_distribution", k=high,
               then=exponential, short=False),
@@ -60,3 +67,18 @@ def degree_checks(
     ]
     # fmt: on
     return [each for each in checks if b is None or "propagator" not in each.routes[0].function]
+
+
+def total_checks(model: HypergraphModel, t: float | None, k: int, bias: float, layer: str = "numerics.") -> list[Check]:
+    """Of all orders together, measured on whole records. With no `layer`, the formulas are checked too."""
+
+    def check(quantity: str, of_run: Any, name: str, *given: Any, **how: Any) -> Check:
+        return Check(quantity, calls(layer + name, model, *given, t=t, **how), Statistic(of_run, bias=bias))
+
+    checks = [check("distinct neighbours", lambda run: measure.distinct_neighbours(run).value, "distinct_neighbours")]
+    if len(model.orders) > 1:
+        checks += [
+            check(f"P({k}) of all orders", lambda run: mean(measure.degrees(run) == k), "degree_distribution", k=k),
+            check("<k^2> of all orders", lambda run: mean(measure.degrees(run) ** 2), "degree_moment", 2),
+        ]
+    return checks

@@ -19,7 +19,7 @@ from hypertempo.sim.populations import Band, Degrees, branching
 from hypertempo.sim.repeated_runs import Plan
 from hypertempo.verification.checks import Check, Group, PendingRow, calls, converging, run_checks
 from hypertempo.verification.components import component_rows
-from hypertempo.verification.degrees import mean
+from hypertempo.verification.degrees import mean, total_checks
 from hypertempo.verification.hoad import many_nodes, percolation_rows
 from hypertempo.verification.models import HYPERGRAPH_ROWS
 
@@ -39,6 +39,10 @@ def hypergraph_suite(thorough: bool) -> Iterator[Group]:
     model = HiddenVariables.product(2, laws.Discrete([1, 4], [3, 1]), 1 / N**2, N)
     yield "product kernel m=2", lambda plan: _all_exact(_model_rows(model, plan))
     yield "dense kernel m=1", _dense_rows
+    yield "two blocks, m=1 and 2", partial(_model_rows, _blocks())
+    activities = np.tile(TWO_CLASSES, 2000)
+    yield "HOAD m=1 and 2, correlated", partial(_total_rows, Hoad({1: activities, 2: activities / 2}), 30)
+    yield "dense kernel m=2", partial(_total_rows, HiddenVariables.product(2, laws.Discrete([1, 3]), 1e-3, 60), None)
     for order, clock, law in product(ORDERS, CLOCKS, LAWS) if thorough else [(1, "continuous", "exponential")]:
         yield f"HOAD m={order}, {law}, {clock}", partial(_large_degree_rows, Hoad({order: LAWS[law]}, clock=clock))
     for name, each, t in (
@@ -67,6 +71,24 @@ def _models(thorough: bool) -> Iterator[tuple[str, Hoad | HiddenVariables]]:
     yield "uniform kernel m=5", HiddenVariables.uniform(5, 3 / candidate_sets(N, 5), N)
     yield "product kernel m=1, power law", HiddenVariables.product(1, laws.PowerLaw(2.5, 1, 20), 0.6 / N, N)
     yield "distance kernel m=1", HiddenVariables(1, laws.Uniform(), lambda x, y: 8 * sp.exp(-3 * abs(x - y)) / N, N)
+    square = laws.Joint(laws.Uniform(), laws.Uniform())
+    yield (
+        "latent space m=1",
+        HiddenVariables(1, square, lambda x, y: 8 * sp.exp(-3 * abs(x.a - y.a) - abs(x.b - y.b)) / N, N),
+    )
+
+
+def _blocks() -> HiddenVariables:
+    """Pairs form mostly within a block, and triples by a fitness that depends on the block."""
+    kernels = {
+        1: lambda x, y: sp.Piecewise((3, sp.Eq(x.a, y.a)), (1, True)) / N,
+        2: lambda x, y, z: x.b * y.b * z.b / N**2,
+    }
+    return HiddenVariables(kernels, laws.Joint([(0, 1), (1, 2)], weights=[2, 1]), n=N // 2)
+
+
+def _total_rows(model: Hoad | HiddenVariables, t: int | None, plan: Plan) -> list[PendingRow]:
+    return run_checks(partial(sim.simulate, model, t), total_checks(model, t, 3, 0, layer=""), plan, model.n or 0)
 
 
 def _model_rows(model: Hoad | HiddenVariables, plan: Plan) -> list[PendingRow]:

@@ -8,7 +8,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hypergraph_models import HypergraphModel
-from hypertempo.numerics.hoad.arguments import numbers, numeric_model, shaped
+from hypertempo.numerics.hoad.arguments import numbers, numeric_hoad, numeric_model, shaped
 from hypertempo.numerics.hoad.firing_degrees import FiringDegrees
 from hypertempo.numerics.hoad.law_rules import law_rule
 from hypertempo.numerics.hoad.mixtures import check_degrees, exponentiated
@@ -16,6 +16,7 @@ from hypertempo.numerics.hoad.population_degrees import PopulationDegrees
 from hypertempo.numerics.hoad.populations import needs_population
 from hypertempo.numerics.hoad.quadrature import bounded
 from hypertempo.numerics.hoad.static_degrees import StaticDegrees, static_degrees
+from hypertempo.numerics.hoad.total_degrees import total_log_chances, total_moment
 
 RARE = 1e-9  # the share of nodes that the default range of k may leave out
 
@@ -33,7 +34,7 @@ def degrees_of(model: HypergraphModel, t: float | None, order: int | None, one_o
 def degree_distribution(
     model: HypergraphModel, *, k: Any = None, t: float | None = None, order: int | None = None
 ) -> Estimate:
-    """P(k), the share of nodes with k m-links: `theory.degree_distribution` as numbers.
+    """P(k), the share of nodes in k links: `theory.degree_distribution` as numbers.
 
     A static model of order 1 under a law, or one whose nodes are all alike, has its exact law on its own n nodes.
     Any other is exact for large N if it stays sparse, and a static model's error then includes how far it is from
@@ -60,10 +61,8 @@ def degree_distribution(
     >>> numerics.degree_distribution(model, k=[10, 20], t=1000).value.round(4)
     array([0.1085, 0.0084])
     """
-    degrees = degrees_of(model, t, order)
-    distinct, positions = sorted_degrees(k, degrees)
-    value, error = exponentiated(*degrees.log_chances(distinct))
-    return shaped(k, value[positions], error[positions], degrees.method)
+    logs, errors, method = _log_chances(model, k, t, order)
+    return shaped(k, *exponentiated(logs, errors), method)
 
 
 def log_degree_distribution(
@@ -90,15 +89,26 @@ def log_degree_distribution(
     >>> f"{numerics.log_degree_distribution(ht.Hoad({2: ht.laws.Uniform(0, 0.1)}), k=5000, t=100):.2f}"
     '-22640.30'
     """
-    degrees = degrees_of(model, t, order)
-    distinct, positions = sorted_degrees(k, degrees)
-    value, error = degrees.log_chances(distinct)
-    return shaped(k, value[positions], bounded(error[positions]), degrees.method)
+    logs, errors, method = _log_chances(model, k, t, order)
+    return shaped(k, logs, bounded(errors), method)
 
 
-def sorted_degrees(k: Any, degrees: Degrees) -> tuple[FloatArray, Any]:
-    """The distinct degrees in `k`, or all but rare ones, and where each entry of `k` is among them."""
-    wanted = _all_degrees(degrees) if k is None else numbers("k", k)
+def _has_several_activities(model: HypergraphModel, t: float | None, order: int | None) -> bool:
+    part = numeric_model(model, t, order, one_order=False)
+    return part.dynamics == "firing" and len(part.orders) > 1
+
+
+def _log_chances(model: HypergraphModel, k: Any, t: float | None, order: int | None) -> tuple[Any, Any, str]:
+    is_total = _has_several_activities(model, t, order)
+    parts: list[Any] = [degrees_of(model, t, m) for m in (model.orders if is_total else [order])]
+    distinct, positions = sorted_degrees(k, *parts)
+    logs, errors = total_log_chances(parts, distinct) if is_total else parts[0].log_chances(distinct)
+    return logs[positions], errors[positions], parts[0].method
+
+
+def sorted_degrees(k: Any, *parts: Degrees) -> tuple[FloatArray, Any]:
+    """The distinct degrees in `k`, or all but rare sums of the `parts`, and where each entry of `k` is among them."""
+    wanted = np.arange(sum(_all_degrees(part)[-1] for part in parts) + 1) if k is None else numbers("k", k)
     if (wanted < 0).any() or (wanted % 1).any():
         raise HypertempoError("Degrees k must be whole numbers from 0 on.")
     check_degrees(len(wanted), wanted.max())
@@ -138,6 +148,8 @@ def degree_moment(
     >>> float(numerics.degree_moment(ht.Hoad({2: 0.5}), 2, t=2))
     12.0
     """
+    if _has_several_activities(model, t, order):
+        return total_moment(numeric_hoad(model, None), power, t)
     return degrees_of(model, t, order).moment(power)
 
 

@@ -155,11 +155,11 @@ class FiringDegrees:
         picked = self.picked * float(b.moment(1))
         if is_poisson and is_joint:
             means = Discrete(a.values * self.t + b.values * self.picked, b.values if by_attractiveness else None)
-            logs, errors = _mixture(means, 1, 0, math.inf, k[-1]).log_mean(k)
+            logs, errors = linear_mixture(means, 1, 0, math.inf, k[-1]).log_mean(k)
         elif is_poisson and is_equal:  # the firings join the other links in one Poisson count
-            logs, errors = _mixture(a, self.t, picked, math.inf, k[-1]).log_mean(k)
+            logs, errors = linear_mixture(a, self.t, picked, math.inf, k[-1]).log_mean(k)
         elif is_equal and self.by_formula:
-            mixture, count = _mixture(a, self.t, 0, self.t, k[-1]), min(self.t, k[-1]) + 1
+            mixture, count = linear_mixture(a, self.t, 0, self.t, k[-1]), min(self.t, k[-1]) + 1
             check_time(SECONDS_PER_TERM * count * (1000 + len(k) / 10), "This degree distribution", "Lower k or t.")
             levels = (log_plus_poisson(k, fired, picked) for fired in mixture.levels(np.arange(count)))
             logs, errors = converged(levels, log_rounding=mixture.log_rounding(k))
@@ -190,7 +190,7 @@ class FiringDegrees:
             return
         check_time(SECONDS_PER_TERM * count * (3e4 + count / 10), what, remedy)
         trials = float(self.model.firings(self.t).largest)
-        own, others = _mixture(a, self.t, 0, trials, count), _mixture(b, self.picked, 0, math.inf, count)
+        own, others = linear_mixture(a, self.t, 0, trials, count), linear_mixture(b, self.picked, 0, math.inf, count)
         factor = (lambda s: exactly(others.axis.value(s))) if by_attractiveness else None
         k = np.arange(float(count))
         for level, picks, fired in zip(LEVELS, others.levels(k, factor), own.levels(k), strict=True):
@@ -222,7 +222,7 @@ class FiringDegrees:
         return value, np.where(np.isfinite(value), errors + ROUNDING * value, 0)
 
 
-def _mixture(law: Law, slope: float, shift: float, trials: float, largest: float) -> Mixture:
+def linear_mixture(law: Law, slope: float, shift: float, trials: float, largest: float) -> Mixture:
     """Counts with the mean ``slope * x + shift``, for x under a `law`."""
     return Mixture(law, Direct(axis_of(law), lambda x: exactly(slope * x + shift)), trials, largest)
 

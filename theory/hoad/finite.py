@@ -20,7 +20,7 @@ from hypertempo.core.laws import PerNode
 from hypertempo.core.limits import check_time
 from hypertempo.core.parameters import symbol_names
 from hypertempo.theory.hoad.averages import average, diverges, mixture
-from hypertempo.theory.hoad.kernels import log_generating_function, mean_kernel, over_partner, tidy
+from hypertempo.theory.hoad.kernels import log_generating_function, mean_kernel, over_partner, pair_kernel, tidy
 
 Sets = tuple[frozenset[int], ...]  # the numbers of the other members of some sets that hold one node
 
@@ -129,6 +129,17 @@ def neighbour_degree(model: HiddenVariables, k: sp.Expr) -> sp.Expr:
     others = Binomial(sets - 2, _capped(model, chance))
     weighted = triangle * others.probability(k - 2) + (path - triangle) * others.probability(k - 1)
     return 1 + sets * (sets - 1) * mixture(weighted, model.law, h) / (k * degree_distribution(model, k))
+
+
+def distinct_neighbours(model: HiddenVariables) -> sp.Expr:
+    """Given the values of two nodes, the sets that hold both are independent trials, up to order 2."""
+    apart = sp.S.One
+    for part in model.parts:
+        if not has_equal_sets(part) and (is_fixed(part) or part.order not in (1, 2)):
+            _refuse(part, "The number of distinct neighbours")
+        chance = _capped(part, pair_kernel(part) / part.candidates)
+        apart *= Binomial(sp.binomial(model.size - 2, part.order - 1), chance).probability(sp.S.Zero)
+    return (model.size - 1) * (1 - mixture(mixture(apart, model.law, model.member(1)), model.law, model.variable))
 
 
 def bounded(degree: sp.Expr) -> sp.Expr:

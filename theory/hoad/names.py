@@ -17,7 +17,7 @@ from hypertempo.core.hypergraph_models import HypergraphModel
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-VARIABLES = re.compile(r"[abijkuvxz]|h\d*(_[a-zA-Z]+)?|[av]_.+")
+VARIABLES = re.compile(r"[abijkuvxz]|h\d*(_[a-zA-Z]+)?|[ajv]_.+")
 LOOKALIKES = re.compile(r"[ahv]_?\{?\d+\}?|rho")  # these are other symbols to SymPy, but not in print
 QUANTITIES = re.compile(r"[NTm]|mean_.+")  # these have one meaning wherever they stand, so they cannot take a prime
 

@@ -15,10 +15,10 @@ from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.core.kernels import with_members
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, exact, parameter, symbol_names
-from hypertempo.theory.hoad import correlations, degrees, finite
+from hypertempo.theory.hoad import correlations, degrees, finite, totals
 from hypertempo.theory.hoad.arguments import degree
 from hypertempo.theory.hoad.averages import average
-from hypertempo.theory.hoad.kernels import log_generating_function
+from hypertempo.theory.hoad.kernels import log_generating_function, tidy
 from hypertempo.theory.hoad.names import distinct_symbols
 
 
@@ -26,6 +26,11 @@ def _finite(model: HypergraphModel, t: Parameter, order: Parameter, sparse: bool
     """The model if it must be answered at its own size, and None if the limit is wanted."""
     require_model(model, "firing", "static")
     return None if sparse or model.is_large_and_sparse else model.hidden_variables(t, order=order)
+
+
+def _is_total(model: HypergraphModel, order: Parameter) -> bool:
+    """Whether a node has several activities that count."""
+    return model.dynamics == "firing" and order is None and len(model.orders) > 1
 
 
 def _own_value(model: HypergraphModel, value: Parameter, order: Parameter) -> sp.Expr:
@@ -180,7 +185,7 @@ def degree_distribution(
     sparse: bool = False,
     asymptotic: bool = False,
 ) -> sp.Expr:
-    """P(k), the share of nodes with `k` m-links: the `propagator` averaged over the law.
+    """P(k), the share of nodes in `k` links: the `propagator` averaged over the law.
 
     Exact wherever the propagator is, at every k and T. It is in closed form for a discrete law, and for a uniform
     or exponential one when the propagator is Poisson with a linear mean. Otherwise it is an integral.
@@ -207,6 +212,8 @@ def degree_distribution(
     static, k = _finite(model, t, order, sparse), degree(k)
     if asymptotic:
         return degrees.large_degree_distribution(model, k, t, order)
+    if _is_total(model, order):
+        return totals.degree_distribution(checked_hoad(model), k, t)
     return finite.degree_distribution(static, k) if static else degrees.degree_distribution(model, k, t, order)
 
 
@@ -235,6 +242,8 @@ def degree_moment(
     if static := _finite(model, t, order, sparse):
         factorial = finite.factorial_moments(static, degrees.checked_power(power))
         return finite.bounded(degrees.over_nodes(factorial, model, order))
+    if _is_total(model, order):
+        return totals.degree_moment(checked_hoad(model), power, t)
     factorial = degrees.factorial_moments(degrees.degree_law(model, model.variable, t, order), power)
     return degrees.over_nodes(factorial, model, order)
 
@@ -321,3 +330,32 @@ def neighbour_degree(
         correlations.require_neighbours(degrees.mean_degree(model, model.variable, t, order))
         return finite.neighbour_degree(static, k)
     return correlations.given_degree(model, k, t, order)
+
+
+@distinct_symbols
+def distinct_neighbours(
+    model: HypergraphModel, *, t: Parameter = None, order: Parameter = None, sparse: bool = False
+) -> sp.Expr:
+    """The mean number of different nodes with which a node shares a link: its degree in the projected graph.
+
+    Exact. In a large, sparse hypergraph no two links share a pair, and it is the sum of ``m * <k>`` over the orders.
+    A static model that is dense or has a given `n` needs order 1, a law and orders up to 2, or constant kernels.
+
+    Parameters
+    ----------
+    model, t, order, sparse
+        As for `expected_degree`.
+
+    Returns
+    -------
+    SymPy expression
+
+    Examples
+    --------
+    >>> theory.distinct_neighbours(ht.HiddenVariables.uniform(2, sp.Symbol("p"), n=10))
+    9 - 9*(1 - p)**8
+    """
+    static, orders = _finite(model, t, order, sparse), model.of_order(order).orders
+    if static and orders != [1]:
+        return finite.distinct_neighbours(static)
+    return tidy(sp.Add(*(m * degree_moment(model, t=t, order=m, sparse=sparse) for m in orders)))

@@ -34,6 +34,7 @@ SETTINGS = {
 
 def answer(function, setting, parameter):
     model, arguments = SETTINGS[setting](parameter)
+    arguments = arguments | {"process": ht.Contagion(0.5, 0.25)}
     accepted = inspect.signature(function).parameters
     result = function(model, **{name: value for name, value in ({"s": 3} | arguments).items() if name in accepted})
     return sp.Tuple(
