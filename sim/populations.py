@@ -73,7 +73,7 @@ class Band(NamedTuple):
     typical: float
 
 
-def narrowest_band(values: FloatArray, degrees: FloatArray) -> Band:
+def narrowest_band(values: np.ndarray, degrees: FloatArray) -> Band:
     """Of the better connected nodes, those so alike that one value stands for all. `degrees` may be rough."""
     if values.ndim > 1:
         vectors, labels = np.unique(values, axis=0, return_inverse=True)

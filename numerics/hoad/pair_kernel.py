@@ -24,7 +24,7 @@ from hypertempo.numerics.hoad.curves import Bounded, Interpolated
 from hypertempo.numerics.hoad.member_rules import block_rule, gauss_rule, multiset_count, multisets
 from hypertempo.numerics.hoad.quadrature import Nodes, axis_of, rule
 from hypertempo.theory.hoad.averages import diverges
-from hypertempo.theory.hoad.kernels import pair_kernel
+from hypertempo.theory.hoad.kernels import over_partner, pair_kernel
 
 TOLERANCES = {1: 1e-10, 2: 1e-6, 3: 1e-4}  # by order, as the work grows as a power of it
 SECONDS_PER_EVALUATION = 2e-8
@@ -218,7 +218,13 @@ def _is_expanded_polynomial(part: sp.Basic) -> bool:
 
 
 def _has_moment_formula(model: HiddenVariables) -> bool:
-    if not model.kernel.is_polynomial(*components(*model.variables)):
+    kernel, members = model.kernel, components(*model.variables)
+    if model.law.names and not kernel.has(sp.Lt, sp.Le, sp.Gt, sp.Ge):  # a polynomial for each choice of types
+        kernel = kernel.replace(sp.Piecewise, lambda *cases: sp.Add(*(case.expr * sp.Dummy() for case in cases)))
+        kernel = kernel.replace(sp.KroneckerDelta, lambda *_: sp.Dummy())
+    if not kernel.is_polynomial(*members):
+        return False
+    if kernel != model.kernel and over_partner(model).has(sp.Integral):
         return False
     cancels = any(x.is_extended_negative for x in (*components(model.law.support[0]), *model.kernel.atoms(sp.Number)))
     if cancels and model.law.moment_error:  # that would magnify the moments' errors

@@ -10,7 +10,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.vectorise import vectorised
-from hypertempo.numerics.hoad.closed_forms import closed_form, closed_form_at
+from hypertempo.numerics.hoad.closed_forms import closed_form, closed_form_at, relative_error
 from hypertempo.numerics.hoad.curves import Bounded
 from hypertempo.numerics.hoad.finite_size import Distances
 from hypertempo.numerics.hoad.law_rules import atom_count, sobol_rule
@@ -122,7 +122,7 @@ class PopulationDegrees:
             if diverges(self._total):
                 return closed_form_at(sp.oo, self.model, values)
             value, distance = with_distance(self._coarse)
-            return Estimate(value, ROUNDING * value + distance, self.method)
+            return Estimate(value, (ROUNDING + relative_error(self.model)) * value + distance, self.method)
         value, error, distance = replicated(self.model, with_distance)
         return Estimate(value, np.where(error <= UNRESOLVED * value, error, np.inf) + distance, self.method)
 

@@ -65,10 +65,12 @@ def _by_rows(mean: Callable[..., sp.Expr], expression: sp.Expr, law: Law, member
     rows, total = _rows(law), []
     if not rows or not is_short(expression, 10 * len(rows)):
         return _integral(expression, law, member)
-    for laws, weight in rows:
-        term = expression
-        for part, x in sorted(zip(laws, member, strict=True), key=lambda pair: not pair[0].is_atomic):
+    for i, (laws, weight) in enumerate(rows):
+        term, row = expression, i + 1 if len(rows) > 1 else ""
+        for part, x, name in sorted(zip(laws, member, law.names, strict=True), key=lambda x: not x[0].is_atomic):
             term = mean(term, part, x)
+            unnamed = (f for f in term.atoms(AppliedUndef) if f.name == "rho" and len(f.args) == 1)
+            term = term.xreplace({f: sp.Function(f"rho_{name}{row}")(*f.args) for f in unnamed})
         total.append(weight * term)
     return sp.Add(*total)
 

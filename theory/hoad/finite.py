@@ -26,6 +26,7 @@ Sets = tuple[frozenset[int], ...]  # the numbers of the other members of some se
 
 SECONDS_PER_AVERAGE = 0.02  # over one variable
 SECONDS_PER_POLYNOMIAL = 0.001
+WRITTEN_POWER = 100  # SymPy would multiply out a higher power of a fraction
 REMEDY = "Pass sparse=True for the limit of a large, sparse hypergraph."
 
 
@@ -138,7 +139,9 @@ def distinct_neighbours(model: HiddenVariables) -> sp.Expr:
         if not has_equal_sets(part) and (is_fixed(part) or part.order not in (1, 2)):
             _refuse(part, "The number of distinct neighbours")
         chance = _capped(part, pair_kernel(part) / part.candidates)
-        apart *= Binomial(sp.binomial(model.size - 2, part.order - 1), chance).probability(sp.S.Zero)
+        sets = sp.binomial(model.size - 2, part.order - 1)
+        is_large = sets.is_Integer and sets > WRITTEN_POWER
+        apart *= sp.exp(sets * log_generating_function(chance, sp.S.Zero)) if is_large else (1 - chance) ** sets
     return (model.size - 1) * (1 - mixture(mixture(apart, model.law, model.member(1)), model.law, model.variable))
 
 

@@ -1,6 +1,7 @@
 """Numbers for vector variables and several orders, against results found in other ways."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -95,13 +96,13 @@ def test_a_polynomial_of_independent_components():
 
 
 def test_blocks_at_several_orders():
-    def alike(*members):
+    def alike(power, *members):
         same = sp.And(*(sp.Eq(x.a, members[0].a) for x in members))
-        return sp.Piecewise((3, same), (1, True)) * sp.Mul(*(x.b for x in members)) / N ** (len(members) - 1)
+        return sp.Piecewise((3, same), (1, True)) * sp.Mul(*(x.b for x in members)) ** power / N ** (len(members) - 1)
 
     kinds = Discrete([0, 1], [1, 2])
-    for weight, within in [(Discrete([1, 2]), 1e-6), (Uniform(0, 2), 0.02)]:
-        model = ht.HiddenVariables({1: alike, 2: alike}, Joint(kinds, weight), n=n)
+    for weight, power, within in [(Discrete([1, 2]), 0.5, 1e-6), (Uniform(0, 2), 1, 1e-6), (Uniform(0, 2), 0.5, 0.02)]:
+        model = ht.HiddenVariables(dict.fromkeys((1, 2), partial(alike, power)), Joint(kinds, weight), n=n)
         for correlated in (True, False):
             found = numerics.branching_ratio(model, correlated=correlated)
             holds(found, float(theory.branching_ratio(model, correlated=correlated)), within)
