@@ -117,6 +117,6 @@ def leading_eigenvalue(matrix: sp.Matrix | None) -> sp.Expr | None:
     size = abs(scale) if matrix.free_symbols else 1
     if all(x.is_Rational for x in numbers):
         return size * max(map(abs, sp.Poly(numbers.charpoly().all_coeffs(), sp.Symbol("x")).real_roots()))
-    if all(x.is_Number for x in numbers):
+    if all(x.is_number for x in numbers) and not numbers.has(sp.Integral):
         return size * sp.Float(np.abs(np.linalg.eigvals(np.array(numbers, float))).max())
     return None
