@@ -1,11 +1,13 @@
 """What a parameter is called changes no result, and no two symbols of a result print alike."""
 
 import inspect
+import re
 
 import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sympy.core.function import AppliedUndef
 
 import hypertempo as ht
 from hypertempo import HiddenVariables, Hoad, HypertempoError, laws, theory
@@ -47,9 +49,11 @@ def values(formulas, parameter):
     formulas = formulas.replace(
         sp.Integral, lambda body, *limits: body * sp.Add(*(2 + x[1] + 1 / x[2] for x in limits))
     )
+    formulas = formulas.replace(sp.Derivative, lambda function, *_: function)
     formulas = formulas.replace(sp.Sum, lambda body, limit: body * limit[2])
-    formulas = formulas.replace(lambda x: str(x.func) in ("rho", "varrho"), lambda x: 1 + sp.Add(*x.args))
-    plain = {s: s.name.replace("prime", "") for s in formulas.free_symbols}
+    formulas = formulas.replace(lambda x: isinstance(x, AppliedUndef), lambda x: 1 + sp.Add(*x.args))
+    # The activity at the order p + 1 is named after that order.
+    plain = {s: re.sub(r"prime|_.* \+ 1", "", s.name) for s in formulas.free_symbols}
     point = {s: sp.Float(0.4 + sum(map(ord, name)) % 17 / 40) for s, name in plain.items()} | {parameter: sp.Float(0.3)}
     return [complex(x) for part in formulas.xreplace(point) for x in (part if part.is_Matrix else [part])]
 
