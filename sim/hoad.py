@@ -8,22 +8,22 @@ Under a rhythm the run is made on the nodes' own time, which is then changed int
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
+from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.checks import positive_number, whole_number
-from hypertempo.core.errors import HypertempoError, LimitError
+from hypertempo.core.errors import LimitError
 from hypertempo.core.groups import Groups
 from hypertempo.core.hoad import Hoad, checked_hoad
-from hypertempo.core.jit import inline, kernel
+from hypertempo.core.jit import kernel
 from hypertempo.core.limits import check_memory, check_size
 from hypertempo.core.progress import progress
 from hypertempo.core.records import Origin, Window
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.core.time_change import TimeChange
 from hypertempo.measure.streams import GroupStream
+from hypertempo.sim.picking import alias_in_place, attraction_table, draw, pick_attractive, pick_members
 from hypertempo.sim.renewals import RenewalSources
 
 LARGEST_INT32 = 2**31 - 1
@@ -33,8 +33,6 @@ MEMBERS_PER_PIECE = 2**17
 BUSY = 0.5
 # Above this order, marking the nodes already picked is cheaper than searching them.
 SEARCHED_ORDER = 32
-# After this many draws of nodes that are already in the group, a scan of the others is cheaper.
-REDRAWS = 200
 
 Firings = tuple[FloatArray, IntArray]
 
@@ -102,7 +100,7 @@ class _Run:
         self.origin = Origin(drawn, seed, "renewals" if self.clock.waits else "alias table")
         self.change = TimeChange(drawn.rhythm, self.t_max) if drawn.rhythm else None
         self.elapsed = self.change.total if self.change else self.t_max
-        self.attraction = None if drawn.picks_uniformly else _attraction(drawn)
+        self.attraction = None if drawn.picks_uniformly else attraction_table(drawn)
         rates = np.concatenate([drawn.activities(order) for order in drawn.orders])
         self.n = len(rates) // len(self.orders)
         totals = rates.reshape(-1, self.n).sum(axis=1)
@@ -118,7 +116,7 @@ class _Run:
         self.rate, self.rates = float(rates.sum()), rates
         if not self.clock.waits:
             rates /= self.rate or 1
-            self.keep, self.alias = rates, _alias_table(rates)
+            self.keep, self.alias = rates, alias_in_place(rates)
 
     def member_stream(self) -> np.random.Generator:
         return random_stream(self.origin.seed, 0)
@@ -179,50 +177,11 @@ class _Run:
         for first in range(0, len(source), batch):
             last = min(first + batch, len(source))
             if self.attraction:
-                _pick_attractive(rng, *self.attraction, source[first:last], offsets[first:], members)
+                pick_attractive(rng, *self.attraction, source[first:last], offsets[first:], members)
                 continue
             uniforms = rng.random(offsets[last] - offsets[first] - (last - first))
-            _pick_members(uniforms, self.n, source[first:last], offsets[first:], members, picked)
+            pick_members(uniforms, self.n, source[first:last], offsets[first:], members, picked)
         return Groups(range(self.n), offsets, members, time, window, self.resolution, source, self.origin)
-
-
-def _attraction(drawn: Hoad) -> tuple[FloatArray, FloatArray, IntArray]:
-    """Each node's attractiveness, and their alias table."""
-    weights, order = drawn.attractiveness.values, max(drawn.orders)
-    if (count := np.count_nonzero(weights)) <= order:
-        raise HypertempoError(f"Links of order {order} need {order + 1} nodes of attractiveness above 0, not {count}.")
-    keep = weights / weights.sum()
-    return weights, keep, _alias_table(keep)
-
-
-@inline
-def _draw(uniform: float, keep: FloatArray, alias: IntArray) -> Any:
-    spot = uniform * len(keep)
-    slot = np.int32(spot)
-    other, own = alias[np.uint32(slot)], spot - slot < keep[np.uint32(slot)]
-    return np.uint32(other + (slot - other) * own)  # a branch here would be mispredicted
-
-
-@kernel
-def _alias_table(keep: FloatArray) -> IntArray:
-    """Turn probabilities into Walker's table in place: slot i gives i with chance keep[i], or else its alias."""
-    n = len(keep)
-    alias, waiting = np.empty(n, np.int32), np.empty(n, np.int32)
-    light, heavy, likeliest = 0, n, np.argmax(keep)
-    for i in range(n):  # `waiting` holds the slots below 1 from its front, and the others from its back
-        keep[i] *= n
-        alias[i] = likeliest
-        waiting[light] = waiting[heavy - 1] = i
-        light += keep[i] < 1
-        heavy -= keep[i] >= 1
-    for position in range(n):
-        if position == heavy or heavy == n:
-            break
-        slot, donor = waiting[position], waiting[heavy]
-        alias[slot] = donor
-        keep[donor] -= 1 - keep[slot]
-        heavy += keep[donor] < 1
-    return alias
 
 
 @kernel
@@ -241,7 +200,7 @@ def _fire(
     for i in range(len(time) - 1):
         elapsed += time[i]
         t = min(start + elapsed, latest)
-        fired = _draw(uniforms[i], keep, alias)
+        fired = draw(uniforms[i], keep, alias)
         time[count], source[count] = t, fired
         if len(last_step):
             step = time[count] = np.floor(t)
@@ -250,61 +209,3 @@ def _fire(
         else:
             count += np.uint64(1)
     return int(count)
-
-
-@kernel
-def _pick_members(
-    uniforms: FloatArray, n: int, initiator: IntArray, offsets: IntArray, members: IntArray, picked: BoolArray | None
-) -> None:
-    """Floyd's sample of the other nodes: one draw a member, even when the group takes in all of them."""
-    used = np.uint64(0)
-    for event in range(len(initiator)):
-        node, first, last = initiator[event], offsets[event], offsets[event + 1]
-        members[np.uint64(first)] = node
-        for position in range(first + 1, last):
-            choices = n - (last - position)
-            other = int(uniforms[used] * choices)
-            used += np.uint64(1)
-            other += other >= node
-            spare = choices - 1 + (choices - 1 >= node)
-            if picked is None:
-                for earlier in range(first + 1, position):
-                    if members[np.uint64(earlier)] == other:
-                        other = spare
-                        break
-            else:
-                other = spare if picked[other] else other
-                picked[other] = True
-            members[np.uint64(position)] = other
-        if picked is not None:
-            for position in range(first + 1, last):
-                picked[members[position]] = False
-
-
-@kernel
-def _pick_attractive(
-    rng: np.random.Generator,
-    weights: FloatArray,
-    keep: FloatArray,
-    alias: IntArray,
-    initiator: IntArray,
-    offsets: IntArray,
-    members: IntArray,
-) -> None:
-    """Draw each member in proportion to its weight, and again if it is already in the group."""
-    for event in range(len(initiator)):
-        first = offsets[event]
-        members[np.uint64(first)] = initiator[event]
-        for position in range(first + 1, offsets[event + 1]):
-            for _ in range(REDRAWS):
-                other, repeated = _draw(rng.random(), keep, alias), False
-                for earlier in range(first, position):
-                    repeated |= members[np.uint64(earlier)] == other
-                if not repeated:
-                    members[np.uint64(position)] = other
-                    break
-            else:
-                left = weights.copy()
-                left[members[first:position]] = 0
-                cumulative = np.cumsum(left)
-                members[position] = np.searchsorted(cumulative, rng.random() * cumulative[-1], side="right")

@@ -160,13 +160,14 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
     ]
     if not model.clock.waits:  # there the ratio is not linear in time, and stands for its own root
         name = "percolation time" + ", as the integral of the rhythm" * bool(model.rhythm)
-        uncorrelated = calls("percolation_time", model, correlated=False, then=on_clock)
         matrix = calls("branching_matrix", model, t=above, then=_leading_eigenvalue)
         checks[1:1] = [
             Check(f"branching matrix, {at}", matrix, growth),
             Check(name, calls("percolation_time", model, then=on_clock), threshold),
-            Check(f"uncorrelated {name}", uncorrelated, threshold, "approximate"),
         ]
+    if not (model.clock.waits or model.rhythm):
+        uncorrelated = calls("percolation_time", model, correlated=False)
+        checks.insert(3, Check("uncorrelated percolation time", uncorrelated, threshold, "approximate"))
     if _has_short_equations(model, above):
         equations = calls("giant_component_equations", model, t=above, then=least_solution)
         checks.append(Check(f"u = 1 - S, {at}", equations, Statistic(lambda run: 1 - run.giant[1], bias=hubs)))

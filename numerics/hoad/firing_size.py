@@ -57,12 +57,12 @@ class FiniteSize:
         if self.is_large or power < 2:
             return 0.0
         hubs = self.per_attractiveness and float(self.model.attractiveness.moment(power + 1)) ** (1 / power)
-        each = self.variance + self.per_firing + self.per_attractiveness * (hubs + self.square)
-        return math.expm1(min(power * (power - 1) * each, 700))
+        shifts = self.per_firing + self.per_attractiveness * (hubs + self.square)
+        return math.expm1(min(power * (power - 1) * self.variance, 700)) + power * (power - 1) * shifts
 
     def of_neighbours(self, k: Any, value: Any) -> Any:
-        """In the degree of a neighbour, which may also be in the node's other links."""
+        """In the degree of a neighbour, whose links with the node are more or fewer than chance has them."""
         if self.is_large:
             return 0.0
         shift, mean = self._shift_at(k, self.model.attractiveness)
-        return 2 * self.order * self.square * k / self.others + value * (2 * self.variance + shift / mean)
+        return 2 * self.order * self.square * (k + value) / self.others + value * (2 * self.variance + shift / mean)
