@@ -123,3 +123,16 @@ def test_total_degree_of_scalar_orders_and_of_arrays():
     holds(numerics.degree_distribution(model, k=4), stats.poisson.pmf(4, means).mean(), 0.01)
     roots = ht.HiddenVariables(1, values, lambda x, y: sp.sqrt(x.a * x.b * y.a * y.b) / N)
     holds(numerics.branching_ratio(roots), values.prod(axis=1).mean(), 0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("law", [Uniform(0, 3), Exponential(1), PowerLaw(2.5, 1, 30)], ids=str)
+@pytest.mark.parametrize("shape", [lambda s: sp.tanh(s / 4), lambda s: sp.Heaviside(s - 4), lambda s: sp.exp(-s)])
+def test_errors_hold_against_adaptive_quadrature(order, law, shape):
+    scalar = ht.HiddenVariables(order, law, lambda *h: 5 * shape(sum(h)) / N**order, n)
+    vector = ht.HiddenVariables(order, Joint(law, Uniform()), lambda *h: 5 * shape(sum(x.a for x in h)) / N**order, n)
+    for function in (numerics.branching_ratio, partial(numerics.degree_distribution, k=[0, 2, 7])):
+        found, truth = function(vector), function(scalar)
+        assert np.all(np.abs(found.value - truth.value) <= found.error + truth.error)
+        assert np.median(found.error / found.value) < 0.05
