@@ -79,7 +79,10 @@ def kernel_trees(model: HiddenVariables) -> Iterator[Tree]:
     _require_sparse(model)
     if found and len(found.functions) ** (max(model.orders) + 1) <= TABLE_ENTRIES:
         moments = [found.means, [average(f**2, model.law, model.variable) for f in found.functions]]
-        is_positive = all(x.is_nonnegative for x in (*found.functions, *found.terms.values()))  # or terms cancel
+        pieces = sp.Tuple(*found.functions, *found.terms.values())
+        unsigned = [*pieces.atoms(sp.KroneckerDelta), *(x for x in pieces.free_symbols if x.is_nonnegative)]
+        pieces = pieces.xreplace({x: sp.Dummy(positive=True) for x in unsigned})
+        is_positive = all(x.is_nonnegative for x in pieces)  # or else terms would cancel
         if is_positive and not sp.Matrix(moments).has(sp.Integral):
             return _separable_trees(model, found, moments)
     return _tabulated_trees(model)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.polys.ring_series import rs_mul, rs_pow
 
 from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
@@ -28,7 +29,7 @@ from hypertempo.theory.hoad.sizes import expanded
 
 u, v = sp.symbols("u v", positive=True)
 SYMBOLIC_TYPES, NUMERIC_TYPES = 4, 12  # the determinant of a larger matrix is too long to read
-WRITTEN_SIZES = 12
+WRITTEN_SIZES = 10
 
 
 @distinct_symbols
@@ -168,11 +169,24 @@ def component_size_distribution(
     if root == branch and not (mean := sp.powsimp(branch.diff(x) / branch)).has(x):  # Borel's law
         at_start = sp.powsimp(sp.powdenest(branch.subs(x, removed) ** s, force=True))
         return (mean * s) ** (s - 1) * at_start / sp.factorial(s)
-    product = root.diff(x) * branch ** (s - 1)
     if not symbol_names(s):
-        return tidy(product.diff(x, s - 2).subs(x, removed) / sp.factorial(s - 1))
-    derivative = sp.Subs(sp.Derivative(product, (x, s - 2)), x, removed)
-    return sp.Piecewise((root.subs(x, removed), sp.Eq(s, 1)), (derivative / sp.factorial(s - 1), True))
+        return _lagrange_coefficient(root.diff(x), branch, x, removed, s - 1)
+    product = (root.diff(x) * branch ** (s - 1)).xreplace({x: (shown := sp.Symbol(last.name, real=True))})
+    derivative = sp.Subs(sp.Derivative(product, (shown, s - 2)), shown, removed)
+    return sp.Piecewise((derivative / sp.factorial(s - 1), s > 1), (root.subs(x, removed), True))
+
+
+def _lagrange_coefficient(slope: sp.Expr, branch: sp.Expr, x: sp.Symbol, start: sp.Expr, n: int) -> sp.Expr:
+    """``1 / n`` of the term of degree n - 1 in ``slope * branch**n``. Series multiply faster than products derive."""
+    _, w, *names = sp.ring([sp.Dummy() for _ in range(2 * n + 1)], sp.ZZ)
+    series, values = [], {}
+    for function, own in ((slope, names[:n]), (branch, names[n:])):
+        series.append(sum(name * w**i for i, name in enumerate(own)))
+        for i, name in enumerate(own):
+            values[name.as_expr()] = function.subs(x, start) / sp.factorial(i)
+            function = function.diff(x) if i < n - 1 else function
+    term = rs_mul(series[0], rs_pow(series[1], n, w, n), w, n).coeff_wrt(w, n - 1)
+    return tidy(term.as_expr().xreplace(values) / n)
 
 
 def _checked(model: Any, t: Parameter, order: Parameter, *keep: Parameter) -> tuple[Any, Kept]:

@@ -1,15 +1,20 @@
 """A kernel as a finite sum of products, with one factor for each member."""
 
+import math
 from collections import defaultdict
+from itertools import chain, product, starmap
 from typing import NamedTuple
 
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
-from hypertempo.core.kernels import components
-from hypertempo.theory.hoad.averages import average, diverges
+from hypertempo.core.kernels import components, with_members
+from hypertempo.core.laws import Joint
+from hypertempo.theory.hoad.averages import average, diverges, few_values
 from hypertempo.theory.hoad.sizes import expanded
+
+TYPE_COMBINATIONS = 256
 
 
 class Factors(NamedTuple):
@@ -27,23 +32,46 @@ def separated(model: HiddenVariables) -> Factors | None:
     """The factors of the kernels of all orders, or None if there is no short sum of them whose means are not 0."""
     types: dict[sp.Expr, int] = {}
     terms: dict[tuple[int, ...], sp.Expr] = defaultdict(int)
-    own = components(model.variable)
     for part in model.parts:
-        members = [components(member) for member in part.variables]
-        if (kernel := expanded(part.kernel)) is None:
+        if (products := _products(part, part.kernel) or _products(part, _by_types(part))) is None:
             return None
-        for rest in sp.Add.make_args(kernel):
-            key = []
-            for member in members:
-                rest, factor = rest.as_independent(*member, as_Add=False)
-                if factor.has(*set(components(*part.variables)) - set(member)):
-                    return None
-                factor = factor.xreplace(dict(zip(member, own, strict=True))) if rest != 0 else sp.S.One
-                key.append(types.setdefault(factor, len(types)))
-            terms[tuple(key)] += part.candidates * rest
+        for coefficient, *factors in products:
+            terms[tuple(types.setdefault(f, len(types)) for f in factors)] += part.candidates * coefficient
     means = [average(factor, model.law, model.variable) for factor in types]
     if any(map(diverges, means)):
         raise HypertempoError("Degrees are infinite under this law. Give it an upper bound.")
     if any(mean.is_zero for mean in means):
         return None
     return Factors(list(types), means, {key: x * sp.Mul(*(means[a] for a in key[1:])) for key, x in terms.items()})
+
+
+def _products(part: HiddenVariables, kernel: sp.Expr) -> list[list[sp.Expr]] | None:
+    """Each term as its coefficient and the factor of each member, written in h."""
+    if (whole := expanded(kernel)) is None:
+        return None
+    products, everyone = [], set(components(*part.variables))
+    for rest in sp.Add.make_args(whole):
+        factors = []
+        for member in part.variables:
+            rest, factor = rest.as_independent(*components(member), as_Add=False)
+            if factor.has(*everyone - set(components(member))):
+                return None
+            factors.append(with_members(factor, {member: part.variable}) if rest != 0 else sp.S.One)
+        products.append([rest, *factors])
+    return products
+
+
+def _by_types(part: HiddenVariables) -> sp.Expr:
+    """The kernel as a sum over the members' types: the components that take few values. That settles its cases."""
+    law, kernel = part.law, part.kernel
+    columns = zip(*(row for row, _ in law.terms), strict=True) if isinstance(law, Joint) else [[law]] * (not law.names)
+    values = {}
+    for i, column in enumerate(columns):
+        if all(atoms := list(map(few_values, column))) and kernel.has(components(part.variable)[i]):
+            values |= {components(member)[i]: list(dict(chain(*atoms))) for member in part.variables}
+    if math.prod(map(len, values.values())) > TYPE_COMBINATIONS:
+        return kernel
+    choices = (dict(zip(values, choice, strict=True)) for choice in product(*values.values()))
+    return sp.Add(
+        *(kernel.xreplace(choice) * sp.Mul(*starmap(sp.KroneckerDelta, choice.items())) for choice in choices)
+    )

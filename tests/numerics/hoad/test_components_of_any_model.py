@@ -163,6 +163,40 @@ def test_a_vector_agrees_with_the_number_that_its_kernel_sees(as_array):
         assert abs(found.value - exact.value) <= found.error + exact.error < within
 
 
+def test_a_degree_corrected_block_model():
+    """By symmetry both blocks have the same v, and a group with a given member is within its block one time in four."""
+
+    def kernel(a, b, c):
+        return a.x * b.x * c.x * sp.Piecewise((4, sp.Eq(a.kind, b.kind) & sp.Eq(b.kind, c.kind)), (1, True)) / N**2
+
+    blocks = HiddenVariables(2, laws.Joint(kind=laws.Discrete([0, 1]), x=laws.Exponential(1)), kernel)
+    mixed = HiddenVariables.product(2, laws.Exponential(1), 1.75 / N**2)
+    assert holds(numerics.giant_component(blocks), numerics.giant_component(mixed).value, 1e-8)
+    assert len(theory.giant_component_equations(blocks)) == 3
+    assert theory.mean_component_size(blocks, keep_nodes=0.2) == theory.mean_component_size(mixed, keep_nodes=0.2)
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_the_error_holds_for_a_kink_at_a_higher_order(order):
+    """The mean of min(x, ...) times a product of v is the integral up to x of a power of the integral of v."""
+    x, v, c = np.linspace(0, 1, 4001), np.zeros(4001), 10 / 3
+    for _ in range(200):
+        above = integrate.cumulative_trapezoid(v[::-1], x, initial=0)[::-1]
+        v = np.exp(-c * integrate.cumulative_trapezoid((1 - x) ** order - above**order, x, initial=0))
+    model = HiddenVariables(order, laws.Uniform(), lambda *h: c * math.factorial(order) * sp.Min(*h) / N**order)
+    assert holds(numerics.giant_component(model), 1 - integrate.trapezoid(v, x), 0.01)
+
+
+@pytest.mark.parametrize("reach", [0.1, 0.01])
+def test_the_error_holds_for_a_band(reach):
+    x, leads = np.linspace(0, 1, 10_001), np.ones(10_001)
+    for _ in range(100):
+        below = integrate.cumulative_trapezoid(leads, x, initial=0)
+        leads = -np.expm1((np.interp(x - reach, x, below) - np.interp(x + reach, x, below)) / reach)
+    model = HiddenVariables(1, laws.Uniform(), lambda x, y: sp.Heaviside(reach - abs(x - y)) / reach / N)
+    assert holds(numerics.giant_component(model), integrate.trapezoid(leads, x), 2e-3)
+
+
 def test_a_heavy_tail():
     """The kernel c x y on the density 3/2 x**(-5/2): the means are exponential integrals."""
     import mpmath
@@ -232,11 +266,14 @@ def test_the_formula_of_sizes():
     assert holds(numbers, [float(theory.component_size_distribution(model, int(x), **KEPT)) for x in SIZES], 1e-10)
     for each in (model, HiddenVariables.uniform(1, 2 / N)):
         general = theory.component_size_distribution(each, s, **KEPT)
+        assert "s - 1" in ht.latex(general)
+        assert ht.at(general, s=1) == theory.component_size_distribution(each, 1, **KEPT)
         assert holds(numerics.component_size_distribution(each, 4, **KEPT), float(general.subs(s, 4).doit()), 1e-10)
 
 
-def test_the_integral_equation_on_atoms():
+def test_the_integral_equation_on_atoms(monkeypatch):
     model = HiddenVariables(2, laws.Discrete([1, 2]), lambda x, y, z: 3 * sp.Min(x, y, z) / N**2)
+    monkeypatch.setattr("hypertempo.theory.hoad.factors.TYPE_COMBINATIONS", 0)
     mean, own = theory.giant_component_equations(model, **KEPT)
     v = {own.lhs.subs(model.variable, x): 0.0 for x in (1, 2)}
     for _ in range(60):
