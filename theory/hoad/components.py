@@ -141,7 +141,7 @@ def component_size_distribution(
     model, t, order, keep_nodes, keep_groups
         As for `giant_component_equations`.
     s : int or SymPy symbol
-        A symbol leaves a derivative of order s - 2, except in a random graph.
+        A symbol leaves a derivative of order s - 1, except in a random graph.
 
     Returns
     -------
@@ -162,18 +162,18 @@ def component_size_distribution(
     others = [equation.lhs for equation in equations[:-1]]
     if not last.is_Symbol or sp.Tuple(root, branch).has(*others, sp.Sum):
         raise HypertempoError("This has no short formula. Use numerics.component_size_distribution.")
-    x = sp.Dummy(last.name, real=True)  # it is taken at 0 if no node is removed
+    x = sp.Symbol(last.name)  # not positive, as it is taken at 0 if no node is removed
     root, branch = root.xreplace({last: x}), branch.xreplace({last: x})
-    if s == 1 or branch == 0:
+    if s == 1 or branch.subs(x, removed) == 0:
         return root.subs(x, removed) * sp.KroneckerDelta(s, 1)
     if root == branch and not (mean := sp.powsimp(branch.diff(x) / branch)).has(x):  # Borel's law
         at_start = sp.powsimp(sp.powdenest(branch.subs(x, removed) ** s, force=True))
         return (mean * s) ** (s - 1) * at_start / sp.factorial(s)
     if not symbol_names(s):
         return _lagrange_coefficient(root.diff(x), branch, x, removed, s - 1)
-    product = (root.diff(x) * branch ** (s - 1)).xreplace({x: (shown := sp.Symbol(last.name, real=True))})
-    derivative = sp.Subs(sp.Derivative(product, (shown, s - 2)), shown, removed)
-    return sp.Piecewise((derivative / sp.factorial(s - 1), s > 1), (root.subs(x, removed), True))
+    # Integrating by parts raises the derivative to order s - 1, and so takes in s = 1.
+    product = root * branch ** (s - 1) * (1 - (x - removed) * tidy(branch.diff(x) / branch))
+    return sp.Subs(sp.Derivative(product, (x, s - 1)), x, removed) / sp.factorial(s - 1)
 
 
 def _lagrange_coefficient(slope: sp.Expr, branch: sp.Expr, x: sp.Symbol, start: sp.Expr, n: int) -> sp.Expr:

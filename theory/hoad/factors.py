@@ -65,11 +65,11 @@ def _by_types(part: HiddenVariables) -> sp.Expr:
     """The kernel as a sum over the members' types: the components that take few values. That settles its cases."""
     law, kernel = part.law, part.kernel
     columns = zip(*(row for row, _ in law.terms), strict=True) if isinstance(law, Joint) else [[law]] * (not law.names)
-    values = {}
+    values: dict[sp.Expr, list[sp.Expr]] = {}
     for i, column in enumerate(columns):
         if all(atoms := list(map(few_values, column))) and kernel.has(components(part.variable)[i]):
             values |= {components(member)[i]: list(dict(chain(*atoms))) for member in part.variables}
-    if math.prod(map(len, values.values())) > TYPE_COMBINATIONS:
+    if math.prod(len(each) for each in values.values()) > TYPE_COMBINATIONS:
         return kernel
     choices = (dict(zip(values, choice, strict=True)) for choice in product(*values.values()))
     return sp.Add(

@@ -267,7 +267,7 @@ def test_the_formula_of_sizes():
     for each in (model, HiddenVariables.uniform(1, 2 / N)):
         general = theory.component_size_distribution(each, s, **KEPT)
         assert "s - 1" in ht.latex(general)
-        assert ht.at(general, s=1) == theory.component_size_distribution(each, 1, **KEPT)
+        assert ht.at(general, s=1).doit() == theory.component_size_distribution(each, 1, **KEPT)
         assert holds(numerics.component_size_distribution(each, 4, **KEPT), float(general.subs(s, 4).doit()), 1e-10)
 
 
