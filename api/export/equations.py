@@ -41,6 +41,7 @@ def display(equations: Sequence[Equation], column: float) -> str:
     """The equations, aligned, and then the definition of each part that had to be named."""
     equations, constants = with_constants(equations)
     equations = [x for each in equations for x in (each.drawn(each.formula) if each.drawn else [each])]
+    equations = [each._replace(formula=each.formula.replace(lambda x: x.is_Add, _joined)) for each in equations]
     layout = _Layout([*equations, *constants], column)
     lines = [line for equation in equations for line in layout.lines(equation)]
     if len(lines) == 1 and "\n&" not in lines[0] and not layout.definitions and not constants:
@@ -238,6 +239,15 @@ def _between(head: str, pieces: list[str], tail: str) -> list[str]:
 
 def _denominator(formula: sp.Basic) -> sp.Expr:
     return sp.Mul(*(base**-power for base, power in whole_powers(formula) if power < 0 and not base.is_Number))
+
+
+def _joined(total: sp.Expr) -> sp.Expr:
+    """A sum as one fraction, if all its terms have the same symbols below."""
+    below, *others = set(map(_denominator, total.args))
+    if others or below == 1:
+        return total
+    number, above = sp.Add(*(term * below for term in total.args)).primitive()
+    return undistributed([number, above, 1 / below])
 
 
 def _times(side: dict[sp.Expr, sp.Expr], named: list[tuple[sp.Expr, sp.Expr]]) -> sp.Expr:

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
+from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from hypertempo.core import symbols
@@ -108,6 +109,11 @@ class _Latex(LatexPrinter):
 
     def _print_ITE(self, expr: sp.ITE) -> str:
         return self._print(expr.to_nnf())
+
+    def parenthesize(self, item: sp.Basic, level: int, is_neg: bool = False, strict: bool = False) -> str:
+        if isinstance(item, OVER_A_RANGE) and level >= PRECEDENCE["Pow"]:  # or the power would be that of each term
+            return rf"\left({self._print(item)}\right)"
+        return super().parenthesize(item, level, is_neg, strict)
 
     def parenthesize_super(self, s: str) -> str:
         return s if s.endswith(r"\rangle") else super().parenthesize_super(s)

@@ -295,3 +295,15 @@ def test_numbers_and_text():
 def test_bad_requests(result, options, cause):
     with pytest.raises(ht.HypertempoError, match=cause):
         ht.latex(result, **options)
+
+
+@pytest.mark.parametrize("kind", [sp.Sum, sp.Product, sp.Integral])
+@pytest.mark.parametrize("power", [2, -2, sp.Rational(3, 2), C])
+def test_a_power_of_a_sum_or_integral_has_brackets(kind, power):
+    whole = kind(B, (B, 1, N))
+    assert rf"\left({ht.latex(whole, inline=True)}\right)^" in ht.latex(whole**power)
+
+
+def test_fractions_with_one_denominator_are_joined():
+    assert r"\frac{1 - e^{- b}}{b \left(c + 1\right)}" in ht.latex((1 / B - sp.exp(-B) / B) / (C + 1))
+    assert r"\frac{1}{c} + \frac{1}{b}" in ht.latex(1 / B + 1 / C)
