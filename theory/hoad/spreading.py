@@ -78,7 +78,7 @@ def epidemic_equations(model: Hoad, process: Contagion, *, order: Parameter = No
     Exact for large N on the continuous clock. A node with the activities ``a_m`` and the attractiveness ``b`` has
     the hazard ``lambda``, is infectious with probability ``i``, and has never been infected with probability
     ``s``. ``mean`` is over the nodes, ``rho`` the infectious share of those who are picked for links, and
-    ``theta_m`` that of the initiators.
+    ``theta_m`` that of the initiators. An order such as q + 1 is bracketed in these names: ``a_(q + 1)``.
 
     Parameters
     ----------
@@ -104,7 +104,8 @@ def epidemic_equations(model: Hoad, process: Contagion, *, order: Parameter = No
     variables, terms, initiators = {t, b}, [], []
     for m, law in model.laws.items():
         if law.moment(1) != 0:
-            a, theta = sp.Symbol(f"a_{m}", nonnegative=True), sp.Function(f"theta_{m}")(t)
+            subscript = m if exact(m).is_Atom else f"({m})"  # a_q + 1 would read as a sum
+            a, theta = sp.Symbol(f"a_{subscript}", nonnegative=True), sp.Function(f"theta_{subscript}")(t)
             # A node starts links at the rate a, and is picked for those of others at the rate b * m * <a>.
             terms += [a * _chance(process, m, rho, rho), b * m * law.moment(1) * _chance(process, m, theta, rho)]
             initiators.append(sp.Eq(theta, mean(a * i) / law.moment(1), evaluate=False))

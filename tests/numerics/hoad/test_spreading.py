@@ -174,3 +174,13 @@ def test_other_clocks_are_refused(timing):
 def test_bad_input(call, message):
     with pytest.raises(ht.HypertempoError, match=message):
         call(ht.Hoad({2: CLASSES}))
+
+
+def test_a_compound_order_is_bracketed_in_names():
+    q = sp.Symbol("q", integer=True, positive=True)
+    equations = theory.epidemic_equations(ht.Hoad({q: 2, q + 1: 3}), SIR)
+    assert list(map(str, equations[4:6])) == [
+        "Eq(theta_q(t), mean(a_q*i(t))/2)",
+        "Eq(theta_(q + 1)(t), mean(a_(q + 1)*i(t))/3)",
+    ]
+    assert r"\theta_{(q + 1)}" in ht.latex(equations)
