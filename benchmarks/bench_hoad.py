@@ -1,6 +1,7 @@
 """HOAD: generation, the percolation curve, the largest size, static samples and ensembles."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 import hypertempo as ht
-from benchmarks.harness import Result, timed
+from benchmarks.harness import Result, Timing, timed
 from hypertempo import measure, sim
 
 Job = Callable[[], Any]
@@ -38,11 +39,48 @@ def general_generation(variant: str) -> Job:
     return lambda: len(sim.simulate(model, 10_000, seed=0))
 
 
-def hypergraphx_generation(n: int, steps: int) -> Job:
-    from hypergraphx.generation import HOADmodel
+def numpy_generation(n: int, t_max: float) -> Job:
+    """The plain continuous-time model, with its events in order of time."""
+    activities = model_of(n).activities()
 
-    activities = {ORDER: model_of(n).activities()}
-    return lambda: len(HOADmodel(n, activities, time=steps, seed=0).get_edges())
+    def job() -> int:
+        rng = np.random.default_rng(0)
+        initiators = rng.permutation(np.repeat(np.arange(n), rng.poisson(activities * t_max)))
+        times = np.sort(rng.uniform(0, t_max, len(initiators)))
+        first, second = rng.integers(n - 1, size=len(times)), rng.integers(n - 2, size=len(times))
+        second += second >= first
+        others = np.column_stack((first, second))
+        others += others >= initiators[:, None]
+        return len(np.column_stack((initiators, others)))
+
+    return job
+
+
+def block_model(n: int, peer: bool) -> Job:
+    """Two equal blocks, and about n groups of three, most of them within a block."""
+    within, between = 12 / n**2, 4 / n**2
+    if peer:
+        import xgi
+
+        chances = np.full((2, 2, 2), between)
+        chances[0, 0, 0] = chances[1, 1, 1] = within
+        return lambda: xgi.uniform_HSBM(n, 3, chances / 6, [n // 2] * 2, seed=0).num_edges  # it tries each set 3! times
+
+    def kernel(x: sp.Expr, y: sp.Expr, z: sp.Expr) -> sp.Expr:
+        return sp.Piecewise((within, sp.Eq(x, y) & sp.Eq(y, z)), (between, True))
+
+    model = ht.HiddenVariables(2, np.arange(n) % 2, kernel)
+    sim.simulate(model, seed=0)
+    return lambda: len(sim.simulate(model, seed=0))
+
+
+def xgi_fitness_model(n: int, order: int) -> Job:
+    import xgi
+
+    fitness = np.random.default_rng(0).pareto(1.5, n).clip(max=99) + 1
+    degrees, sizes = dict(enumerate(fitness * (order + 1) / fitness.mean())), dict.fromkeys(range(n), order + 1)
+    warnings.simplefilter("ignore")  # that the two totals differ, by rounding
+    return lambda: xgi.chung_lu_hypergraph(degrees, sizes, seed=0).num_edges
 
 
 def curve(n: int, t_max: float) -> Job:
@@ -92,22 +130,24 @@ def short_runs(runs: int, workers: int | None) -> Job:
     return lambda: sim.ensemble(model, measure.giant_component, runs=runs, t_max=30, seed=0, workers=workers).mean()
 
 
+def beside(job: str, ours: Timing, name: str, peer: Timing, target: int) -> Result:
+    """Hyperlinks per CPU second."""
+    rate, peer_rate = ours.value / ours.cpu, peer.value / peer.cpu
+    found = f"{rate:.2g} a second ({rate / peer_rate:.1f}x)"
+    return Result(job, found, f"{name} {peer_rate:.2g} a second", f"{target}x", rate >= target * peer_rate)
+
+
 def run() -> Iterator[Result]:
-    peer = timed(hypergraphx_generation, 10_000, 500, repeat=2)
-    peer_rate = peer.value / peer.cpu
+    plain, job = timed(numpy_generation, 10_000, 10_000, repeat=5), "Generate 10^6 hyperlinks on 10^4 nodes"
     for clock in ("discrete", "continuous"):
-        ours = timed(generation, 10_000, 10_000, clock, repeat=5)
-        ratio = ours.value / ours.cpu / peer_rate
-        yield Result(
-            f"Generate 10^6 hyperlinks on 10^4 nodes, {clock} clock",
-            f"{ours.value / ours.cpu:.2g} a second ({ratio:.0f}x)",
-            f"HypergraphX {peer_rate:.2g} a second",
-            "500x",
-            ratio >= 500,
-        )
+        yield beside(f"{job}, {clock} clock", timed(generation, 10_000, 10_000, clock, repeat=5), "NumPy", plain, 4)
     for variant in ("attractiveness", "a rhythm", "gamma waits", "Lomax waits in equilibrium"):
         ours = timed(general_generation, variant, repeat=5)
-        yield Result(f"Generate 10^6 hyperlinks on 10^4 nodes, with {variant}", f"{ours.value / ours.cpu:.2g} a second")
+        yield beside(f"{job}, with {variant}", ours, "NumPy, plain model", plain, 2)
+    ours, peer = timed(block_model, 200_000, False), timed(block_model, 200_000, True, repeat=1)
+    yield beside("Two blocks at order 2, 2·10^5 nodes", ours, "XGI uniform_HSBM", peer, 10)
+    ours, peer = timed(static_sample, 200_000, 2), timed(xgi_fitness_model, 200_000, 2, repeat=1)
+    yield beside("Fitness kernel of order 2, 2·10^5 nodes", ours, "XGI chung_lu_hypergraph", peer, 10)
     for n, t_max in ((10**6, 100), (10**5, 1000)):
         ours, peer = timed(curve, n, t_max), timed(scipy_last_point, n, t_max)
         assert ours.value == peer.value

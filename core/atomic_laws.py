@@ -25,7 +25,7 @@ from hypertempo.core.parameters import (
 
 Column = Sequence[Parameter] | FloatArray
 
-MAX_EXACT_ATOMS = 100
+EXACT_ATOMS = 100
 LISTED_ATOMS = 10**6  # of a discrete SciPy distribution, whose probabilities must have run out by then
 
 
@@ -44,7 +44,7 @@ class Discrete(AtomicLaw):
         if np.ndim(values) != 1 or not len(values) or (weights is not None and np.shape(weights) != np.shape(values)):
             raise HypertempoError("A discrete law needs a list of values, and as many weights as values.")
         weights = [1] * len(values) if weights is None else weights
-        if len(values) > MAX_EXACT_ATOMS:
+        if len(values) > EXACT_ATOMS:
             super().__init__(values=frozen_array("values", values), weights=frozen_array("weights", weights))
             checked("A weight", self.weights.min(), least=0)
         else:
@@ -76,7 +76,7 @@ class Discrete(AtomicLaw):
         return values[weights > 0], weights[weights > 0] / weights.sum()
 
     def _moment(self, k: int) -> sp.Expr:
-        if len(self.values) > MAX_EXACT_ATOMS:
+        if len(self.values) > EXACT_ATOMS:
             return sp.Float(self.atoms[0] ** k @ self.atoms[1])
         return sp.Add(*(weight * value**k for value, weight in self.terms))
 

@@ -111,7 +111,19 @@ class Convolution(Counts):
     def probability(self, count: sp.Expr) -> sp.Expr:
         j = sp.Symbol("j", integer=True, nonnegative=True)
         term = self.first.probability(j) * self.second.probability(count - j)
-        return sp.Sum(term, (j, 0, sp.Min(count, self.first.largest)))
+        return FiniteSum(term, (j, 0, sp.Min(count, self.first.largest)))
+
+
+class FiniteSum(sp.Sum):
+    """A sum that is evaluated term by term. SymPy would stop at the first tiny terms, before the large ones."""
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        if self.free_symbols:
+            return None
+        *inner, (index, first, last) = self.limits
+        term = FiniteSum(self.function, *inner) if inner else self.function
+        terms = (term.subs(index, j) for j in range(first, last + 1))
+        return sp.Add(*(term.evalf(mpmath.libmp.prec_to_dps(prec) + 3) for term in terms))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.arrays import FloatArray
-from hypertempo.core.atomic_laws import MAX_EXACT_ATOMS as MAX_EXACT_ATOMS
 from hypertempo.core.atomic_laws import Constant, Discrete, PerNode
 from hypertempo.core.atomic_laws import as_law as as_law
 from hypertempo.core.continuous_laws import Exponential, LogNormal, PowerLaw, SciPy, Uniform

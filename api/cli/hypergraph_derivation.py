@@ -38,13 +38,13 @@ SIDES: dict[Callable[..., Any], str] = {
     theory.hidden_neighbour_degree: r"\bar k_{nn}(@)",
     theory.neighbour_degree: r"\bar k_{nn}(k)",
     theory.branching_ratio: r"\Lambda",
+    theory.giant_component_equations: "",
 }
 SIDES_IN_TIME: dict[Callable[..., Any], str] = {
     theory.branching_matrix: "B",
     theory.percolation_time: "T_c",
     theory.first_order_ratio: "T_c^{(1)}/T_c",
     theory.mean_component_size: r"\langle s \rangle_{T<T_c}",
-    theory.giant_component_equations: "",
 }
 
 

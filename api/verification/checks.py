@@ -78,8 +78,7 @@ def compared(quantity: str, routes: Sequence[Call], measured: Measured, kind: Ki
             number = result if isinstance(result, Estimate) else Estimate(float(result), 0.0, call.function)
             row = replace(row, functions=functions, predicted=number)
         elif not (formula := sp.sympify(result, strict=True)).free_symbols and not formula.has(sp.Integral):
-            written_out = formula.xreplace({x: x.doit() for x in formula.atoms(sp.Sum)})  # evalf may stop a sum early
-            value = complex(written_out.evalf(20)).real
+            value = complex(formula.evalf(20)).real
             predicted = Estimate(value, 0.0, FORMULA)
             row = replace(row, functions=functions, predicted=predicted, formula=formula, formula_value=value)
     return row

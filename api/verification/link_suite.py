@@ -139,7 +139,7 @@ def _windows(model: Pithon, plan: Plan) -> list[PendingRow]:
     seen = partial(measure.activity, order=1)
     routes = calls("windowed_activity", model, resolution=TAU)
     routes += calls("numerics.activity", model, order=1, resolution=TAU)
-    printed = calls("windowed_activity", model, resolution=TAU, independent=True)
+    printed = calls("theory.windowed_activity", model, resolution=TAU, independent=True)
     kind: Kind = "approximate" if model.sigma else "exact"
     checks = [Check("link activity", routes, seen), Check("Eq. 20", printed, seen, kind)]
     return run_link_checks(model, checks, plan, resolution=TAU)

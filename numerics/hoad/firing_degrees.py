@@ -16,7 +16,7 @@ from hypertempo.core.law import Law
 from hypertempo.core.laws import Constant, Discrete, PerNode
 from hypertempo.core.limits import check_memory, check_time
 from hypertempo.core.panels import ROUNDING, exactly
-from hypertempo.numerics.hoad.closed_forms import closed_form, relative_error
+from hypertempo.numerics.hoad.closed_forms import FACTORS, closed_form, relative_error
 from hypertempo.numerics.hoad.curves import Bounded, Direct
 from hypertempo.numerics.hoad.firing_counts import counts_of, poisson_table
 from hypertempo.numerics.hoad.firing_nodes import FiringNodes, refined, settled, steady
@@ -41,6 +41,7 @@ class FiringDegrees:
         self.order, self.law = model.only_order(), model.node_law()
         require_finite_means(model)
         self.relative_error = relative_error(model) + 4 * ROUNDING
+        self.mean_error = 3 * relative_error(model) / FACTORS  # a mean count holds <a>, <b> and the time, once each
         self.model, self.t = steady(model, float(t))
         self.is_idle = self.t == 0 or bool(model.law_of().moment(1).is_zero)
         self.by_formula = self.is_idle or not model.clock.waits
@@ -48,6 +49,7 @@ class FiringDegrees:
         if not (self.is_idle or model.clock.in_equilibrium):
             fired, error = refined(self.model, lambda nodes: nodes.mean(nodes.counts(self.t), self.t, {self.order: 1}))
             self.relative_error += float(error / (fired or 1))
+            self.mean_error += float(error / (fired or 1))
         self.picked = self.order * float(fired)
 
     @cached_property
@@ -169,7 +171,7 @@ class FiringDegrees:
             chances = np.maximum(chances, absolute / 100 + UNDERFLOW)  # rounding may leave it below 0
             logs, errors = np.log(chances), np.log1p((absolute + UNDERFLOW) / chances + 1e-12 + ROUNDING * k**1.5)
         # A mean that is off by a small factor moves log P(k) by at most that times k plus the mean.
-        inherited = max(self.relative_error - 4 * ROUNDING, 0) * (k + self.picked + np.abs(logs).clip(max=1e300))
+        inherited = self.mean_error * (k + self.picked + np.abs(logs).clip(max=1e300))
         return logs, np.where(np.isfinite(logs), errors + inherited, 0)
 
     def _convolutions(self, count: int, a: Law, b: Law, by_attractiveness: bool) -> Iterator[FloatArray]:

@@ -256,4 +256,4 @@ def test_command_prints_json_and_latex(cli):
     assert done.returncode == 0
     assert json.loads(done.stdout)["rows"][2]["formula_value"] == 0.104
     assert r"\toprule" in cli("verify", "complete:3", *OPTIONS, "--latex").stdout
-    assert cli("verify", "complete:3", "--alpha", 0.3).stderr.endswith("Give --tau, --sigma.\n")
+    assert cli("verify", "complete:3", "--alpha", 0.3).stderr.endswith("Give --sigma and --tau.\n")

@@ -89,7 +89,9 @@ def test_daily_files(read_text, spells, tmp_path):
         read_text(tarred(days | {"day3.csv": b"t,i,j\n200,a,b\n220,a,\n"}))
     with pytest.raises(ht.HypertempoError, match="one clock"):
         read_text(zipped({"mon": TEXT, "tue": TEXT}))
-    for other in (b"a F\nb M\n", b"i,j,t\na,b,200\n"):
+    reordered = spells(read_text(zipped(days | {"other": b"i,j,t\na,b,200\n"})))
+    assert reordered == [(0, 60, "a", "b"), (100, 120, "b", "c"), (200, 220, "a", "b")]
+    for other in (b"a F\nb M\n", b"t,i,room\n200,a,b\n"):
         with pytest.raises(ht.HypertempoError, match="not parts of one table"):
             read_text(zipped(days | {"other": other}))
 

@@ -123,7 +123,7 @@ ENDLESS = ht.Pithon(graphs.ring(sp.oo), **VALUES)
         (lambda: theory.activity(ENDLESS.at(rhythm=1 + sp.sin(t)), order=1), "infinite ring"),
         (lambda: theory.covariance(ENDLESS, (0, 1), (0, 1)), "infinite ring"),
         (lambda: theory.stationary(ENDLESS), "infinite ring"),
-        (lambda: numerics.duration(ENDLESS, order=1), "infinite ring"),
+        (lambda: numerics.stationary(ENDLESS), "infinite ring"),
         (lambda: sim.simulate(ENDLESS, 1), "infinite ring"),
     ],
 )

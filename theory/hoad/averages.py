@@ -11,9 +11,10 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from hypertempo.core.atomic_laws import EXACT_ATOMS
 from hypertempo.core.kernels import components
 from hypertempo.core.law import AtomicLaw, ContinuousLaw, Law
-from hypertempo.core.laws import MAX_EXACT_ATOMS, Discrete, Exponential, Joint, LogNormal
+from hypertempo.core.laws import Discrete, Exponential, Joint, LogNormal
 from hypertempo.core.parameters import exact
 from hypertempo.core.vectorise import vectorised
 from hypertempo.theory.hoad.integrals import NoRuleError, integral
@@ -78,9 +79,9 @@ def _by_rows(mean: Callable[..., sp.Expr], expression: sp.Expr, law: Law, member
 def _rows(law: Law) -> list[tuple[tuple[Law, ...], sp.Expr]]:
     """The `Joint.terms` of a vector, or nothing if it has too many to write out."""
     if isinstance(law, Joint):
-        return law.terms if len(law.rows) <= MAX_EXACT_ATOMS else []
+        return law.terms if len(law.rows) <= EXACT_ATOMS else []
     values, weights = law.atoms
-    if len(values) > MAX_EXACT_ATOMS:
+    if len(values) > EXACT_ATOMS:
         return []
     return Joint(values, weights=np.rint(weights * len(law.values))).terms
 
@@ -195,13 +196,13 @@ def few_values(law: Law) -> list[tuple[sp.Expr, sp.Expr]]:
     """Each value with its probability, or nothing if the law has too many to write out."""
     if law.names:
         rows = [(list(map(few_values, laws)), weight) for laws, weight in _rows(law)] if law.is_atomic else []
-        if not all(all(parts) for parts, _ in rows) or sum(math.prod(map(len, x)) for x, _ in rows) > MAX_EXACT_ATOMS:
+        if not all(all(parts) for parts, _ in rows) or sum(math.prod(map(len, x)) for x, _ in rows) > EXACT_ATOMS:
             return []
         picks = [(*zip(*pick, strict=True), weight) for parts, weight in rows for pick in product(*parts)]
         return [(sp.Tuple(*values), sp.Mul(*weights, weight)) for values, weights, weight in picks]
-    if isinstance(law, Discrete) and len(law.values) <= MAX_EXACT_ATOMS:
+    if isinstance(law, Discrete) and len(law.values) <= EXACT_ATOMS:
         return law.terms
-    if isinstance(law, AtomicLaw) and len(law.atoms[0]) <= MAX_EXACT_ATOMS:
+    if isinstance(law, AtomicLaw) and len(law.atoms[0]) <= EXACT_ATOMS:
         return Discrete(*law.atoms).terms
     return []
 

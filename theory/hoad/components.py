@@ -7,6 +7,7 @@ import sympy as sp
 from sympy.polys.ring_series import rs_mul, rs_pow
 
 from hypertempo.core import symbols
+from hypertempo.core.atomic_laws import EXACT_ATOMS
 from hypertempo.core.checks import whole_number
 from hypertempo.core.components import Kept
 from hypertempo.core.configuration import Configuration
@@ -14,7 +15,6 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.kernels import components
 from hypertempo.core.law import AtomicLaw
-from hypertempo.core.laws import MAX_EXACT_ATOMS
 from hypertempo.core.limits import allowed_size, check_size
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, symbol_names
@@ -234,7 +234,7 @@ def _stub_equations(model: Configuration, keep_groups: sp.Expr) -> dict[sp.Expr,
     k, x = symbols.k, sp.Dummy()
 
     def generating(law: AtomicLaw, name: str, term: sp.Expr) -> sp.Expr:
-        if law.unset or len(law.atoms[0]) <= MAX_EXACT_ATOMS:
+        if law.unset or len(law.atoms[0]) <= EXACT_ATOMS:
             return average(term, law, k)
         return sp.Sum(sp.Function(name)(k) * term, (k, int(law.atoms[0].min()), int(law.atoms[0].max())))
 

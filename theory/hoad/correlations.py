@@ -57,7 +57,7 @@ def given_degree(model: HypergraphModel, k: sp.Expr, t: Parameter, order: Parame
     if model.dynamics == "firing":
         overall, excess = neighbour_parts(model, t, order)
         if excess in (0, sp.oo):
-            return 1 + overall + excess / k
+            return 1 + overall + excess
         below, here = (degree_distribution(model, x, t, order) for x in (k - 1, k))
         if not (firing := checked_hoad(model)).picks_uniformly:
             weighted = symbols.b * degree_law(model, model.variable, t, order).probability(k - 1)

@@ -6,10 +6,11 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core import symbols
+from hypertempo.core.atomic_laws import EXACT_ATOMS
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import Law
-from hypertempo.core.laws import MAX_EXACT_ATOMS, PerNode
+from hypertempo.core.laws import PerNode
 from hypertempo.core.parameters import Parameter, exact
 from hypertempo.theory.hoad.averages import average, mixture
 
@@ -37,7 +38,7 @@ def over_arrays(expression: sp.Expr, laws: Mapping[sp.Symbol, Law]) -> sp.Expr:
     """The mean over dependent variables: a sum if the nodes are of a few kinds, and otherwise an integral."""
     if all(isinstance(law, PerNode) for law in laws.values()):
         kinds, counts = np.unique([law.values for law in laws.values()], axis=1, return_counts=True)
-        if len(counts) <= MAX_EXACT_ATOMS:
+        if len(counts) <= EXACT_ATOMS:
             points = [dict(zip(laws, map(exact, kind), strict=True)) for kind in kinds.T.tolist()]
             terms = [int(count) * expression.xreplace(point) for count, point in zip(counts, points, strict=True)]
             return sp.Add(*terms) / int(counts.sum())

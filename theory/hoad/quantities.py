@@ -13,6 +13,7 @@ from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import checked_hoad
 from hypertempo.core.hypergraph_models import HypergraphModel
 from hypertempo.core.kernels import with_members
+from hypertempo.core.limits import check_time
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, exact, parameter, symbol_names
 from hypertempo.theory.hoad import correlations, degrees, finite, totals
@@ -20,6 +21,8 @@ from hypertempo.theory.hoad.arguments import degree
 from hypertempo.theory.hoad.averages import average
 from hypertempo.theory.hoad.kernels import log_generating_function, tidy
 from hypertempo.theory.hoad.names import distinct_symbols
+
+NESTING_SECONDS = 1e-6  # SymPy's time for nested integrals grows as about the fifth power of their depth
 
 
 def _finite(model: HypergraphModel, t: Parameter, order: Parameter, sparse: bool) -> HiddenVariables | None:
@@ -135,6 +138,8 @@ def propagator_generating_function(
             raise HypertempoError("The general form averages over m variables. Give the order a value, or sparse=True.")
         others = () if symbol_names(part.order) else part.variables[1:]
         logarithm = log_generating_function(with_members(part.kernel, {part.variable: own}), z)
+        depth = 0 if finite.has_equal_sets(part) else len(others)
+        check_time(NESTING_SECONDS * depth**5, f"An average over {depth} members", finite.REMEDY)
         total += part.candidates * average(logarithm, part.law, *others)
     return sp.exp(total)
 

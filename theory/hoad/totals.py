@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.functions.combinatorial.numbers import stirling
 
 from hypertempo.core import symbols
-from hypertempo.core.counts import Convolution, Counts, Poisson
+from hypertempo.core.counts import Convolution, Counts, FiniteSum, Poisson
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.laws import Joint, PerNode
@@ -27,7 +27,7 @@ def degree_distribution(model: Hoad, k: sp.Expr, t: Parameter) -> sp.Expr:
         limits.append((j, 0, sp.Min(k, counts.largest)))
         term, left = term * counts.probability(j), left - j
     term *= others.probability(left)  # which is 0 where the firings exceed k
-    return _over_nodes(mixture, sp.Sum(term, *limits) if limits else term, model)
+    return _over_nodes(mixture, FiniteSum(term, *limits) if limits else term, model)
 
 
 def degree_moment(model: Hoad, power: int, t: Parameter) -> sp.Expr:

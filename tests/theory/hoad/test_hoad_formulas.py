@@ -1,7 +1,9 @@
 import math
 
+import numpy as np
 import pytest
 import sympy as sp
+from scipy import stats
 
 from hypertempo import HiddenVariables, Hoad, HypertempoError, laws, theory
 from hypertempo.core.symbols import N, T, a, h, k, m, z
@@ -201,3 +203,28 @@ def test_floats_leave_no_noise():
 def test_bad_calls_are_refused(call, message):
     with pytest.raises(HypertempoError, match=message):
         call()
+
+
+def test_a_sum_whose_first_terms_are_tiny():
+    model = Hoad({2: np.repeat([0.002, 0.2], [49, 1])}, clock="discrete")
+    fired = np.arange(48)
+    truth = stats.binom.pmf(fired, 224, 0.2) @ stats.poisson.pmf(47 - fired, 2 * 224 * 0.298 / 50)
+    assert float(theory.propagator(model, 0.2, k=47, t=224)) == pytest.approx(truth)
+    assert float(theory.propagator(model, 0.2).subs({k: 47, T: 224})) == pytest.approx(truth)
+    assert float(theory.degree_distribution(model, k=47, t=224)) == pytest.approx(truth / 50)
+
+
+def test_a_total_degree_whose_first_terms_are_tiny():
+    model = Hoad({1: 0.9, 2: 0.9}, clock="discrete")
+    fired = np.arange(41)
+    truth = stats.binom.pmf(fired, 40, 0.9) @ stats.poisson.pmf(90 - fired, 54)
+    assert float(theory.degree_distribution(model, k=90, t=20)) == pytest.approx(truth)
+
+
+def test_neighbours_of_a_law_with_no_variance():
+    assert theory.neighbour_degree(Hoad({2: laws.PowerLaw(2.5, 1, sp.oo)})) == sp.oo
+
+
+def test_an_average_over_too_many_members_is_refused():
+    with pytest.raises(HypertempoError, match="sparse=True"):
+        theory.propagator_generating_function(HiddenVariables.additive(60, laws.Exponential(1), 1 / N**60))
