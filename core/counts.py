@@ -160,10 +160,12 @@ class Renewals(Counts):
         return self._at_least(count) - self._at_least(count + 1)
 
     def _at_least(self, count: sp.Expr) -> sp.Expr:
-        if not self.in_equilibrium:
-            return sp.Piecewise((1, count < 1), (self.reached(count), True))
-        before = sp.Piecewise((self.span, count < 2), (self.reached(count - 1), True))
-        return sp.Piecewise((1, count < 1), (before - self.reached(count), True))
+        """Without Piecewise, which an Integral would lift out of a sum over `count`."""
+        none, one = sp.KroneckerDelta(count, 0), sp.KroneckerDelta(count, 1)
+        reached = self.reached(sp.Max(count, 1))
+        if self.in_equilibrium:
+            reached = one * self.span + (1 - one) * self.reached(sp.Max(count - 1, 1)) - reached
+        return none + (1 - none) * reached
 
 
 @dataclass(frozen=True)

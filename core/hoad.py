@@ -305,7 +305,11 @@ class Hoad(HypergraphModel):
 
 def checked_hoad(model: Any, order: Parameter = None) -> Hoad:
     """The part of a HOAD model that `order` picks."""
-    require_model(model, "firing", remedy="For a static model, which has no time, use branching_ratio.")
+    require_model(
+        model,
+        "firing",
+        remedy="A static model has no time. A kernel has a branching_ratio.",
+    )
     return model.of_order(order)
 
 

@@ -15,7 +15,7 @@ from hypertempo.core.atomic_laws import EXACT_ATOMS
 from hypertempo.core.kernels import components
 from hypertempo.core.law import AtomicLaw, ContinuousLaw, Law
 from hypertempo.core.laws import Discrete, Exponential, Joint, LogNormal
-from hypertempo.core.parameters import exact
+from hypertempo.core.parameters import Parameter, exact
 from hypertempo.core.vectorise import vectorised
 from hypertempo.theory.hoad.integrals import NoRuleError, integral
 from hypertempo.theory.hoad.sizes import Allowance, TooLongError, expanded, is_short
@@ -69,9 +69,7 @@ def _by_rows(mean: Callable[..., sp.Expr], expression: sp.Expr, law: Law, member
     for i, (laws, weight) in enumerate(rows):
         term, row = expression, i + 1 if len(rows) > 1 else ""
         for part, x, name in sorted(zip(laws, member, law.names, strict=True), key=lambda x: not x[0].is_atomic):
-            term = mean(term, part, x)
-            unnamed = (f for f in term.atoms(AppliedUndef) if f.name == "rho" and len(f.args) == 1)
-            term = term.xreplace({f: sp.Function(f"rho_{name}{row}")(*f.args) for f in unnamed})
+            term = named_density(mean(term, part, x), f"{name}{row}")
         total.append(weight * term)
     return sp.Add(*total)
 
@@ -215,7 +213,20 @@ def diverges(expression: sp.Expr) -> bool:
 
 def density(law: Law, x: sp.Expr) -> sp.Expr:
     """The law's density, or an undefined function rho where it has no formula."""
-    return law.density(x) if isinstance(law, ContinuousLaw) else sp.Function("rho")(*components(x))
+    found = law.density(x) if isinstance(law, ContinuousLaw) else sp.Function("rho")(*components(x))
+    is_one_of_several = x.is_Symbol and (x.name == "b" or x.name.startswith("a_"))  # a HOAD node's variables
+    return named_density(found, x.name.removeprefix("a_")) if is_one_of_several else found
+
+
+def named_density(expression: sp.Expr, name: str) -> sp.Expr:
+    """`expression` with the undefined density of one variable called ``rho_name``, to tell it from other laws'."""
+    unnamed = (f for f in expression.atoms(AppliedUndef) if f.name == "rho" and len(f.args) == 1)
+    return expression.xreplace({f: sp.Function(f"rho_{name}")(*f.args) for f in unnamed})
+
+
+def subscript(order: Parameter) -> str:
+    """An order in a name. It is bracketed where ``a_q + 1`` would read as a sum."""
+    return str(order) if exact(order).is_Atom else f"({order})"
 
 
 def _integral(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:

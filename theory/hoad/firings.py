@@ -12,7 +12,7 @@ from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import Law
 from hypertempo.core.laws import PerNode
 from hypertempo.core.parameters import Parameter, exact
-from hypertempo.theory.hoad.averages import average, mixture
+from hypertempo.theory.hoad.averages import average, mixture, named_density, subscript
 
 
 def own_attractiveness(model: Hoad, own: sp.Expr | None = None) -> sp.Expr:
@@ -27,7 +27,8 @@ def node_mean(expression: sp.Expr, model: Hoad, order: Parameter, closed: bool =
     a, b, law = symbols.a, symbols.b, model.law_of(order)
     if not (expression.has(b) and isinstance(law, PerNode) and isinstance(model.attractiveness, PerNode)):
         mean = average if closed and not expression.has(sp.Sum) else mixture
-        return mean(mean(expression, model.attractiveness, b), law, a)
+        found = mean(mean(expression, model.attractiveness, b), law, a)
+        return found if len(model.orders) == 1 else named_density(found, subscript(order))
     if expression.is_polynomial(a, b):
         terms = sp.Poly(expression, a, b).terms()
         return sp.Add(*(factor * model.attractive_moment(order, *powers) for powers, factor in terms))

@@ -13,6 +13,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.parameters import Parameter, exact, symbol_names
 from hypertempo.theory.hoad.arguments import require_finite_means
+from hypertempo.theory.hoad.averages import subscript
 from hypertempo.theory.hoad.percolation import INFINITE_MOMENT, has_infinite_moment, percolation_time
 
 
@@ -104,8 +105,7 @@ def epidemic_equations(model: Hoad, process: Contagion, *, order: Parameter = No
     variables, terms, initiators = {t, b}, [], []
     for m, law in model.laws.items():
         if law.moment(1) != 0:
-            subscript = m if exact(m).is_Atom else f"({m})"  # a_q + 1 would read as a sum
-            a, theta = sp.Symbol(f"a_{subscript}", nonnegative=True), sp.Function(f"theta_{subscript}")(t)
+            a, theta = sp.Symbol(f"a_{subscript(m)}", nonnegative=True), sp.Function(f"theta_{subscript(m)}")(t)
             # A node starts links at the rate a, and is picked for those of others at the rate b * m * <a>.
             terms += [a * _chance(process, m, rho, rho), b * m * law.moment(1) * _chance(process, m, theta, rho)]
             initiators.append(sp.Eq(theta, mean(a * i) / law.moment(1), evaluate=False))

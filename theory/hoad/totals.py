@@ -13,7 +13,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.laws import Joint, PerNode
 from hypertempo.core.parameters import Parameter
-from hypertempo.theory.hoad.averages import average, diverges, mixture
+from hypertempo.theory.hoad.averages import average, diverges, mixture, subscript
 from hypertempo.theory.hoad.degrees import degree_law, factorial_moments, received_links
 from hypertempo.theory.hoad.kernels import tidy
 
@@ -23,7 +23,7 @@ def degree_distribution(model: Hoad, k: sp.Expr, t: Parameter) -> sp.Expr:
     term, left = sp.S.One, k
     limits: list[tuple[sp.Expr, ...]] = []
     for order, counts in zip(model.orders, started, strict=False):
-        j = sp.Symbol(f"j_{order}", integer=True, nonnegative=True)
+        j = sp.Symbol(f"j_{subscript(order)}", integer=True, nonnegative=True)
         limits.append((j, 0, sp.Min(k, counts.largest)))
         term, left = term * counts.probability(j), left - j
     term *= others.probability(left)  # which is 0 where the firings exceed k
@@ -38,7 +38,7 @@ def degree_moment(model: Hoad, power: int, t: Parameter) -> sp.Expr:
 
 
 def _activity(order: Parameter) -> sp.Symbol:
-    return sp.Symbol(f"a_{order}", nonnegative=True)
+    return sp.Symbol(f"a_{subscript(order)}", nonnegative=True)
 
 
 def _counts(model: Hoad, t: Parameter) -> list[Counts]:

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import sympy as sp
 from scipy import stats
+from sympy.core.function import AppliedUndef
 
-from hypertempo import HiddenVariables, Hoad, HypertempoError, laws, theory
+from hypertempo import HiddenVariables, Hoad, HypertempoError, clocks, laws, theory
 from hypertempo.core.symbols import N, T, a, h, k, m, z
 from hypertempo.theory.hoad import averages
 
@@ -228,3 +229,23 @@ def test_neighbours_of_a_law_with_no_variance():
 def test_an_average_over_too_many_members_is_refused():
     with pytest.raises(HypertempoError, match="sparse=True"):
         theory.propagator_generating_function(HiddenVariables.additive(60, laws.Exponential(1), 1 / N**60))
+
+
+@pytest.mark.parametrize("start", ["fresh", "equilibrium"])
+def test_renewal_degrees_under_a_law_hold_no_stray_index(start):
+    clock = clocks.Renewal.gamma(0.25, start)
+    assert theory.degree_distribution(Hoad({2: laws.Uniform(0, 1)}, clock=clock)).free_symbols == {k, T}
+    memoryless = Hoad({2: 0.5}, clock=clocks.Renewal.gamma(1, start))
+    found = [float(theory.degree_distribution(memoryless, t=2).subs(k, degree)) for degree in range(4)]
+    assert found == pytest.approx(stats.poisson.pmf(range(4), 3))
+
+
+def test_each_unknown_law_has_a_density_of_its_own():
+    def densities(formula):
+        return {f.name for f in formula.atoms(AppliedUndef)}
+
+    one, other = laws.Moments(), laws.Moments(name="c")
+    assert densities(theory.degree_distribution(Hoad({2: one}, attractiveness=other))) == {"rho", "rho_b"}
+    assert densities(theory.degree_distribution(Hoad({1: one, 2: other}))) == {"rho_1", "rho_2"}
+    bursty = Hoad({1: one, 2: other}, clock=clocks.Renewal.gamma(0.5))
+    assert densities(theory.branching_matrix(bursty)) == {"rho_1", "rho_2"}
