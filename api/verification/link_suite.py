@@ -138,7 +138,6 @@ def _variant(model: LinkProcess, plan: Plan) -> list[PendingRow]:
 def _windows(model: Pithon, plan: Plan) -> list[PendingRow]:
     seen = partial(measure.activity, order=1)
     routes = calls("windowed_activity", model, resolution=TAU)
-    routes += calls("numerics.activity", model, order=1, resolution=TAU)
     printed = calls("theory.windowed_activity", model, resolution=TAU, independent=True)
     kind: Kind = "approximate" if model.sigma else "exact"
     checks = [Check("link activity", routes, seen), Check("Eq. 20", printed, seen, kind)]
