@@ -127,7 +127,7 @@ def test_means_over_a_period_are_those_of_a_long_run():
         (numerics.mean_gap, {"order": 1}, ["moments", "walks", "simulation"]),
         (numerics.activity, {"order": 1}, ["moments", "walks", "simulation"]),
         (numerics.duration_survival, {"simplex": (0, 1), "time": 1}, ["simulation"]),
-        (numerics.covariance, {"simplex": (0, 1), "other": (0, 2), "lag": 0.3}, ["walks", "simulation"]),
+        (numerics.covariance, {"link": (0, 1), "other": (0, 2), "lag": 0.3}, ["walks", "simulation"]),
         (numerics.duration, {"simplex": TRIANGLE, "resolution": 1.3}, ["walks"]),
         (numerics.activity, {"simplex": TRIANGLE, "resolution": 1.3, "t": 1.5}, ["walks"]),
     ]:
