@@ -120,7 +120,7 @@ def joint_states(states: int) -> Job:
 
 def in_time(size: int) -> Job:
     complete, triangles = ht.Pithon.complete(size), ht.Pithon(graph("triangles", size))
-    windows = calls(names("theory", "windowed_activity", "small_alpha_windowed_activity"), complete)
+    windows = calls(names("theory", "windowed_activity", "small_alpha_windowed_activity"), triangles)
     return lambda: (
         theory.covariance(complete, (0, 1), (1, 2)),
         theory.duration_survival(triangles, order=1),

@@ -14,6 +14,7 @@ from hypertempo.core.hoad import Hoad, checked_hoad
 from hypertempo.core.parameters import Parameter, exact, symbol_names
 from hypertempo.theory.hoad.arguments import require_finite_means
 from hypertempo.theory.hoad.averages import subscript
+from hypertempo.theory.hoad.names import distinct_symbols
 from hypertempo.theory.hoad.percolation import INFINITE_MOMENT, has_infinite_moment, percolation_time
 
 
@@ -73,6 +74,7 @@ def epidemic_threshold(model: Hoad, *, order: Parameter = None) -> sp.Expr:
     return percolation_time(model)
 
 
+@distinct_symbols
 def epidemic_equations(model: Hoad, process: Contagion, *, order: Parameter = None) -> list[sp.Eq]:
     """The equations of an outbreak, which `numerics.prevalence` and `numerics.outbreak_size` solve.
 
@@ -110,7 +112,7 @@ def epidemic_equations(model: Hoad, process: Contagion, *, order: Parameter = No
             terms += [a * _chance(process, m, rho, rho), b * m * law.moment(1) * _chance(process, m, theta, rho)]
             initiators.append(sp.Eq(theta, mean(a * i) / law.moment(1), evaluate=False))
             variables.add(a)
-    given = model.unset | symbol_names(mu, *(_chance(process, m, 1, sp.Dummy()) for m in model.orders))
+    given = symbol_names(mu, *(_chance(process, m, 1, sp.Dummy()) for m in model.orders)) - symbol_names(*model.orders)
     if taken := symbol_names(*variables) & given:
         raise HypertempoError(f"{min(taken)} is a variable of these equations. Give your symbol another name.")
     susceptible = s if process.immunises else 1 - i

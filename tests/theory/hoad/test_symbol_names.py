@@ -59,6 +59,8 @@ def values(formulas, parameter):
 
 
 def check(function, setting, parameter):
+    if setting == "time" and "t" not in inspect.signature(function).parameters:
+        return  # the parameter would not enter
     neutral = sp.Symbol("q", **parameter.assumptions0)
     try:
         expected = answer(function, setting, neutral)
