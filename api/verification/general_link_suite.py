@@ -28,11 +28,12 @@ COPIES = 3000
 
 
 def general_link_suite(thorough: bool) -> Iterator[Group]:
-    """Each formula once. Simulation is by Algorithm 1 where that is quick, as it shares no rate with the formulas."""
+    """Each formula once. If `thorough`, by Algorithm 1, which is slower but shares no rate with the formulas."""
+    options = {"method": "gillespie"} if thorough else {}
     unequal = Pithon(DIAMOND, **UNEQUAL, attention=lambda link, other: sum(other))
-    yield "unequal links", partial(_unequal, unequal)
+    yield "unequal links", partial(_unequal, unequal, **options)
     yield "rhythm", partial(_rhythm, Pithon(TRIANGLE, **EQUAL, rhythm=1 + 2 * sp.sin(symbols.t) / 3))
-    yield "closure", partial(_closure, Pithon(nx.complete_graph(4), **EQUAL, closure=1))
+    yield "closure", partial(_closure, Pithon(nx.complete_graph(4), **EQUAL, closure=1), **options)
     for family, selection in ((graphs.star, LINKS), (graphs.book, TRIANGLES), (graphs.windmill, TRIANGLES)):
         yield f"{family.__name__} of N, at 6", partial(_family, family(symbols.N), family(6), selection)
     yield "infinite ring", partial(_family, graphs.ring(sp.oo), graphs.ring(60), LINKS)
@@ -41,7 +42,7 @@ def general_link_suite(thorough: bool) -> Iterator[Group]:
         yield "timetable", _timetable
 
 
-def _unequal(model: Pithon, plan: Plan) -> list[PendingRow]:
+def _unequal(model: Pithon, plan: Plan, **options: Any) -> list[PendingRow]:
     first = Selection(2, (0, 1, 2))
     checks = [
         check_of("activity", model, Selection(1, (0, 1))),
@@ -50,7 +51,7 @@ def _unequal(model: Pithon, plan: Plan) -> list[PendingRow]:
         check_named("activity of wedges", "wedge_activity", model),
         check_named("covariance of the two triangles", "covariance", model, (0, 1, 2), (1, 2, 3), lag=0),
     ]
-    return run_link_checks(model, checks, plan, method="gillespie")
+    return run_link_checks(model, checks, plan, **options)
 
 
 def _walks(model: Pithon, plan: Plan) -> list[PendingRow]:
@@ -100,7 +101,7 @@ def _active_at(run: Contacts, times: np.ndarray) -> np.ndarray:
     return started - ended
 
 
-def _closure(model: Pithon, plan: Plan) -> list[PendingRow]:
+def _closure(model: Pithon, plan: Plan, **options: Any) -> list[PendingRow]:
     rare = model.at(alpha=symbols.alpha)
 
     def leading(alpha: float) -> Any:
@@ -111,7 +112,7 @@ def _closure(model: Pithon, plan: Plan) -> list[PendingRow]:
 
     checks = [check_of(name, model, TRIANGLES) for name in ("activity", "duration")]
     expansion = converging("leading order, alpha from 0.001 to 0.0001", leading, exact, (1e-3, 1e-4), 1)
-    return [*run_link_checks(model, checks, plan, method="gillespie"), expansion]
+    return [*run_link_checks(model, checks, plan, **options), expansion]
 
 
 def _family(general: Network, simulated: Network, selection: Selection, plan: Plan) -> list[PendingRow]:
