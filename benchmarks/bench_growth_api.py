@@ -76,7 +76,7 @@ def hoad(nodes: int) -> Job:
 
 
 def verify_command(nodes: int) -> Job:
-    return command("verify", f"watts-strogatz:{nodes},6,0.2", *OPTIONS, "--order", 2, "--time", 1e8 / nodes)
+    return command("verify", f"watts-strogatz:{nodes},6,0.2", *OPTIONS, "--order", 2)
 
 
 PLOTS = "plot.compare", "plot.legend", "plot.numbers"

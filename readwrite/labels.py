@@ -151,7 +151,9 @@ def node_attributes(table: Table, roles: Roles, nodes: Sequence[Hashable], sides
         columns = list(map(table.column, positions))
         if len({x.dtype for x in columns}) > 1 or not (columns[0].dtype == pl.String or columns[0].dtype.is_numeric()):
             continue
-        given = pl.DataFrame({"node": np.concatenate(sides), "value": pl.concat(columns)}).unique().sort("node")
+        frames = [pl.DataFrame({"node": side, "value": column}) for side, column in zip(sides, columns, strict=True)]
+        pieces = [piece.unique() for frame in frames for piece in frame.iter_slices(10**5)]  # to bound the memory
+        given = pl.concat([frames[0].clear(), *pieces]).unique().sort("node")
         node, value = given.filter(~is_missing(given["value"])).get_columns()
         if len(node) and node.is_unique().all():
             values = as_meant(value) if table.separator else value
