@@ -29,7 +29,7 @@ COPIES = 3000
 
 def general_link_suite(thorough: bool) -> Iterator[Group]:
     """Each formula once. If `thorough`, by Algorithm 1, which is slower but shares no rate with the formulas."""
-    options = {"method": "gillespie"} if thorough else {}
+    options: dict[str, Any] = {"method": "gillespie"} if thorough else {}
     unequal = Pithon(DIAMOND, **UNEQUAL, attention=lambda link, other: sum(other))
     yield "unequal links", partial(_unequal, unequal, **options)
     yield "rhythm", partial(_rhythm, Pithon(TRIANGLE, **EQUAL, rhythm=1 + 2 * sp.sin(symbols.t) / 3))
