@@ -8,11 +8,12 @@ from typing import Any, ClassVar, Self
 
 import sympy as sp
 
+from hypertempo.core.atomic_laws import as_law
 from hypertempo.core.checks import one_of, positive_number
 from hypertempo.core.counts import Binomial, Counts, GammaRenewals, Poisson, Renewals
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import Law, checked
-from hypertempo.core.laws import Exponential, Moments, SciPy, as_law
+from hypertempo.core.laws import Exponential, Moments, SciPy
 from hypertempo.core.parameters import exact
 
 __all__ = ["Renewal"]

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from hypertempo.core.atomic_laws import as_law
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import AtomicLaw, with_values
-from hypertempo.core.laws import Discrete, PerNode, as_law
+from hypertempo.core.laws import Discrete, PerNode
 from hypertempo.core.models import Model
 from hypertempo.core.parameters import Parameter, check_substitutions, exact
 

@@ -12,11 +12,12 @@ import sympy as sp
 
 from hypertempo.core import kernels, symbols
 from hypertempo.core.arrays import FloatArray
+from hypertempo.core.atomic_laws import as_law
 from hypertempo.core.counts import Counts, Poisson
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hypergraph_models import HypergraphModel, checked_order
 from hypertempo.core.law import Law, as_exponent, with_values
-from hypertempo.core.laws import Joint, PerNode, as_law
+from hypertempo.core.laws import Joint, PerNode
 from hypertempo.core.limits import check_size
 from hypertempo.core.parameters import (
     Parameter,

@@ -10,13 +10,14 @@ import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.arrays import FloatArray
+from hypertempo.core.atomic_laws import as_law
 from hypertempo.core.clocks import Clock, as_clock
 from hypertempo.core.counts import Counts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
 from hypertempo.core.hypergraph_models import VALUE_STREAM, HypergraphModel, with_values
 from hypertempo.core.law import ContinuousLaw, Law, checked
-from hypertempo.core.laws import Constant, Discrete, Joint, Moments, PerNode, as_law
+from hypertempo.core.laws import Constant, Discrete, Joint, Moments, PerNode
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import (
     Parameter,

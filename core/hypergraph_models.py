@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import sympy as sp
 
+from hypertempo.core.atomic_laws import as_law
 from hypertempo.core.checks import whole_number
 from hypertempo.core.counts import Counts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import Law, with_values
-from hypertempo.core.laws import PerNode, as_law
+from hypertempo.core.laws import PerNode
 from hypertempo.core.limits import check_memory
 from hypertempo.core.models import Model
 from hypertempo.core.parameters import Parameter, require_numbers, symbol_names

@@ -14,7 +14,6 @@ import sympy as sp
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.atomic_laws import Constant, Discrete, PerNode
-from hypertempo.core.atomic_laws import as_law as as_law
 from hypertempo.core.continuous_laws import Exponential, LogNormal, PowerLaw, SciPy, Uniform
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.joint_law import Joint

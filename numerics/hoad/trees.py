@@ -16,6 +16,7 @@ from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.components import Kept
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.limits import check_memory, check_time
+from hypertempo.numerics.hoad.curves import Bounded
 
 RESIDUAL = 1e-14  # relative, of a fixed point
 ROUNDING = 10 * RESIDUAL
@@ -26,8 +27,6 @@ SAFETY = 3  # on the difference from coarser rules
 UNRESOLVED = 0.2  # a relative error in the number of groups that is no longer a bound
 SECONDS_PER_TERM = 5e-8
 TERMS_AT_ONCE = 2**20
-
-Bounded = tuple[FloatArray, FloatArray]
 
 
 class Tree(ABC):

@@ -11,7 +11,7 @@ from scipy import stats
 
 import hypertempo as ht
 from hypertempo import HypertempoError, laws
-from hypertempo.core.laws import as_law
+from hypertempo.core.atomic_laws import as_law
 
 CONTINUOUS = [
     laws.Uniform(0.1, 0.7),

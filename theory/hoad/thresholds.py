@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core import symbols
+from hypertempo.core.atomic_laws import as_law
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
@@ -14,7 +15,7 @@ from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.hoad import checked_hoad
 from hypertempo.core.hypergraph_models import HypergraphModel, checked_order
 from hypertempo.core.law import AtomicLaw, checked
-from hypertempo.core.laws import Discrete, as_law
+from hypertempo.core.laws import Discrete
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, exact, symbol_names
 from hypertempo.theory.hoad.averages import average, diverges
