@@ -13,6 +13,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.jit import kernel
 from hypertempo.core.limits import check_memory
 from hypertempo.core.network import Network
+from hypertempo.core.observation import Observation
 from hypertempo.core.records import (
     Attributes,
     Origin,
@@ -20,6 +21,7 @@ from hypertempo.core.records import (
     checked_window,
     describe_window,
     grid_position,
+    joined_gaps,
     narrowed,
     whole_steps,
 )
@@ -31,12 +33,12 @@ BYTES_A_STEP = 60  # at the peak of listing the active steps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contacts:
+class Contacts(Observation):
     """Link intervals: link number ``link[i]`` is active from ``start[i]`` until ``end[i]``.
 
     Intervals are sorted by start and lie inside the window, and those of one link neither overlap nor
     touch; `from_intervals` brings any intervals into that form. An interval that reaches an edge of the
-    window was cut off there.
+    window, or a gap, was cut off there.
 
     Attributes
     ----------
@@ -54,6 +56,8 @@ class Contacts:
         What a reader chose, merged or dropped.
     attributes : mapping
         What a file says about the nodes: ``attributes["class"][label]``.
+    gaps : tuple of (float, float)
+        The times inside the window that were not observed, such as nights, in order. `without` adds them.
     """
 
     network: Network
@@ -65,6 +69,7 @@ class Contacts:
     origin: Origin | None = None
     notes: tuple[str, ...] = ()
     attributes: Attributes = field(default_factory=dict)
+    gaps: tuple[Window, ...] = ()
 
     @classmethod
     def from_intervals(
@@ -103,11 +108,6 @@ class Contacts:
         """The underlying network."""
         return self.network.graph
 
-    @property
-    def span(self) -> float:
-        """The length of the observation window."""
-        return self.window[1] - self.window[0]
-
     def between(self, start: Any = None, end: Any = None) -> Contacts:
         """The part observed from `start` up to `end`, as numbers or ISO dates, on the same underlying network."""
         window = narrowed(self.window, self.resolution, start, end)
@@ -116,12 +116,14 @@ class Contacts:
         )
         inside = (begins < high) & ((ends > low) | (begins >= low))
         begins, ends = np.maximum(begins[inside], low), np.minimum(ends[inside], high)
-        return replace(self, link=self.link[inside], start=begins, end=ends, window=(float(low), float(high)))
+        window = float(low), float(high)
+        gaps = joined_gaps(regridded(self.gaps, self.window[0], window[0], self.resolution), window, self.resolution)
+        return replace(self, link=self.link[inside], start=begins, end=ends, window=window, gaps=gaps)
 
     def windowed(self, resolution: float) -> Contacts:
         """What a sensor records: a link that is active at any moment of a step is active for all of it.
 
-        A last step that was not observed in full is dropped, because it would lower every activity.
+        A step that was not observed in full, at the end or at a gap, is dropped, because it would lower activities.
         """
         steps = whole_steps(self.window, resolution)
         resolution, origin = float(resolution), self.window[0]
@@ -131,7 +133,40 @@ class Contacts:
         start, end = origin + resolution * first[seen], origin + resolution * last[seen]
         window = origin, float(origin + resolution * steps)
         record = Contacts.from_intervals(self.network, self.link[seen], start, end, window, resolution)
-        return replace(record, origin=self.origin, notes=self.notes, attributes=self.attributes)
+        record = replace(record, origin=self.origin, notes=self.notes, attributes=self.attributes)
+        return record.with_gaps(joined_gaps(self.gaps, window, resolution))
+
+    def with_gaps(self, gaps: tuple[Window, ...]) -> Contacts:
+        record = replace(self, gaps=gaps)
+        if not gaps:
+            return record
+        lows, highs = np.array(record.observed).T
+        start, end = self.position(self.start), self.position(self.end)
+        # Each interval leaves a part in every observed window from `first` up to `stop`.
+        first = np.searchsorted(self.position(highs), start, "right")
+        stop = np.searchsorted(self.position(lows), np.maximum(end, np.nextafter(start, np.inf)))
+        if highs[-1] == self.window[1]:  # the window holds an instant at its very end
+            first = np.minimum(first, len(highs) - 1)
+        parts = stop - first
+        row, part = np.repeat(np.arange(len(self)), parts), ranges(first, parts)
+        start = np.where(start[row] > self.position(lows)[part], self.start[row], lows[part])
+        end = np.where(end[row] < self.position(highs)[part], self.end[row], highs[part])
+        by_start = np.argsort(start, kind="stable")
+        return replace(record, link=self.link[row][by_start], start=start[by_start], end=end[by_start])
+
+    def _describe_loss(self, rest: Contacts) -> str:
+        whole, kept = (self.end - self.start).sum(), (rest.end - rest.start).sum()
+        if whole == 0:
+            return f"{len(self) - len(rest):,} of {len(self):,} contacts"
+        return f"{max(1 - kept / whole, 0):.1%} of the time in contact"
+
+    def _extents(self) -> tuple[FloatArray, FloatArray]:
+        return self.start, self.end
+
+    def _renumbered(self, nodes: Sequence[Hashable], number: IntArray, rng: np.random.Generator | None) -> Contacts:
+        network, new_link = Network.from_pairs(nodes, *number[self.network.ends].T)
+        link, start, end = replace(self, link=new_link[self.link])._columns()
+        return replace(self, network=network, link=link, start=start, end=end)
 
     def __len__(self) -> int:
         return len(self.link)
@@ -140,9 +175,9 @@ class Contacts:
         """Whether two records hold the same observations, however they were made."""
         if not isinstance(other, Contacts) or len(self) != len(other):
             return False
-        if (self.network, self.window, self.resolution) != (other.network, other.window, other.resolution):
+        if (self.window, self.resolution, self.gaps) != (other.window, other.resolution, other.gaps):
             return False
-        return all(map(np.array_equal, self._columns(), other._columns()))
+        return self.network == other.network and all(map(np.array_equal, self._columns(), other._columns()))
 
     def _columns(self) -> tuple[np.ndarray, ...]:
         order = np.lexsort((self.link, self.start))
@@ -151,7 +186,7 @@ class Contacts:
     def __repr__(self) -> str:
         return (
             f"<Contacts: {len(self):,} intervals on {self.network.n_links:,} links of {len(self.nodes):,} nodes, "
-            f"{describe_window(self.window, self.resolution)}>"
+            f"{self._describe_time()}>"
         )
 
 

@@ -12,11 +12,12 @@ from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
 from hypertempo.core.checks import whole_number
 from hypertempo.core.contacts import regridded
 from hypertempo.core.network import Simplex
-from hypertempo.core.records import Attributes, Origin, Window, describe_window, narrowed
+from hypertempo.core.observation import Observation
+from hypertempo.core.records import Attributes, Origin, Window, joined_gaps, narrowed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Groups:
+class Groups(Observation):
     """Timestamped groups: the nodes ``members[offsets[i]:offsets[i + 1]]`` meet at ``time[i]``.
 
     Groups are sorted by time. A group of m + 1 nodes has order m, so a singleton has order 0.
@@ -42,6 +43,8 @@ class Groups:
         What a reader chose, merged or dropped.
     attributes : mapping
         What a file says about the nodes: ``attributes["class"][label]``.
+    gaps : tuple of (float, float)
+        The times inside the window that were not observed, such as nights, in order. `without` adds them.
     """
 
     nodes: Sequence[Hashable]
@@ -54,6 +57,7 @@ class Groups:
     origin: Origin | None = None
     notes: tuple[str, ...] = ()
     attributes: Attributes = field(default_factory=dict)
+    gaps: tuple[Window, ...] = ()
 
     @property
     def sizes(self) -> IntArray:
@@ -63,11 +67,6 @@ class Groups:
     def orders(self) -> list[int]:
         """The orders that occur."""
         return (np.flatnonzero(np.bincount(self.sizes)) - 1).tolist()
-
-    @property
-    def span(self) -> float:
-        """The length of the observation window."""
-        return self.window[1] - self.window[0]
 
     def take(self, which: IntArray | BoolArray) -> Groups:
         """The groups that a mask or an array of positions picks, on the same nodes and window."""
@@ -90,7 +89,31 @@ class Groups:
         (low, high), time = (regridded(x, self.window[0], window[0], self.resolution) for x in (window, self.time))
         # In continuous time the window of a file closes on its last group.
         inside = (time >= low) & ((time < high) | (window[1] == self.window[1]))
-        return replace(self.take(inside), time=time[inside], window=(float(low), float(high)))
+        window = float(low), float(high)
+        gaps = joined_gaps(regridded(self.gaps, self.window[0], window[0], self.resolution), window, self.resolution)
+        return replace(self.take(inside), time=time[inside], window=window, gaps=gaps)
+
+    def with_gaps(self, gaps: tuple[Window, ...]) -> Groups:
+        edges = np.ravel(gaps)
+        edges = edges[edges < self.window[1]]  # a gap that reaches the window's end takes a group there with it
+        passed = np.searchsorted(self.position(edges), self.position(self.time), "right")
+        return replace(self.take(passed % 2 == 0), gaps=gaps)
+
+    def _describe_loss(self, rest: Groups) -> str:
+        return f"{len(self) - len(rest):,} of {len(self):,} groups"
+
+    def _extents(self) -> tuple[FloatArray, FloatArray]:
+        return self.time, self.time + (self.resolution or 0)
+
+    def _renumbered(self, nodes: Sequence[Hashable], number: IntArray, rng: np.random.Generator | None) -> Groups:
+        groups = self
+        if rng is not None:  # groups of one time may stand in the order of their labels
+            groups = self.take(np.lexsort((rng.random(len(self)), self.time)))
+        number = number.astype(np.int32)
+        members = number[groups.members]
+        members = members[np.lexsort((members, np.repeat(np.arange(len(self)), groups.sizes)))]
+        initiator = None if groups.initiator is None else number[groups.initiator]
+        return replace(groups, nodes=nodes, members=members, initiator=initiator)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -104,7 +127,7 @@ class Groups:
         """Whether two records hold the same groups in the same order, however they were made."""
         return (
             isinstance(other, Groups)
-            and (self.window, self.resolution) == (other.window, other.resolution)
+            and (self.window, self.resolution, self.gaps) == (other.window, other.resolution, other.gaps)
             and tuple(self.nodes) == tuple(other.nodes)
             and all(map(np.array_equal, self._columns(), other._columns()))
         )
@@ -119,4 +142,4 @@ class Groups:
         )
 
     def __repr__(self) -> str:
-        return f"<Groups: {len(self):,} on {len(self.nodes):,} nodes, {describe_window(self.window, self.resolution)}>"
+        return f"<Groups: {len(self):,} on {len(self.nodes):,} nodes, {self._describe_time()}>"

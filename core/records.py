@@ -80,6 +80,25 @@ def narrowed(window: Window, resolution: float | None, start: Any, end: Any) -> 
     return float(low), float(high)
 
 
+def joined_gaps(gaps: Any, window: Window, resolution: float | None) -> tuple[Window, ...]:
+    """`gaps` grown to whole steps, cut to `window`, sorted, and joined where they overlap or touch."""
+    starts, ends = np.array(gaps, float).reshape(-1, 2).T
+    if resolution is not None:
+        starts = window[0] + resolution * np.floor(grid_position(starts, window[0], resolution))
+        steps = np.ceil(grid_position(ends, window[0], resolution))
+        to_the_end = steps >= grid_position(window[1], window[0], resolution)
+        ends = np.where(to_the_end, window[1], window[0] + resolution * steps)
+    joined: list[Window] = []
+    for start, end in sorted(zip(np.clip(starts, *window).tolist(), np.clip(ends, *window).tolist(), strict=True)):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(joined[-1][1], end)
+        elif start < end:
+            joined.append((start, end))
+    if joined == [window]:
+        raise HypertempoError(f"The gaps leave nothing observed of {describe_window(window, resolution)}.")
+    return tuple(joined)
+
+
 def describe_window(window: Window, resolution: float | None) -> str:
     steps = "" if resolution is None else f" in steps of {resolution:g}"
     return f"time {window[0]:.15g} to {window[1]:.15g}{steps}"

@@ -55,7 +55,7 @@ def contacts(record: Record) -> Contacts:
     time = np.repeat(np.repeat(record.time, record.sizes), later)
     instants = Contacts.from_intervals(network, link, time, time, record.window)
     cliques = instants if record.resolution is None else instants.windowed(record.resolution)
-    return replace(cliques, origin=record.origin, notes=record.notes, attributes=record.attributes)
+    return replace(cliques, origin=record.origin, notes=record.notes, attributes=record.attributes, gaps=record.gaps)
 
 
 def only_instants(record: Contacts) -> bool:

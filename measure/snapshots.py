@@ -65,6 +65,7 @@ def groups(record: Record) -> Groups:
         resolution,
         notes=record.notes,
         attributes=record.attributes,
+        gaps=record.gaps,
     )
 
 

@@ -40,7 +40,14 @@ def as_groups(record: Record) -> Groups | GroupStream:
         members, notes = record.network.ends[record.link].ravel(), (*record.notes, "Each contact is a group of two.")
         offsets = np.arange(0, len(members) + 1, 2)
         return Groups(
-            record.nodes, offsets, members, record.start, record.window, notes=notes, attributes=record.attributes
+            record.nodes,
+            offsets,
+            members,
+            record.start,
+            record.window,
+            notes=notes,
+            attributes=record.attributes,
+            gaps=record.gaps,
         )
     if not isinstance(record, Groups | GroupStream):
         raise HypertempoError(
