@@ -187,10 +187,12 @@ def place_in_time(
     grid = _grid(start, end, request)
     if grid is None:
         end = start if end is None else end
-        window = float(start.min()), float(end.max())
-        if window[0] == window[1] and request.window is None:
+        low, high = float(start.min()), float(end.max())
+        if low == high and request.window is None:
             raise HypertempoError("The times span no length, so they show no time step. Give resolution= or window=.")
-        return start, end, window, None
+        if low == high:  # one instant, for which the stated window is the only one
+            high = math.nextafter(high, math.inf)
+        return start, end, (low, high), None
     if grid.slack:
         request.notes.append(f"Times within {grid.slack:.0%} of a step from a grid point belong to that point.")
     position = grid.position(start)

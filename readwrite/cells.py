@@ -14,7 +14,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.limits import check_memory, check_size
 from hypertempo.readwrite.header import Lines, find_header
 from hypertempo.readwrite.names import entries, named_roles
-from hypertempo.readwrite.stored import parse_preamble
+from hypertempo.readwrite.stored import KEY, parse_description
 from hypertempo.readwrite.tables import ERROR_CELLS, Request, Table
 
 MAX_COLUMNS = 1000  # a question could not show more
@@ -32,6 +32,8 @@ _NETWORKX_WEIGHT = rb"(?m)[ \t,;]\{('weight': [^,}]*)?\}$"
 def text_table(name: str, text: bytes, request: Request) -> Table:
     """Split UTF-8 text into cells."""
     text, comments = _without_comments(text)
+    if stated := parse_description(comments, name):  # the quotes that held it would slow the splitting
+        text = re.sub(rb',"(\n{4,})"', rb",\1", text)
     if b"}" in text[:SAMPLE_BYTES]:
         text = re.sub(_NETWORKX_WEIGHT, b"", text)
     if re.match(rb"\([^()]*\) \(", text):  # networkx writes the tuples of a grid with their spaces
@@ -45,11 +47,15 @@ def text_table(name: str, text: bytes, request: Request) -> Table:
     width = max(sorted(widths, reverse=True), key=widths.__getitem__)
     check_size(width, MAX_COLUMNS, f"The number of columns of {name}", "Give each contact a row.")
 
-    stated = parse_preamble(comments, name)
     remarks = [[*filter(None, line.lstrip("#% ").strip().split(separator))] for line in comments if not stated]
     header, first = find_header(name, Lines(lines, width, text), remarks, request.columns)
     if not header and comments and comments[0].startswith(("% sym ", "% asym ")):  # KONECT's marker
         header = ["i", "j", "weight", "t"] if width == 4 else ["i", "j"] + [""] * (width - 2)
+    if header and KEY in header and not stated:
+        request.notes.append(
+            f"The column {KEY!r} has lost its description, so gaps, silent nodes and never-active links are "
+            "unknown, and the window is that of the rows."
+        )
     above = sum(number < first for number in lines)
     request.count("Title and comment lines skipped", max(above - bool(header), 0) + len(remarks))
     request.notes.append(f"Cells are separated by {SEPARATORS[separator]}.")

@@ -197,5 +197,5 @@ def _stored(name: str, hypergraph: Hypergraph, header: Header, request: Request)
         sizes[kept],
         [label.get(node, node) for node in compress(hypergraph.members, np.repeat(kept, sizes))],
     )
-    stated = Stated(checked_window(*header["window"]), header["resolution"], links=pairs)
+    stated = Stated(checked_window(*header["window"]), header["resolution"], links=pairs, gaps=header.get("gaps", ()))
     return hypergraph_table(name, edited, request, stated)

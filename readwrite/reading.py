@@ -16,7 +16,7 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
-from hypertempo.core.records import as_time, checked_window
+from hypertempo.core.records import Window, as_time, checked_window
 from hypertempo.readwrite.convert import network_of
 from hypertempo.readwrite.formats import benson_files, object_table, parse_file, read_benson
 from hypertempo.readwrite.labels import label_notes
@@ -38,6 +38,7 @@ def read(
     columns: Columns = None,
     resolution: float | str | None = None,
     window: tuple[Any, Any] | None = None,
+    gaps: Iterable[tuple[Any, Any]] | float | None = None,
     nodes: Iterable[Hashable] | None = None,
     encoding: str = "utf-8",
     date_format: str | None = None,
@@ -66,6 +67,9 @@ def read(
         calendar months since 1970.
     window : (float, float), optional
         When observation began and ended, as numbers or dates. By default, from the first row to the end of the last.
+    gaps : pairs of times, or float, optional
+        When nothing was observed, such as nights, as (start, end) in numbers or dates. With one number, every
+        longer stretch in which the file has no contact at all is a gap.
     nodes : collection, optional
         The node set. Those without contacts are silent; contacts of other nodes are dropped.
     encoding : str
@@ -99,6 +103,8 @@ def read(
     request.notes.extend(note for note in label_notes(record.nodes) if note not in record.notes)
     if request.window is not None:
         record = in_window(record, request.window, request)
+    if gaps is not None:
+        record = _with_gaps(record, gaps, request)
     if nodes is not None:
         record = on_nodes(record, nodes, request)
     return replace(record, notes=(*record.notes, *dict.fromkeys(request.notes)))
@@ -123,7 +129,7 @@ def read_graph(source: Any, **options: Any) -> nx.Graph:
     ----------
     source : path, frame or graph
     **options
-        Those of `read`, except `nodes`.
+        Those of `read`, except `gaps` and `nodes`.
 
     Returns
     -------
@@ -153,13 +159,32 @@ def _request(resolution: Any = None, window: Any = None, **options: Any) -> Requ
     elif resolution is not None:
         request.resolution = positive_number("resolution", resolution)
     if window is not None:
-        if isinstance(window, str) or not isinstance(window, Collection) or len(window) != 2:
-            raise HypertempoError(f"window must be a pair (start, end) of numbers or ISO dates, not {window!r}.")
-        start, end = (as_time(edge) for edge in window)
-        if request.in_months and not any(map(is_finite, window)):
-            start, end = in_months(np.array([start, end]), request, up=True)
-        request.window = checked_window(start, end)
+        request.window = _time_range("window", window, request)
     return request
+
+
+def _time_range(name: str, pair: Any, request: Request) -> Window:
+    """A start and an end, given as numbers or dates, in the unit of the record."""
+    if isinstance(pair, str) or not isinstance(pair, Collection) or len(pair) != 2:
+        raise HypertempoError(f"{name} must be a pair (start, end) of numbers or ISO dates, not {pair!r}.")
+    start, end = map(as_time, pair)
+    if request.in_months and not any(map(is_finite, pair)):
+        start, end = in_months(np.array([start, end]), request, up=True)
+    return checked_window(start, end)
+
+
+def _with_gaps(record: Contacts | Groups, gaps: Any, request: Request) -> Contacts | Groups:
+    if isinstance(gaps, str) or not isinstance(gaps, Iterable):
+        pairs = list(record.silences(positive_number("gaps, unless it lists pairs of times,", gaps)))
+        request.notes.append(f"Silences longer than {gaps:g}, taken as gaps: {len(pairs):,}.")
+    else:
+        pairs = [_time_range("Each of gaps", gap, request) for gap in gaps]
+        for start, end in pairs:
+            if end <= record.window[0] or start >= record.window[1]:
+                request.notes.append(f"The gap from {start:.15g} to {end:.15g} lies outside the window.")
+    observed = record.without(pairs)
+    request.notes.extend(observed.notes[len(record.notes) :])
+    return replace(observed, notes=record.notes)
 
 
 def _open(source: Any, request: Request) -> Table | Contacts | Groups:

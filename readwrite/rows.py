@@ -11,6 +11,7 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
+from hypertempo.core.records import joined_gaps
 from hypertempo.readwrite.assembly import build_contacts, build_groups
 from hypertempo.readwrite.labels import Numbered, is_missing, listed_members, node_attributes, number_labels
 from hypertempo.readwrite.names import option_for
@@ -27,7 +28,9 @@ def table_record(table: Table, request: Request) -> Contacts | Groups:
     if table.stated is None or (window := table.stated.window) is None:
         return _record(table, request)
     as_written = replace(request, window=window, resolution=table.stated.resolution, is_continuous=True)
-    return at_resolution(in_window(_record(table, as_written), window, request), request.resolution)
+    record = in_window(_record(table, as_written), window, request)
+    record = record.with_gaps(joined_gaps(table.stated.gaps, record.window, record.resolution))
+    return at_resolution(record, request.resolution)
 
 
 def checked_roles(table: Table, request: Request, *, need_time: bool) -> Roles:

@@ -11,7 +11,7 @@ from hypertempo.core.contacts import Contacts, regridded
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
-from hypertempo.core.records import Window, describe_window
+from hypertempo.core.records import Window, describe_window, joined_gaps
 from hypertempo.readwrite.assembly import Grid
 from hypertempo.readwrite.labels import number_objects, plain_labels
 from hypertempo.readwrite.tables import Request
@@ -44,7 +44,7 @@ def in_window(record: Record, window: Window, request: Request) -> Record:
         inside |= (record.start == record.end) & (start == end)  # instants, also on the window's last edge
         record = replace(record, link=record.link[inside], start=start[inside], end=end[inside], window=window)
     request.count(f"{type(record).__name__} outside the window dropped", len(inside) - len(record))
-    return record
+    return replace(record, gaps=joined_gaps(moved(record.gaps), window, record.resolution))
 
 
 def at_resolution(record: Record, resolution: float | None) -> Record:
@@ -56,7 +56,8 @@ def at_resolution(record: Record, resolution: float | None) -> Record:
     grid = Grid(record.window[0], resolution)
     time = grid.time(np.floor(grid.position(record.time)))
     end = max(grid.time(np.ceil(grid.position(np.array(record.window[1])))), time.max(initial=-np.inf) + grid.step)
-    return replace(record, time=time, window=(grid.origin, float(end)), resolution=grid.step)
+    record = replace(record, time=time, window=(grid.origin, float(end)), resolution=grid.step)
+    return record.with_gaps(joined_gaps(record.gaps, record.window, record.resolution))
 
 
 def on_nodes(record: Record, nodes: Iterable[Hashable], request: Request) -> Record:

@@ -2,8 +2,10 @@
 
 import base64
 import csv
+import io
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,10 +22,11 @@ from hypertempo.core.groups import Groups
 from hypertempo.core.labels import sorted_labels
 from hypertempo.core.limits import check_size
 from hypertempo.core.network import Network
-from hypertempo.core.records import Origin, checked_window
+from hypertempo.core.records import Origin, Window, checked_window
 from hypertempo.readwrite.tables import Stated
 
-FORMAT_VERSION = 1
+PLAIN_VERSION = 1
+GAPS_VERSION = 2  # only for a record with gaps, which a reader of version 1 would take as observed
 KEY = "hypertempo"
 
 Header = dict[str, Any]
@@ -46,7 +49,7 @@ def header_of(record: Contacts | Groups) -> Header:
         model = encode_model(record.origin.model, network)
         origin = {"seed": encode(record.origin.seed), "method": record.origin.method, "model": model}
     header = {
-        "version": FORMAT_VERSION,
+        "version": PLAIN_VERSION,
         "record": "groups" if network is None else "contacts",
         "window": list(map(float, record.window)),
         "resolution": None if record.resolution is None else float(record.resolution),
@@ -54,15 +57,17 @@ def header_of(record: Contacts | Groups) -> Header:
         "origin": origin,
         "nodes": encode(record.nodes),
     }
+    if record.gaps:
+        header |= {"version": GAPS_VERSION, "gaps": record.gaps}
     if isinstance(record, Groups):
         return header | {"initiators": record.initiator is not None}
     return header | {"links": encode(record.network.ends)}
 
 
 def check_version(version: Any, name: str) -> None:
-    if str(version) != str(FORMAT_VERSION):
+    if str(version) not in (str(PLAIN_VERSION), str(GAPS_VERSION)):
         raise HypertempoError(
-            f"{name} has format version {version}, and this hypertempo reads version {FORMAT_VERSION}. "
+            f"{name} has format version {version}, and this hypertempo reads up to version {GAPS_VERSION}. "
             "Upgrade hypertempo to read it."
         )
 
@@ -100,7 +105,7 @@ def stored_contacts(
     link, (window, resolution) = network.find_links(u, v), _frame(header, start, end)
     if np.any(link < 0):
         raise UnknownLink("a row is on no link of the network")
-    record = Contacts.from_intervals(network, link, start, end, window, resolution)
+    record = Contacts.from_intervals(network, link, start, end, window, resolution).without(header.get("gaps", ()))
     return replace(record, origin=_origin(header, network), notes=tuple(map(str, header["notes"])))
 
 
@@ -117,7 +122,8 @@ def stored_groups(
     keys = np.sort(np.repeat(np.arange(len(time)) * len(nodes), sizes) + members)
     _require(np.all(np.diff(keys) > 0) and np.all(sizes > 0), "a group is empty or holds a node twice")
     offsets, notes = np.concatenate(([0], np.cumsum(sizes, dtype=np.int64))), tuple(map(str, header["notes"]))
-    groups = Groups(nodes, offsets, members, time, window, resolution, initiator, _origin(header, None), notes)
+    groups = Groups(nodes, offsets, members, time, window, resolution, initiator, _origin(header, None))
+    groups = replace(groups.without(header.get("gaps", ())), notes=notes)
     return groups if np.all(time[1:] >= time[:-1]) else groups.take(np.argsort(time, kind="stable"))
 
 
@@ -200,30 +206,42 @@ def decode(entry: Any, other: Callable[[dict[str, Any]], Any] = _refuse_entry) -
     return other(entry)
 
 
-def preamble_rows(stated: Stated) -> Iterator[tuple[object, ...]]:
-    yield MARKER, FORMAT_VERSION
-    yield "# window", *map(float, stated.window or ())
-    yield "# resolution", "none" if stated.resolution is None else float(stated.resolution)
-    yield from (("# node", node) for node in stated.nodes)
-    yield from (("# link", *link) for link in stated.links)
+def description(stated: Stated, separator: str) -> str:
+    """The # lines that say what the rows of a text file do not show."""
+    text = io.StringIO()
+    lines = csv.writer(text, delimiter=separator, lineterminator="\n")
+    lines.writerow((MARKER, GAPS_VERSION if stated.gaps else PLAIN_VERSION))
+    lines.writerow(("# window", *map(float, stated.window or ())))
+    lines.writerow(("# resolution", "none" if stated.resolution is None else float(stated.resolution)))
+    lines.writerows(("# gap", *gap) for gap in stated.gaps)
+    lines.writerows(("# node", node) for node in stated.nodes)
+    lines.writerows(("# link", *link) for link in stated.links)
+    return text.getvalue()
 
 
-def parse_preamble(comments: list[str], name: str) -> Stated | None:
-    """The window, resolution, silent nodes and never-active links among a file's comments, if they are there."""
+def parse_description(comments: list[str], name: str) -> Stated | None:
+    """The window, resolution, gaps, silent nodes and never-active links among a file's comments, if they are there."""
     marks = [mark for line in comments if (mark := re.match(rf"{MARKER}([,;\t])(\d+)", line))]
     if not marks:
         return None
     if len(marks) > 1:
         raise HypertempoError(f"{name} holds several records end to end. Read each from a file of its own.")
     check_version(marks[0][2], name)
-    found: dict[str, list[list[str]]] = {"# window": [], "# resolution": [], "# node": [], "# link": []}
+    found = defaultdict(list)
     for line in comments:
         key, *cells = next(csv.reader([line], delimiter=marks[0][1]))
-        found.get(key, []).append([cell for cell in cells if cell])
+        found[key].append([cell for cell in cells if cell])  # a spreadsheet pads the lines with empty cells
     try:
-        ((start, end),), ((step,),) = found["# window"], found["# resolution"]
-        window = checked_window(float(start.replace(",", ".")), float(end.replace(",", ".")))
+        (window,) = map(_time_range, found["# window"])
+        ((step,),) = found["# resolution"]
         resolution = None if step == "none" else positive_number("resolution", float(step.replace(",", ".")))
-        return Stated(window, resolution, [node for (node,) in found["# node"]], [(i, j) for i, j in found["# link"]])
+        nodes = [node for (node,) in found["# node"]]
+        links = [(i, j) for i, j in found["# link"]]
+        return Stated(window, resolution, nodes, links, gaps=list(map(_time_range, found["# gap"])))
     except ValueError:
-        raise HypertempoError(f"The '#' lines at the top of {name} are damaged. Restore or remove them all.") from None
+        raise HypertempoError(f"The '#' lines of {name} are damaged. Restore or remove them all.") from None
+
+
+def _time_range(cells: list[str]) -> Window:
+    start, end = (float(cell.replace(",", ".")) for cell in cells)
+    return checked_window(start, end)

@@ -71,6 +71,7 @@ class Stated:
     nodes: Sequence[Hashable] = ()
     links: Sequence[Sequence[Hashable]] = ()
     attributes: Attributes = field(default_factory=dict)
+    gaps: Sequence[Window] = ()
 
 
 @dataclass

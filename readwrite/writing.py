@@ -1,8 +1,6 @@
 """Records to files, in the format that the name ends in."""
 
-import csv
 import gzip
-import io
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -23,18 +21,20 @@ from hypertempo.readwrite.labels import as_meant, label_series, plain_labels
 from hypertempo.readwrite.parquet import write_parquet
 from hypertempo.readwrite.questions import label_problems
 from hypertempo.readwrite.spells import number_format
-from hypertempo.readwrite.stored import preamble_rows
+from hypertempo.readwrite.stored import KEY, description
 from hypertempo.readwrite.tables import MISSING, Stated
 from hypertempo.readwrite.times import decimals
 
 FORMULA = r"^([=+\-@'])"  # a spreadsheet would run such a cell, unless it starts with an apostrophe
+PLACEHOLDER = "."  # empty cells above the description would make pandas warn of mixed types
+BLOCK_ROWS = 2**20
 BYTES_A_COMMENT = 400  # to read it back
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
 _WRITERS = {".parquet": write_parquet, ".json": write_hif, ".hif": write_hif}
 SUFFIXES = (*_WRITERS, *_SEPARATORS, *(f"{suffix}.gz" for suffix in _SEPARATORS))
 
 
-def write(record: Contacts | Groups, path: PathLike) -> None:
+def write(record: Contacts | Groups, path: PathLike, *, rows_only: bool = False) -> None:
     """Write a record. If that fails or is interrupted, a file that was at `path` stays as it was.
 
     Parameters
@@ -45,7 +45,11 @@ def write(record: Contacts | Groups, path: PathLike) -> None:
         with the types of its labels, the nodes' attributes, and the model and seed that made it. ``.csv``, and
         ``.tsv``, ``.txt`` or ``.dat`` for tabs, each with or without ``.gz``, hold contact rows (t, i, j), intervals
         in continuous time (start, end, i, j) or the members of groups (t, group, node). Where those rows do not show
-        the window, resolution, silent nodes or never-active links, ``#`` lines above them do.
+        the window, resolution, gaps, silent nodes or never-active links, a description does. In CSV it is the last
+        cell of a further column, ``hypertempo``, so that any CSV reader opens the file. With tabs, it is ``#`` lines
+        above the rows.
+    rows_only : bool
+        Leave that description out of a text file. Reading the file then takes all from its rows.
 
     Examples
     --------
@@ -67,7 +71,7 @@ def write(record: Contacts | Groups, path: PathLike) -> None:
                 # Without a name and a time inside, one record always gives the same bytes.
                 stream: Any = gzip.GzipFile("", "wb", 6, file, mtime=0) if name.endswith(".gz") else file
                 with stream:
-                    _write_rows(record, stream, _SEPARATORS[suffix])
+                    _write_rows(record, stream, _SEPARATORS[suffix], rows_only=rows_only)
         except pl.exceptions.PolarsError as error:  # how Polars reports a full disk
             raise OSError(str(error)) from error
 
@@ -84,28 +88,40 @@ def check_output(path: PathLike) -> Path:
     return check_writable(path, SUFFIXES)
 
 
-def _write_rows(record: Contacts | Groups, file: IO[bytes], separator: str) -> None:
-    names, escaped = _names(record.nodes)
-    stepped = isinstance(record, Contacts) and record.resolution is not None
-    frame = step_frame(record, names) if isinstance(record, Contacts) and stepped else numbered_frame(record, names)
-    times = np.concatenate([frame[name].to_numpy() for name in ("t", "start", "end") if name in frame.columns])
-    stated = _stated(record, names)
-    labels = names.to_list() if names.dtype == pl.String else []
-    has_odd_labels = escaped or not set(MISSING).isdisjoint(labels) or any(label_problems(labels))
-    if has_odd_labels or stated.nodes or stated.links or not _shows_its_clock(record, times):
-        text = io.StringIO()
-        csv.writer(text, delimiter=separator, lineterminator="\n").writerows(preamble_rows(stated))
-        file.write(text.getvalue().encode())
+def _write_rows(record: Contacts | Groups, file: IO[bytes], separator: str, *, rows_only: bool) -> None:
+    names = _names(record.nodes)
+    if isinstance(record, Contacts) and record.resolution is not None:
+        frame = step_frame(record, _inert(names))
+    else:
+        frame = numbered_frame(record, _inert(names))
+    times = frame.select(pl.col(pl.Float64)).to_numpy().ravel()
     if not np.any(times % 1) and np.all(np.abs(times) < 2**63):
-        frame = frame.with_columns(pl.col(pl.Float64).cast(pl.Int64))
-    for first in range(0, max(len(frame), 1), 2**20):
-        file.write(frame.slice(first, 2**20).write_csv(separator=separator, include_header=not first).encode())
+        frame = frame.cast({pl.Float64: pl.Int64})
+    if not rows_only:
+        stated = _stated(record, _inert(names))
+        if stated.nodes or stated.links or _has_odd_labels(names) or not _shows_its_clock(record, times):
+            # CSV has no comments. In a cell, its readers see one value and ours sees the same # lines.
+            lines = description(stated, "\t")
+            if separator == "," and len(frame) and '"' not in lines:
+                cells = pl.repeat(PLACEHOLDER, len(frame) - 1, eager=True).append(pl.Series([f"\n{lines}"]))
+                frame = frame.with_columns(cells.alias(KEY))
+            else:
+                file.write(description(stated, separator).encode())
+    for first in range(0, max(len(frame), 1), BLOCK_ROWS):
+        file.write(frame.slice(first, BLOCK_ROWS).write_csv(separator=separator, include_header=not first).encode())
+
+
+def _has_odd_labels(names: pl.Series) -> bool:
+    """Whether the reader would change a label, or ask about it, in a file that is not marked as ours."""
+    if names.dtype != pl.String:
+        return False
+    return names.str.contains(FORMULA).any() or names.is_in(MISSING).any() or any(label_problems(names.to_list()))
 
 
 def _shows_its_clock(record: Contacts | Groups, times: FloatArray) -> bool:
-    """Whether the times alone give back the window and the resolution, and pass for plain numbers."""
+    """Whether the times alone give back the window, the resolution and the gaps, and pass for plain numbers."""
     distinct, rows = np.unique(times, return_counts=True)
-    if not len(times) or record.window != (distinct[0], distinct[-1] + (record.resolution or 0)):
+    if record.gaps or not len(times) or record.window != (distinct[0], distinct[-1] + (record.resolution or 0)):
         return False
     if decimals(distinct) == 3 and 1 <= distinct[0] <= distinct[-1] < 1000:  # 1.125 may be 1125
         return False
@@ -121,13 +137,13 @@ def _stated(record: Contacts | Groups, names: pl.Series) -> Stated:
     count = len(idle) + int(silent.sum())
     check_memory(BYTES_A_COMMENT * count, f"A text file of {count:,} silent nodes and idle links", "Write .parquet.")
     links = list(zip(names.gather(idle[:, 0]).to_list(), names.gather(idle[:, 1]).to_list(), strict=True))
-    return Stated(record.window, record.resolution, names.filter(silent).to_list(), links)
+    return Stated(record.window, record.resolution, names.filter(silent).to_list(), links, gaps=record.gaps)
 
 
-def _names(nodes: Sequence[Hashable]) -> tuple[pl.Series, bool]:
-    """The labels as cells, and whether any had to be marked as text."""
+def _names(nodes: Sequence[Hashable]) -> pl.Series:
+    """The labels as whole numbers or as text."""
     if (labels := label_series(nodes)).dtype == pl.Int64:
-        return labels, False
+        return labels
     text = pl.Series(list(map(str, plain_labels(nodes))), dtype=pl.String)
     spelt_alike = as_meant(text).is_duplicated()
     if (lost := spelt_alike | text.str.contains(r"^$|^\s|\s$|[\n\r\x00]")).any():
@@ -135,4 +151,9 @@ def _names(nodes: Sequence[Hashable]) -> tuple[pl.Series, bool]:
             f"A text file cannot keep the label {nodes[lost.arg_true()[0]]!r}: it is blank, has outer spaces or a line "
             "break, or is spelt like another. Write .parquet or .json."
         )
-    return text.str.replace(FORMULA, "'$1"), bool(text.str.contains(FORMULA).any())
+    return text
+
+
+def _inert(names: pl.Series) -> pl.Series:
+    """The labels as cells that no spreadsheet runs."""
+    return names.str.replace(FORMULA, "'$1") if names.dtype == pl.String else names

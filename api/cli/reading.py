@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from hypertempo import readwrite
+from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.atomic import sparing_inputs
 
 
@@ -21,9 +22,17 @@ def _step(text: str) -> float | str:
     return text if text.isalpha() else float(text)
 
 
+def _start_and_end(text: str) -> tuple[str, str]:
+    """Typer cannot repeat an option that takes two words."""
+    start, _, end = text.partition("..")
+    if not start or not end or end.startswith("."):
+        raise HypertempoError(f"--gap takes START..END, such as 72000..115200, not {text!r}.")
+    return start, end
+
+
 @dataclass(frozen=True)
 class Reading:
-    """Each field is a keyword of `readwrite.read`, and an option of every command that reads a file."""
+    """The options of every command that reads a file. They stand for the keywords of `readwrite.read`."""
 
     columns: Annotated[str | None, _option("the role of each column, such as i,j,t or t,members.")] = None
     resolution: Annotated[
@@ -31,6 +40,13 @@ class Reading:
     ] = None
     window: Annotated[
         tuple[str, str] | None, _option("when observation began and ended, as numbers or dates.", metavar="START END")
+    ] = None
+    gap: Annotated[
+        list[str] | None,
+        _option("a time that was not observed, as numbers or dates; repeatable.", metavar="START..END"),
+    ] = None
+    silence: Annotated[
+        float | None, _option("any longer time without a contact was not observed.", metavar="LENGTH")
     ] = None
     encoding: Annotated[str, _option("the text encoding, such as cp1252 or utf-16.")] = "utf-8"
     date_format: Annotated[str | None, _option("how dates are spelt: '%d/%m/%Y %H:%M', serial, number or 24h.")] = None
@@ -40,12 +56,18 @@ class Reading:
     ] = False
 
     def record(self, path: Path | str) -> Any:
-        return readwrite.read(path, **asdict(self))
+        if not self.gap:
+            return readwrite.read(path, gaps=self.silence, **self._keywords())
+        record = readwrite.read(path, gaps=[_start_and_end(gap) for gap in self.gap], **self._keywords())
+        return record if self.silence is None else record.without(record.silences(self.silence))
 
     def links(self, path: Path | str, names: list[str]) -> Any:
         from hypertempo.readwrite.reading import read_links
 
-        return read_links(path, names, **asdict(self))
+        return read_links(path, names, **self._keywords())
+
+    def _keywords(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name not in ("gap", "silence")}
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:

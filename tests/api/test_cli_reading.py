@@ -46,7 +46,7 @@ def test_other_files_are_replaced_and_python_may_write_in_place(cli, inputs):
 
 @pytest.mark.parametrize("command", READERS)
 def test_every_command_takes_every_reading_option(cli, command):
-    keywords = set(inspect.signature(readwrite.read).parameters) - {"source", "nodes"}
+    keywords = set(inspect.signature(readwrite.read).parameters) - {"source", "nodes", "gaps"} | {"gap", "silence"}
     usage = cli(command, "--help").stdout
     assert [name for name in keywords if f"--{name.replace('_', '-')} " not in usage] == []
 
@@ -56,3 +56,20 @@ def test_the_options_reach_the_reader_of_a_graph(cli, inputs):
     assert cli("simulate", "groups.csv", *WRITERS["simulate"]).returncode == 2
     assert "3 links" in cli("simulate", "groups.csv", *WRITERS["simulate"], "--date-format", "%d/%m/%Y").stdout
     assert "time 0 to 100" in cli("measure", "mine.csv", "--window", 0, 100).stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "observed"),
+    [
+        (["--silence", 30], 40),
+        (["--gap", "40..60", "--gap", "00:01:20..00:01:40"], 60),
+        (["--gap", "0..20", "--silence", 30], 20),
+    ],
+)
+def test_gaps(cli, inputs, options, observed):
+    assert f"of which {observed} observed" in cli("measure", "mine.csv", "--window", 0, 100, *options).stdout
+
+
+@pytest.mark.parametrize("gap", ["40", "40..", "1...5", "60..40", "soon..later"])
+def test_a_gap_needs_a_start_and_an_end(cli, inputs, gap):
+    assert cli("measure", "mine.csv", "--gap", gap).returncode == 2

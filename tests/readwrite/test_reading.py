@@ -198,6 +198,7 @@ def test_options_settle_what_the_file_does_not(read_text, spells):
         *({"resolution": x} for x in (0, np.nan, "20", 1e-300)),
         *({"window": x} for x in ((5, 1), 5, (0, "later"), (1000, 2000), (1, 2))),
         *({"nodes": x} for x in ("ab", ["x"], [["a"]], 5)),
+        *({"gaps": x} for x in ("20", 0, True, (5, 10), [(5, 1)], ["ab"], [(0, 40)])),
         {"encoding": "hex"},
         {"decimal": ";"},
         {"date_format": "%Q"},
@@ -217,6 +218,31 @@ def test_window(read_text, spells):
     assert (shorter.window, spells(shorter)) == ((120, 160), [(120, 140, "a", "b")])
     assert (shorter.nodes, shorter.network.n_links) == (("a", "b", "c"), 2)
     assert read_text(SAVED["ISO"], window=("2019-06-13", dt.datetime(2019, 6, 14))).span == 86_400
+
+
+def test_one_instant_in_a_window(read_text, spells):
+    record = read_text("t,i,j\n5,a,b", window=(0, 12))
+    assert (record.window, spells(record)) == ((0, 12), [(5, 5, "a", "b")])
+
+
+def test_gaps(read_text, spells):
+    text = "100 a b\n120 a b\n400 b c\n460 a b"
+    cut = read_text(text, gaps=[(120, 150)])
+    assert (cut.gaps, spells(cut)[0]) == (((120, 160),), (100, 120, "a", "b"))
+    assert read_text(text, gaps=100, window=(-100, 500)).gaps == ((-100, 100), (140, 400))
+    assert read_text(text, gaps=100, nodes=["a", "b"]).gaps == ((140, 400),)  # others were observed meanwhile
+    assert read_text(SAVED["ISO"], gaps=[("2019-06-13 11:56", "2019-06-13 12:00")]).gaps == ((T + 60, T + 300),)
+    assert "outside the window" in read_text(text, gaps=[(0, 50)]).notes[-1]
+    months = read_text("1970-01-01,a,b\n1970-06-01,a,b", resolution="month", gaps=[("1970-02-01", "1970-04-01")])
+    assert months.gaps == ((1, 3),)
+
+
+@pytest.mark.parametrize("text", ["t,i,j\n0,a,b\n20,a,b\n140,a,b", "t,members\n0,a;b\n20,a;b\n140,a;b"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_stored_gaps_follow_the_window_and_the_resolution(text, suffix, read_text, tmp_path):
+    readwrite.write(read_text(text, gaps=[(60, 120)]), path := tmp_path / f"out.{suffix}")
+    assert readwrite.read(path, window=(80, 300)).gaps == ((80, 120),)
+    assert readwrite.read(path, resolution=40).gaps == ((40, 120),)
 
 
 def test_nodes(read_text, spells):

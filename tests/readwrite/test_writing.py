@@ -8,6 +8,7 @@ from pathlib import Path
 import jsonschema
 import networkx as nx
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import scipy.stats
@@ -48,13 +49,20 @@ def records(draw, labels):
     return record if step is None else record.windowed(step)
 
 
+@st.composite
+def records_with_gaps(draw, labels):
+    record = draw(records(labels))
+    low, step = record.window[0], record.resolution or 1
+    return record.without((low + step * k, low + step * (k + 1)) for k in draw(st.sets(st.integers(0, 11), max_size=2)))
+
+
 def again(record, path):
     readwrite.write(record, path)
     return readwrite.read(path)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "json"])
-@given(record=records(MIXED))
+@given(record=records_with_gaps(MIXED))
 def test_stored_formats_keep_everything(suffix, tmp_path_factory, record):
     back = again(replace(record, notes=("A note.",)), tmp_path_factory.getbasetemp() / f"record.{suffix}")
     assert back == record
@@ -62,7 +70,7 @@ def test_stored_formats_keep_everything(suffix, tmp_path_factory, record):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "dat.gz"])
-@given(record=records(TEXT) | records(st.integers(-5, 5)))
+@given(record=records_with_gaps(TEXT) | records_with_gaps(st.integers(-5, 5)))
 def test_text_keeps_the_window_and_what_is_silent(suffix, tmp_path_factory, record):
     assert again(record, tmp_path_factory.getbasetemp() / f"record.{suffix}") == record
 
@@ -82,13 +90,35 @@ def test_contact_rows_are_plain_when_they_say_it_all(read_text, tmp_path):
     assert (tmp_path / "out.csv").read_text() == "t,i,j\n0,a,b\n20,a,b\n20,b,c\n"
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("steps", [1, 150_000])  # pandas infers types for 131,072 rows at a time
+def test_any_reader_opens_a_csv_that_describes_itself(steps, tmp_path):
+    frame = pl.DataFrame({"t": range(steps), "i": "a", "j": "b"})
+    record = readwrite.read(frame, resolution=1, window=(-9, steps), gaps=[(-5, -2)], nodes=["a", "b", "c, d"])
+    path = tmp_path / "out.csv"
+    assert again(record, path) == record
+    assert pl.read_csv(path).drop("hypertempo").equals(frame)
+    theirs = pd.read_csv(path)
+    assert theirs.drop(columns="hypertempo").to_dict("list") == frame.to_dict(as_series=False)
+    theirs.to_csv(path, sep=";")
+    assert readwrite.read(path) == record
+
+
+def test_a_csv_without_its_description(read_text, tmp_path):
+    record = read_text("0 a b\n20 a b\n40 b c", window=(0, 100))
+    readwrite.write(record, path := tmp_path / "out.csv", rows_only=True)
+    assert path.read_text() == "t,i,j\n0,a,b\n20,a,b\n40,b,c\n"
+    readwrite.write(record, path)
+    pl.read_csv(path).head(2).write_csv(path)
+    assert any("lost its description" in note for note in readwrite.read(path).notes)
+
+
 def test_no_cell_is_a_formula(tmp_path):
     labels = ["=1+1", "+x", "-x", "@x", "'x", "[red]\\%<"]
     record = readwrite.read(pl.DataFrame({"t": range(5), "i": labels[1:], "j": labels[:-1]}), nodes=[*labels, "=y"])
     assert again(record, tmp_path / "out.csv") == record
-    assert not [
-        cell for row in csv.reader((tmp_path / "out.csv").read_text().splitlines()) for cell in row if cell[0] in "=+-@"
-    ]
+    with (tmp_path / "out.csv").open() as file:
+        assert not [cell for row in csv.reader(file) for cell in row if cell[0] in "=+-@"]
 
 
 @pytest.mark.parametrize("pair", [(2, "2"), ("a", " a"), ("a", "b\nc"), ("1", "1.0")])
@@ -151,10 +181,24 @@ def test_files_of_version_1_stay_readable(name):
 def test_a_newer_version_is_refused_by_name(suffix, read_text, tmp_path, monkeypatch):
     record = read_text("0 a b\n20 a b", window=(0, 100))
     with monkeypatch.context() as newer:
-        newer.setattr("hypertempo.readwrite.stored.FORMAT_VERSION", 2)
+        newer.setattr("hypertempo.readwrite.stored.PLAIN_VERSION", 3)
         readwrite.write(record, tmp_path / f"new.{suffix}")
-    with pytest.raises(ht.HypertempoError, match="format version 2"):
+    with pytest.raises(ht.HypertempoError, match="format version 3"):
         readwrite.read(tmp_path / f"new.{suffix}")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "json", "csv", "tsv"])
+def test_files_of_version_2_stay_readable(suffix, spells):
+    record = readwrite.read(STORED / f"version2.{suffix}")
+    assert (record.nodes, record.window, record.resolution) == (("a", "b", "c", "d"), (0, 200), 20)
+    assert (spells(record), record.gaps) == ([(0, 40, "a", "b"), (120, 140, "b", "c")], ((40, 100), (160, 180)))
+
+
+@pytest.mark.parametrize(("gaps", "version"), [([], "1"), ([(40, 60)], "2")])
+@pytest.mark.parametrize("suffix", ["json", "csv", "tsv"])
+def test_only_gaps_need_version_2(gaps, version, suffix, read_text, tmp_path):
+    readwrite.write(read_text("0 a b\n20 a b", window=(0, 100), gaps=gaps), path := tmp_path / f"out.{suffix}")
+    assert re.findall(r'(?:"version": |# hypertempo\t)(\d)', path.read_text()) == [version]
 
 
 @pytest.mark.parametrize(
