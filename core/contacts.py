@@ -142,17 +142,20 @@ class Contacts(Observation):
             return record
         lows, highs = np.array(record.observed).T
         start, end = self.position(self.start), self.position(self.end)
-        # Each interval leaves a part in every observed window from `first` up to `stop`.
-        first = np.searchsorted(self.position(highs), start, "right")
-        stop = np.searchsorted(self.position(lows), np.maximum(end, np.nextafter(start, np.inf)))
-        if highs[-1] == self.window[1]:  # the window holds an instant at its very end
-            first = np.minimum(first, len(highs) - 1)
-        parts = stop - first
-        row, part = np.repeat(np.arange(len(self)), parts), ranges(first, parts)
+        row, part = self.overlaps(self.position(lows), self.position(highs))
         start = np.where(start[row] > self.position(lows)[part], self.start[row], lows[part])
         end = np.where(end[row] < self.position(highs)[part], self.end[row], highs[part])
         by_start = np.argsort(start, kind="stable")
         return replace(record, link=self.link[row][by_start], start=start[by_start], end=end[by_start])
+
+    def overlaps(self, lows: FloatArray, highs: FloatArray) -> tuple[IntArray, IntArray]:
+        """The pairs (interval, part) that overlap, for parts of the window given in order and as by `position`."""
+        start, end = self.position(self.start), self.position(self.end)
+        first = np.searchsorted(highs, start, "right")
+        stop = np.searchsorted(lows, np.maximum(end, np.nextafter(start, np.inf)))
+        if highs[-1] >= self.position(self.window[1]):  # the window holds an instant at its very end
+            first = np.minimum(first, len(highs) - 1)
+        return np.repeat(np.arange(len(self)), stop - first), ranges(first, stop - first)
 
     def _describe_loss(self, rest: Contacts) -> str:
         whole, kept = (self.end - self.start).sum(), (rest.end - rest.start).sum()

@@ -154,6 +154,13 @@ class Observation(ABC):
             return np.asarray(times, float)
         return grid_position(times, self.window[0], self.resolution)
 
+    def time_at(self, positions: Any) -> FloatArray:
+        """The inverse of `position`."""
+        if self.resolution is None:
+            return np.asarray(positions, float)
+        times = self.window[0] + self.resolution * np.asarray(positions)
+        return np.where(positions < self.position(self.window[1]), times, self.window[1])
+
     def _describe_time(self) -> str:
         text = describe_window(self.window, self.resolution)
         if self.gaps:

@@ -4,6 +4,8 @@ from .components import mean_component_size as mean_component_size
 from .components import percolation_curve as percolation_curve
 from .components import percolation_time as percolation_time
 from .cross_order import transitions as transitions
+from .excess_groups import Excess as Excess
+from .excess_groups import excess as excess
 from .hyperdegrees import degree_distribution as degree_distribution
 from .hyperdegrees import degrees as degrees
 from .hyperdegrees import distinct_neighbours as distinct_neighbours

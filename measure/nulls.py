@@ -1,7 +1,8 @@
 """Null models: the same contacts at other times."""
 
+import math
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -13,27 +14,36 @@ from hypertempo.core.groups import Groups
 from hypertempo.core.jit import kernel
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
-from hypertempo.measure.selection import contacts, elapsed, only_instants, stepped
+from hypertempo.measure.blocks import Timelines, block_length
+from hypertempo.measure.selection import AnyRecord, Record, contacts, only_instants, stepped
 
 SWAPS_PER_CONTACT = 8
 CHUNK_SWAPS = 2_000_000
 
-AnyRecord = TypeVar("AnyRecord", Contacts, Groups)
 
-
-def shuffled(record: AnyRecord, *, method: Literal["times", "shift"] | None = None, seed: Seed = None) -> AnyRecord:
-    """A time-shuffled record of the same kind, on the same network and window. Each link keeps its activity.
+def shuffled(
+    record: AnyRecord,
+    *,
+    method: Literal["times", "shift", "blocks"] | None = None,
+    block: float | None = None,
+    seed: Seed = None,
+) -> AnyRecord:
+    """A time-shuffled record of the same kind, network, window and gaps. Each link keeps its activity.
 
     Parameters
     ----------
     record : Contacts or Groups
-    method : {"times", "shift"}, optional
+    method : {"times", "shift", "blocks"}, optional
         ``"times"`` permutes the timestamps among the contacts, never putting a link twice in one step.
         Every step keeps its number of contacts, so daily rhythms stay, while durations, bursts and groups
         go. For `Groups` it permutes the timestamps among the groups of each order.
-        ``"shift"`` rotates each link's timeline through the window by its own random offset. Durations
-        and gaps of links stay, but for one cut at the window's edge, and all correlation between links goes.
-        The default is ``"times"``, or ``"shift"`` for intervals in continuous time, which have no timestamps.
+        ``"blocks"`` rotates each link's timeline by its own random offset inside each block of time. Every
+        link keeps its activity in every block, and its durations but for the cuts. It is the null of `excess`.
+        ``"shift"`` does so with each observed window as one block.
+        The default is ``"blocks"`` if `block` is given, and else ``"times"``, or ``"shift"`` for intervals
+        in continuous time, which have no timestamps.
+    block : float, optional
+        The length of a block, with the default of `excess`.
     seed : int, optional
         The method and seed are added to the record's `notes`.
 
@@ -49,16 +59,32 @@ def shuffled(record: AnyRecord, *, method: Literal["times", "shift"] | None = No
     """
     seed = fix_seed(seed)
     rng = random_stream(seed)
-    stamped = isinstance(record, Groups) or contacts(record).resolution is not None or only_instants(record)
-    chosen = one_of("method", method or ("times" if stamped else "shift"), ("times", "shift"))
-    notes = (*record.notes, f"Shuffled in time by method {chosen!r} with seed {seed}.")
+    chosen = one_of("method", method or _default_method(record, block), ("times", "shift", "blocks"))
+    if block is not None and chosen != "blocks":
+        raise HypertempoError(f"block belongs to method='blocks', not to {chosen!r}.")
+    description = repr(chosen)
     if isinstance(record, Groups):
-        if chosen == "shift":
-            raise HypertempoError("method='shift' moves the timelines of links. Use it on measure.contacts(record).")
-        return replace(_permute_groups(record, rng), origin=None, notes=notes)
-    return replace(
-        (_swap_times if chosen == "times" else _shift_links)(record, rng), notes=notes, attributes=record.attributes
-    )
+        if chosen != "times":
+            raise HypertempoError(f"method={chosen!r} moves the timelines of links. Use measure.contacts(record).")
+        null = _permute_groups(record, rng)
+    elif chosen == "times":
+        null = _permute_contacts(contacts(record), rng)
+    elif chosen == "shift":
+        null = _rotate(record, Timelines.of(contacts(record), math.inf), rng)
+    else:
+        length = block_length(contacts(record), block)
+        description += f" of length {length:g}"
+        null = _rotate(record, Timelines.of(record, length), rng)
+    notes = (*record.notes, f"Shuffled in time by method {description} with seed {seed}.")
+    return replace(null, origin=None, notes=notes, attributes=record.attributes, gaps=record.gaps)
+
+
+def _default_method(record: Record, block: float | None) -> str:
+    if block is not None:
+        return "blocks"
+    if isinstance(record, Groups) or contacts(record).resolution is not None or only_instants(record):
+        return "times"
+    return "shift"
 
 
 def _permute_groups(record: Groups, rng: np.random.Generator) -> Groups:
@@ -67,20 +93,22 @@ def _permute_groups(record: Groups, rng: np.random.Generator) -> Groups:
     return replace(record.take(source), time=record.time)
 
 
-def _shift_links(record: Contacts, rng: np.random.Generator) -> Contacts:
-    span = elapsed(record, np.array(record.window[1]))
-    offset = rng.random(record.network.n_links) * span
-    offset = (offset if record.resolution is None else np.floor(offset))[record.link]
-    # Of each interval and its copy one span earlier, keep what lies in the window.
-    start, end = ((elapsed(record, times) - [[0], [span]]) + offset for times in (record.start, record.end))
-    inside = (start < span) & ((end > 0) | (start >= 0))
-    low, high = record.window
-    start, end = (np.clip(low + x[inside] * (record.resolution or 1), low, high) for x in (start, end))
-    link = np.tile(record.link, (2, 1))[inside]
-    return Contacts.from_intervals(record.network, link, start, end, record.window, record.resolution)
+def _rotate(record: Contacts, lines: Timelines, rng: np.random.Generator) -> Contacts:
+    intervals = np.diff(lines.offsets)
+    block, link, turn = (np.repeat(x, intervals) for x in (lines.block, lines.link, lines.random_turns(rng)))
+    low, high = lines.lows[block], lines.highs[block]
+    length = high - low
+    # Of each turned interval and its copy one block earlier, keep what lies in the block.
+    start, end = (np.array([times, times - length]) + turn for times in (lines.start, lines.end))
+    inside = (start < length) & ((end > 0) | (start >= 0))
+    start, end = (np.where(times < length, np.clip(low + times, low, high), high)[inside] for times in (start, end))
+    link = np.array([link, link])[inside]
+    return Contacts.from_intervals(
+        record.network, link, record.time_at(start), record.time_at(end), record.window, record.resolution
+    )
 
 
-def _swap_times(record: Contacts, rng: np.random.Generator) -> Contacts:
+def _permute_contacts(record: Contacts, rng: np.random.Generator) -> Contacts:
     if only_instants(record):
         link, start, end = record.link.copy(), record.start, record.end
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ BYTES_PER_PAIR = 100
 
 Record = Contacts | Groups
 Orders = int | Iterable[int]
+AnyRecord = TypeVar("AnyRecord", Contacts, Groups)
 
 
 def contacts(record: Record) -> Contacts:
@@ -56,6 +58,28 @@ def contacts(record: Record) -> Contacts:
     instants = Contacts.from_intervals(network, link, time, time, record.window)
     cliques = instants if record.resolution is None else instants.windowed(record.resolution)
     return replace(cliques, origin=record.origin, notes=record.notes, attributes=record.attributes, gaps=record.gaps)
+
+
+def spliced(record: AnyRecord) -> AnyRecord:
+    """The record on a clock that stops during its gaps, so that they count in no total, mean or batch of time.
+
+    In `Contacts` each gap stays as one of length zero, at which intervals are cut off. `cuts` lists them.
+    """
+    if not record.gaps:
+        return record
+    lows, highs = record.position(record.observed).T
+    new_lows = np.cumsum([record.position(record.window[0]), *(highs - lows)])
+    new_edges = record.time_at(new_lows).tolist()
+    window = new_edges[0], new_edges[-1]
+
+    def moved(times: FloatArray, starts: FloatArray) -> FloatArray:
+        part = np.searchsorted(lows, record.position(starts), "right") - 1
+        return record.time_at(new_lows[part] + (record.position(times) - lows[part]))
+
+    if isinstance(record, Groups):
+        return replace(record, time=moved(record.time, record.time), window=window, gaps=())
+    start, end = moved(record.start, record.start), moved(record.end, record.start)
+    return replace(record, start=start, end=end, window=window, gaps=tuple((t, t) for t in new_edges[1:-1]))
 
 
 def only_instants(record: Contacts) -> bool:

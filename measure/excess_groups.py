@@ -1,0 +1,286 @@
+"""Whether there are more groups than independent links explain."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.checks import whole_number
+from hypertempo.core.contacts import Contacts
+from hypertempo.core.errors import HypertempoError
+from hypertempo.core.estimate import Estimate
+from hypertempo.core.jit import kernel
+from hypertempo.core.limits import check_memory, check_time
+from hypertempo.core.network import checked_order
+from hypertempo.core.progress import progress
+from hypertempo.core.seeds import Seed, fix_seed, random_stream
+from hypertempo.core.tables import Table
+from hypertempo.measure.batches import BATCHES, add_intervals, ratio, undefined
+from hypertempo.measure.blocks import Timelines, block_length
+from hypertempo.measure.bursts import OWN_BURSTS, effective_bursts
+from hypertempo.measure.selection import Orders, Record, contacts, elapsed, only_instants, spliced
+from hypertempo.measure.sweep import sweep
+
+LAG_DRAWS = 10
+SECONDS_PER_INTERVAL = 1e-8  # of each clique, in each draw
+
+
+class Row(NamedTuple):
+    order: int
+    block: float
+    observed: float
+    expected: float
+    ratio: Estimate
+    p_value: float
+    p_draws: float
+
+
+@dataclass(frozen=True, repr=False)
+class Excess(Table):
+    """The time in groups beside that of independent links, from `excess`.
+
+    For one order and one block length each field is a scalar. Several orders add an axis, and then so do
+    several block lengths.
+
+    Attributes
+    ----------
+    order, block : int and float
+        The block length is the one that was used, in the record's unit of time.
+    observed, expected : float
+        The active time summed over all simplices of the order, and its exact mean under the null.
+    ratio : Estimate
+        Observed over expected. Its error is the sampling noise of the record.
+    p_value : float
+        For independent links, with rhythms and timetables that may also change inside blocks.
+    p_draws : float
+        From the draws alone, which holds only where activities are steady inside blocks.
+    draws, seed : int
+    """
+
+    order: Any
+    block: Any
+    observed: Any
+    expected: Any
+    ratio: Estimate
+    p_value: Any
+    p_draws: Any
+    draws: int
+    seed: int
+    rows: tuple[Row, ...]
+
+    formats = {"block": ".12g", "observed": ".7g", "expected": ".7g", "p_value": ".2g"}  # noqa: RUF012
+
+    def columns(self) -> dict[str, Sequence[Any]]:
+        return {name: [getattr(row, name) for row in self.rows] for name in Row._fields if name != "p_draws"}
+
+    def caption(self) -> str:
+        return f"Time in groups, against links rotated inside blocks of time ({self.draws:,} draws, seed {self.seed})"
+
+    def footnotes(self) -> list[str]:
+        notes = []
+        for row in self.rows:
+            name = f"Order {row.order}, block {row.block:g}"
+            if not math.isfinite(row.ratio.error):
+                notes.append(f"{name}: {row.ratio.method}.")
+            elif row.p_draws <= 0.05 < row.p_value:
+                notes.append(f"{name}: a rhythm or timetable that changes inside blocks could give this ratio.")
+        return notes
+
+
+def excess(
+    record: Record,
+    order: Orders = 2,
+    block: float | Iterable[float] | None = None,
+    draws: int = 200,
+    seed: Seed = None,
+) -> Excess:
+    """How many times longer simplices are active than independent links would make them, with a p-value.
+
+    The null model is ``shuffled(record, method="blocks")``: it keeps each link's activity in each block.
+    A timetable that changes inside a block also raises the ratio. So the p-value is the larger of two: that
+    of the draws, and that of a test that the groups break up when links are delayed by less than a quarter
+    of a block. The hypothesis tested is that links are independent, and that their activities change
+    smoothly, or in steps that lie at least half a block apart.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+    order : int or sequence of int
+        2 or more.
+    block : float or sequence, optional
+        In the record's unit of time. By default 15 mean durations of a contact, and at least 45 time steps.
+        Blocks start afresh after each gap.
+    draws : int
+        Of the null model. The p-value is at least ``1 / (draws + 1)``.
+    seed : int, optional
+        Only the p-values depend on it.
+
+    Returns
+    -------
+    Excess
+        What the record does not determine is NaN, and a footnote says why.
+
+    References
+    ----------
+    The manual, Measures: excess groups.
+
+    Examples
+    --------
+    >>> run = sim.simulate(ht.Pithon(nx.complete_graph(5), alpha=0.1, tau=60, sigma=0.5), t_max=1e6, seed=0)
+    >>> found = measure.excess(run, block=900, seed=0)
+    >>> found.ratio.interval()[0] > 2, found.p_value < 0.01
+    (True, True)
+    """
+    record, draws, seed = contacts(record), whole_number("draws", draws), fix_seed(seed)
+    orders, order_axis = _listed("order", order)
+    blocks, block_axis = _listed("block", block)
+    orders = [checked_order(whole_number("order", k, minimum=2)) for k in orders]
+    blocks = [block_length(record, length) for length in blocks]
+    rows = tuple(_compare(record, k, length, draws, seed) for k in orders for length in blocks)
+
+    def shaped(values: Iterable[Any]) -> Any:
+        array = np.reshape(list(values), order_axis + block_axis)
+        return array if array.ndim else array.item()
+
+    fields = {name: shaped(getattr(row, name) for row in rows) for name in Row._fields if name != "ratio"}
+    ratios = {name: shaped(getattr(row.ratio, name) for row in rows) for name in ("value", "error", "dof", "skew")}
+    method = "; ".join(dict.fromkeys(row.ratio.method for row in rows))
+    return Excess(
+        **fields, ratio=Estimate(**ratios, method=method, bounds=(0, math.inf)), draws=draws, seed=seed, rows=rows
+    )
+
+
+def _listed(name: str, given: Any) -> tuple[list[Any], tuple[int, ...]]:
+    """One value or several as a list, and the axis that they add to a result."""
+    if not isinstance(given, Iterable) or isinstance(given, str):
+        return [given], ()
+    if not (values := list(given)):
+        raise HypertempoError(f"{name} is empty. Give one value or several.")
+    return values, (len(values),)
+
+
+def _compare(record: Contacts, order: int, block: float, draws: int, seed: int) -> Row:
+    def undetermined(time: float, reason: str) -> Row:
+        return Row(order, block, time, time, undefined(reason), math.nan, math.nan)
+
+    if only_instants(record):
+        return undetermined(0.0, "the contacts are instants, so give them a length with resolution= or windowed")
+    lines = Timelines.of(record, block)
+    cliques = _possible_cliques(record, lines, order, draws)
+    length, unit = lines.length, record.resolution or 1
+    activity = np.add.reduceat(lines.end - lines.start, lines.offsets[:-1]) / length
+    # Under the null the links of a clique are independent, and each is as likely to be active at any moment.
+    expected = length[cliques[:, 0]] * activity[cliques].prod(axis=1)
+    if not expected.any():
+        return undetermined(0.0, "no simplex of this order has all its links active within one block")
+    if not ((activity < 1)[cliques].sum(axis=1) > 1).any():
+        return undetermined(unit * expected.sum(), "no two links of a simplex change within one block")
+
+    def overlaps(turns: FloatArray) -> FloatArray:
+        return _overlaps(cliques, lines.offsets, lines.start, lines.end, length, turns)
+
+    rng = random_stream(seed, order)
+    observed, as_large = overlaps(np.zeros(len(length))), 0
+    with progress(f"Null model of order {order}", draws) as bar:
+        for _ in range(draws):
+            as_large += overlaps(lines.random_turns(rng)).sum() >= observed.sum() * (1 - 1e-9)
+            bar.update()
+    p_draws = float(1 + as_large) / (1 + draws)
+    p_value = max(p_draws, _lag_test(record, order, float(length.max()), rng))
+    found = _ratio(observed, expected, lines.block[cliques[:, 0]])
+    return Row(order, block, unit * observed.sum(), unit * expected.sum(), found, p_value, p_draws)
+
+
+def _possible_cliques(record: Contacts, lines: Timelines, order: int, draws: int) -> IntArray:
+    """The timelines of each simplex and block in which all its links are active at some time, a row each."""
+    network, n_links = record.network, math.comb(order + 1, 2)
+    by_block = Contacts(network, lines.link, lines.block.astype(float), lines.block + 1.0, (0, len(lines.lows)))
+    keys, intervals = lines.block * network.n_links + lines.link, np.diff(lines.offsets)
+    parts, entries, work = [np.empty((0, n_links), np.int64)], 0, 0
+    what, remedy = f"The null model of order {order}", "Use shorter blocks, fewer draws, or record.between."
+    for members, block, _ in sweep(by_block, order):
+        entries += len(members) * n_links
+        check_memory(24 * entries, what, remedy)
+        parts.append(
+            np.searchsorted(keys, block.astype(np.int64)[:, None] * network.n_links + network.links_of(members))
+        )
+        work += intervals[parts[-1]].sum()
+        check_time(SECONDS_PER_INTERVAL * work * draws, what, remedy)
+    return np.concatenate(parts)
+
+
+def _ratio(observed: FloatArray, expected: FloatArray, block: IntArray) -> Estimate:
+    """The ratio of the totals over cliques, with an error from batches of the blocks that have any."""
+    rank = np.unique(block, return_inverse=True)[1]
+    blocks = rank.max() + 1
+    batch = rank * min(blocks, BATCHES) // blocks
+    top, bottom, events = np.bincount(batch, observed), np.bincount(batch, expected), np.count_nonzero(observed)
+    if min(len(top), effective_bursts(top, np.ones(len(top)), events)) < OWN_BURSTS:
+        method = f"unbounded: the groups come in fewer than {OWN_BURSTS} bursts or blocks"
+        return Estimate(float(top.sum() / bottom.sum()), math.inf, method)
+    return ratio(top, bottom, events, quantum=top.sum() / events, turnover=blocks).estimate
+
+
+def _lag_test(record: Contacts, order: int, block: float, rng: np.random.Generator) -> float:
+    """The p-value that the time in groups is a convex function of the lags between links, as coupling makes it.
+
+    Delay each link by a random lag, and let T(c) be the time in groups with all lags multiplied by c. A step in the
+    activities of independent links takes from T in proportion to c, and a smooth rhythm in proportion to c². So
+    T(0) - 2 T(1) + T(2) has a mean of at most 0. Its sum over blocks is divided by the root of its sum of squares.
+    """
+    record = spliced(record)
+    start, end = elapsed(record, record.start), elapsed(record, record.end)
+    span = float(elapsed(record, np.array(record.window[1])))
+    edges = np.linspace(0, span, math.ceil(span / block) + 1)
+
+    def time_in_groups(lag: FloatArray) -> FloatArray:
+        by_start = np.argsort(start + lag, kind="stable")
+        delayed = replace(record, link=record.link[by_start], start=(start + lag)[by_start], end=(end + lag)[by_start])
+        active, begun, ended = np.zeros((3, 1, len(edges) - 1))
+        for found in sweep(delayed, order):
+            add_intervals(
+                np.zeros(len(found.start), np.uint8), found.start, found.end, 0.0, span, edges, active, begun, ended
+            )
+        return active[0]
+
+    contrast = time_in_groups(np.zeros(len(record)))
+    for _ in range(LAG_DRAWS):
+        lag = rng.random(record.network.n_links)[record.link] * block / 4
+        if record.resolution is not None:
+            lag = np.floor(lag)
+        contrast += (time_in_groups(2 * lag) - 2 * time_in_groups(lag)) / LAG_DRAWS
+    if not contrast.any():
+        return 1.0
+    return math.erfc(contrast.sum() / np.linalg.norm(contrast) / math.sqrt(2)) / 2
+
+
+@kernel
+def _overlaps(
+    cliques: IntArray, offsets: IntArray, start: FloatArray, end: FloatArray, length: FloatArray, turns: FloatArray
+) -> FloatArray:
+    """For each clique, the time in its block during which all its turned timelines are active (a leapfrog join)."""
+    size = cliques.shape[1]
+    total, shift, interval = np.zeros(len(cliques)), np.zeros(size), np.zeros(size, np.int64)
+    for c in range(len(cliques)):
+        period = length[cliques[c, 0]]
+        for m in range(size):
+            interval[m], shift[m] = offsets[cliques[c, m]], turns[cliques[c, m]] - period
+        # The last `agreed` timelines are all active from `now` to `until`.
+        now, until, agreed, m = 0.0, period, 0, 0
+        while now < period:
+            line = cliques[c, m]
+            while end[interval[m]] + shift[m] <= now:
+                interval[m] += 1
+                if interval[m] == offsets[line + 1]:
+                    interval[m], shift[m] = offsets[line], shift[m] + period
+            if start[interval[m]] + shift[m] > now:
+                now, until, agreed = start[interval[m]] + shift[m], period, 0
+            until, agreed = min(until, end[interval[m]] + shift[m]), agreed + 1
+            if agreed == size:
+                total[c] += until - now
+                now, until, agreed = until, period, 0
+            m = m + 1 if m + 1 < size else 0
+    return total
