@@ -103,6 +103,12 @@ def correlation(shape: str) -> Callable[[], int]:
     return lambda: len(measure.topological_correlation(record, order=1, exclude_shared_links=True)) and len(record)
 
 
+def null_draws(path: Path) -> Callable[[], Any]:
+    record = readwrite.read(path)
+    measure.excess(record, draws=1)
+    return lambda: measure.excess(record, order=2, block=900, draws=200, seed=0).ratio.rounded()
+
+
 def beside_networkx(job: str, ours: Any, peer: Any, times: int) -> Result:
     if ours.value != peer.value:
         raise AssertionError(f"{job}: we count {ours.value} and networkx counts {peer.value}")
@@ -122,6 +128,8 @@ def run() -> Iterator[Result]:
             yield beside_networkx(f"Read and measure orders 1 to 3, {name}", ours, peer, 20)
             ours, peer = timed(our_groups, path), timed(networkx_groups, path, repeat=1)
             yield beside_networkx(f"Read and list maximal groups, {name}", ours, peer, 2)
+            ours = timed(null_draws, path)
+            yield Result(f"Excess triangles, 200 draws, {name}", f"{ours.cpu:.2f} s", target="5 s", met=ours.cpu < 5)
         write_rows(large, 10**7)
         ours = timed(our_summary, large, small, repeat=1)
         figure, met = f"{ours.cpu:.1f} s, {ours.megabytes:.0f} MB", ours.cpu < 30 and ours.megabytes < 2000

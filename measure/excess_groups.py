@@ -24,8 +24,10 @@ from hypertempo.measure.bursts import OWN_BURSTS, effective_bursts
 from hypertempo.measure.selection import Orders, Record, contacts, elapsed, only_instants, spliced
 from hypertempo.measure.sweep import sweep
 
-LAG_DRAWS = 10
+LAG_DRAWS = 20
+LONGEST_LAG = 1 / 3  # of a block. Longer lags have more power, but take shorter breaks in a timetable for groups.
 SECONDS_PER_INTERVAL = 1e-8  # of each clique, in each draw
+SECONDS_PER_LAGGED_INTERVAL = 1e-7
 
 
 class Row(NamedTuple):
@@ -86,7 +88,7 @@ class Excess(Table):
             if not math.isfinite(row.ratio.error):
                 notes.append(f"{name}: {row.ratio.method}.")
             elif row.p_draws <= 0.05 < row.p_value:
-                notes.append(f"{name}: a rhythm or timetable that changes inside blocks could give this ratio.")
+                notes.append(f"{name}: a timetable could also give this ratio. Slow groups need a longer block.")
         return notes
 
 
@@ -101,9 +103,9 @@ def excess(
 
     The null model is ``shuffled(record, method="blocks")``: it keeps each link's activity in each block.
     A timetable that changes inside a block also raises the ratio. So the p-value is the larger of two: that
-    of the draws, and that of a test that the groups break up when links are delayed by less than a quarter
-    of a block. The hypothesis tested is that links are independent, and that their activities change
-    smoothly, or in steps that lie at least half a block apart.
+    of the draws, and that of a test that the groups break up when links are moved in time by a part of a
+    block. The hypothesis tested is that links are independent, and that their activities change smoothly,
+    or in steps at least two thirds of a block apart. Groups that last as long as a block need a longer one.
 
     Parameters
     ----------
@@ -190,7 +192,7 @@ def _compare(record: Contacts, order: int, block: float, draws: int, seed: int) 
             bar.update()
     p_draws = float(1 + as_large) / (1 + draws)
     p_value = max(p_draws, _lag_test(record, order, float(length.max()), rng))
-    found = _ratio(observed, expected, lines.block[cliques[:, 0]])
+    found = _ratio(observed, expected, lines.block[cliques[:, 0]], length.max())
     return Row(order, block, unit * observed.sum(), unit * expected.sum(), found, p_value, p_draws)
 
 
@@ -212,7 +214,7 @@ def _possible_cliques(record: Contacts, lines: Timelines, order: int, draws: int
     return np.concatenate(parts)
 
 
-def _ratio(observed: FloatArray, expected: FloatArray, block: IntArray) -> Estimate:
+def _ratio(observed: FloatArray, expected: FloatArray, block: IntArray, length: float) -> Estimate:
     """The ratio of the totals over cliques, with an error from batches of the blocks that have any."""
     rank = np.unique(block, return_inverse=True)[1]
     blocks = rank.max() + 1
@@ -221,16 +223,19 @@ def _ratio(observed: FloatArray, expected: FloatArray, block: IntArray) -> Estim
     if min(len(top), effective_bursts(top, np.ones(len(top)), events)) < OWN_BURSTS:
         method = f"unbounded: the groups come in fewer than {OWN_BURSTS} bursts or blocks"
         return Estimate(float(top.sum() / bottom.sum()), math.inf, method)
-    return ratio(top, bottom, events, quantum=top.sum() / events, turnover=blocks).estimate
+    duration = top.sum() / events
+    return ratio(top, bottom, events, quantum=duration, turnover=blocks * length / duration).estimate
 
 
 def _lag_test(record: Contacts, order: int, block: float, rng: np.random.Generator) -> float:
     """The p-value that the time in groups is a convex function of the lags between links, as coupling makes it.
 
-    Delay each link by a random lag, and let T(c) be the time in groups with all lags multiplied by c. A step in the
+    Move each link by a random lag, and let T(c) be the time in groups with all lags multiplied by c. A step in the
     activities of independent links takes from T in proportion to c, and a smooth rhythm in proportion to c². So
     T(0) - 2 T(1) + T(2) has a mean of at most 0. Its sum over blocks is divided by the root of its sum of squares.
     """
+    seconds = SECONDS_PER_LAGGED_INTERVAL * 2 * LAG_DRAWS * len(record)
+    check_time(seconds, f"Moving {len(record):,} intervals in time", "Take a part with record.between.")
     record = spliced(record)
     start, end = elapsed(record, record.start), elapsed(record, record.end)
     span = float(elapsed(record, np.array(record.window[1])))
@@ -248,9 +253,9 @@ def _lag_test(record: Contacts, order: int, block: float, rng: np.random.Generat
 
     contrast = time_in_groups(np.zeros(len(record)))
     for _ in range(LAG_DRAWS):
-        lag = rng.random(record.network.n_links)[record.link] * block / 4
+        lag = (rng.random(record.network.n_links)[record.link] - 0.5) * LONGEST_LAG * block
         if record.resolution is not None:
-            lag = np.floor(lag)
+            lag = np.rint(lag)
         contrast += (time_in_groups(2 * lag) - 2 * time_in_groups(lag)) / LAG_DRAWS
     if not contrast.any():
         return 1.0

@@ -31,6 +31,19 @@ def test_shifting_keeps_the_timeline_of_each_link(scene):
         assert any(np.array_equal(np.roll(before, shift), after) for shift in range(scene.steps)), link
 
 
+@pytest.mark.parametrize("method", ["shift", "blocks"])
+def test_rotations_stay_inside_blocks_and_observed_windows(scene, method):
+    record = scene.record.without([(scene.time(9), scene.time(12))])
+    block = {"shift": None, "blocks": 5 * scene.resolution}[method]
+    null = measure.shuffled(record, method=method, block=block, seed=0)
+    assert null != record
+    assert null.gaps == record.gaps
+    edges = [9, 12] if block is None else [5, 9, *range(12, scene.steps, 5)]
+    for before, after in zip(*(np.hsplit(states(x, scene), edges) for x in (record, null)), strict=True):
+        rotations = np.array([np.roll(before, turn, axis=1) for turn in range(before.shape[1])])
+        assert (rotations == after).all(axis=2).any(axis=0).all()
+
+
 def states(record, scene):
     table = np.zeros((record.network.n_links, scene.steps), bool)
     table[contact_steps(record)] = True
