@@ -1,4 +1,8 @@
-"""HOAD: generation, the percolation curve, the largest size, static samples and ensembles."""
+"""HOAD: generation, the percolation curve, the largest size, static samples and ensembles.
+
+In generation both sides make the times in rising order, the initiators, and the members of each group, which are
+distinct. Ours also makes the offsets of the groups, and wraps all in a record.
+"""
 
 import math
 import warnings
@@ -13,47 +17,105 @@ from benchmarks.harness import Result, Timing, timed
 from hypertempo import measure, sim
 
 Job = Callable[[], Any]
+Firings = tuple[np.ndarray, np.ndarray]
 
 ORDER, MEAN_ACTIVITY = 2, 0.01
+NODES, T_MAX = 10_000, 10_000
+# Each model's options, and its target as a multiple of NumPy's speed on the plain model.
+VARIANTS = {
+    "a continuous clock": ({}, 4),
+    "a discrete clock": ({"clock": "discrete"}, 4),
+    "attractiveness": ({"attractiveness": ht.laws.Exponential(1)}, 2),
+    "gamma waits": ({"clock": ht.clocks.Renewal.gamma(0.25)}, 2),
+    "Lomax waits in equilibrium": ({"clock": ht.clocks.Renewal.lomax(2.5, "equilibrium")}, 2),
+    "a rhythm": ({"rhythm": 1 + sp.sin(ht.symbols.t / 100)}, 2),
+}
 
 
-def model_of(n: int, clock: str = "continuous") -> ht.Hoad:
-    return ht.Hoad({ORDER: np.random.default_rng(0).uniform(0, 2 * MEAN_ACTIVITY, n)}, clock=clock)
+def model_of(n: int) -> ht.Hoad:
+    return ht.Hoad({ORDER: np.random.default_rng(0).uniform(0, 2 * MEAN_ACTIVITY, n)})
 
 
-def generation(n: int, steps: int, clock: str) -> Job:
-    model = model_of(n, clock)
+def generation(variant: str) -> Job:
+    model = model_of(NODES).at(**VARIANTS[variant][0])
     sim.simulate(model, 1, seed=0)
-    return lambda: len(sim.simulate(model, steps, seed=0))
+    return lambda: len(sim.simulate(model, T_MAX, seed=0))
 
 
-def general_generation(variant: str) -> Job:
-    options = {
-        "attractiveness": {"attractiveness": ht.laws.Exponential(1)},
-        "a rhythm": {"rhythm": 1 + sp.sin(ht.symbols.t / 100)},
-        "gamma waits": {"clock": ht.clocks.Renewal.gamma(0.25)},
-        "Lomax waits in equilibrium": {"clock": ht.clocks.Renewal.lomax(2.5, "equilibrium")},
-    }
-    model = model_of(10_000).at(**options[variant])
-    sim.simulate(model, 1, seed=0)
-    return lambda: len(sim.simulate(model, 10_000, seed=0))
-
-
-def numpy_generation(n: int, t_max: float) -> Job:
-    """The plain continuous-time model, with its events in order of time."""
-    activities = model_of(n).activities()
+def numpy_generation(variant: str) -> Job:
+    activities = model_of(NODES).activities()
+    firings, members = NUMPY_STEPS[variant]
 
     def job() -> int:
         rng = np.random.default_rng(0)
-        initiators = rng.permutation(np.repeat(np.arange(n), rng.poisson(activities * t_max)))
-        times = np.sort(rng.uniform(0, t_max, len(initiators)))
-        first, second = rng.integers(n - 1, size=len(times)), rng.integers(n - 2, size=len(times))
-        second += second >= first
-        others = np.column_stack((first, second))
-        others += others >= initiators[:, None]
-        return len(np.column_stack((initiators, others)))
+        _times, initiators = firings(activities, rng)
+        return len(members(initiators.astype(np.int32), rng))
 
     return job
+
+
+def poisson_firings(activities: np.ndarray, rng: np.random.Generator) -> Firings:
+    initiators = np.repeat(np.arange(NODES), rng.poisson(activities * T_MAX))
+    rng.shuffle(initiators)
+    times = rng.uniform(0, T_MAX, len(initiators))
+    times.sort()
+    return times, initiators
+
+
+def renewal_firings(activities: np.ndarray, first_waits: np.ndarray, draw: Callable[[Any], np.ndarray]) -> Firings:
+    """Sixteen more waits at a time, for each node that has not reached the end."""
+    nodes, upcoming, times, initiators = np.arange(NODES), first_waits / activities, [], []
+    while len(nodes):
+        later = upcoming[:, None] + np.cumsum(draw((len(nodes), 16)), axis=1) / activities[nodes, None]
+        block = np.column_stack((upcoming, later[:, :-1]))
+        due, running = block < T_MAX, later[:, -1] < T_MAX
+        times.append(block[due])
+        initiators.append(np.repeat(nodes, due.sum(axis=1)))
+        nodes, upcoming = nodes[running], later[running, -1]
+    time = np.concatenate(times)
+    order = np.argsort(time)
+    return time[order], np.concatenate(initiators)[order]
+
+
+def gamma_firings(activities: np.ndarray, rng: np.random.Generator) -> Firings:
+    return renewal_firings(activities, rng.gamma(0.25, 4, NODES), lambda shape: rng.gamma(0.25, 4, shape))
+
+
+def lomax_firings(activities: np.ndarray, rng: np.random.Generator) -> Firings:
+    def lomax(shape: Any, exponent: float = 2.5) -> np.ndarray:
+        return 1.5 * np.expm1(rng.standard_exponential(shape) / exponent)
+
+    return renewal_firings(activities, lomax(NODES, 1.5), lomax)  # the first wait has an exponent less by 1
+
+
+def uniform_members(initiators: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    first = rng.integers(NODES - 1, size=len(initiators), dtype=np.int32)
+    second = rng.integers(NODES - 2, size=len(initiators), dtype=np.int32)
+    second += second >= first
+    first += first >= initiators
+    second += second >= initiators
+    return np.column_stack((initiators, first, second))
+
+
+def attractive_members(initiators: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A shuffled multinomial draw, which is much faster than `rng.choice`, and redraws of the repeats."""
+    shares = rng.dirichlet(np.ones(NODES))
+    others = np.repeat(np.arange(NODES), rng.multinomial(ORDER * len(initiators), shares))
+    rng.shuffle(others)
+    first, second = others.astype(np.int32).reshape(ORDER, -1)
+    while len(repeats := np.flatnonzero(first == initiators)):
+        first[repeats] = rng.choice(NODES, len(repeats), p=shares)
+    while len(repeats := np.flatnonzero((second == initiators) | (second == first))):
+        second[repeats] = rng.choice(NODES, len(repeats), p=shares)
+    return np.column_stack((initiators, first, second))
+
+
+NUMPY_STEPS = {
+    "plain": (poisson_firings, uniform_members),
+    "attractiveness": (poisson_firings, attractive_members),
+    "gamma waits": (gamma_firings, uniform_members),
+    "Lomax waits in equilibrium": (lomax_firings, uniform_members),
+}
 
 
 def block_model(n: int, peer: bool) -> Job:
@@ -138,15 +200,15 @@ def beside(job: str, ours: Timing, name: str, peer: Timing, target: int) -> Resu
 
 
 def run() -> Iterator[Result]:
-    plain, job = timed(numpy_generation, 10_000, 10_000, repeat=5), "Generate 10^6 hyperlinks on 10^4 nodes"
-    for clock in ("discrete", "continuous"):
-        yield beside(f"{job}, {clock} clock", timed(generation, 10_000, 10_000, clock, repeat=5), "NumPy", plain, 4)
-    for variant in ("attractiveness", "a rhythm", "gamma waits", "Lomax waits in equilibrium"):
-        ours = timed(general_generation, variant, repeat=5)
-        yield beside(f"{job}, with {variant}", ours, "NumPy, plain model", plain, 2)
-    ours, peer = timed(block_model, 200_000, False), timed(block_model, 200_000, True, repeat=1)
+    plain = timed(numpy_generation, "plain", repeat=10)
+    for variant, (_, target) in VARIANTS.items():
+        job, ours = f"Generate 10^6 hyperlinks on 10^4 nodes, with {variant}", timed(generation, variant, repeat=10)
+        yield beside(job, ours, "NumPy, plain model", plain, target)
+        if variant in NUMPY_STEPS:
+            yield beside(job, ours, "NumPy, same model", timed(numpy_generation, variant, repeat=10), target)
+    ours, peer = timed(block_model, 200_000, False), timed(block_model, 200_000, True)
     yield beside("Two blocks at order 2, 2·10^5 nodes", ours, "XGI uniform_HSBM", peer, 10)
-    ours, peer = timed(static_sample, 200_000, 2), timed(xgi_fitness_model, 200_000, 2, repeat=1)
+    ours, peer = timed(static_sample, 200_000, 2), timed(xgi_fitness_model, 200_000, 2)
     yield beside("Fitness kernel of order 2, 2·10^5 nodes", ours, "XGI chung_lu_hypergraph", peer, 10)
     for n, t_max in ((10**6, 100), (10**5, 1000)):
         ours, peer = timed(curve, n, t_max), timed(scipy_last_point, n, t_max)

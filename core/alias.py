@@ -17,9 +17,10 @@ class AliasTable(NamedTuple):
 
 def alias_table(offsets: IntArray, entries: IntArray, weights: FloatArray) -> AliasTable:
     """For the rows ``entries[offsets[i]:offsets[i + 1]]``. A row whose weights are all 0 must not be drawn from."""
-    table = AliasTable(np.array(weights, float), np.column_stack((entries, entries)).astype(np.int32))
-    _pair_slots(offsets.astype(np.int64), *table)
-    return AliasTable(*interleaved(*table))
+    choices = np.broadcast_to(entries.astype(np.int32, copy=False)[:, None], (len(entries), 2))
+    table = AliasTable(*interleaved(np.asarray(weights, float), choices))
+    _pair_slots(offsets.astype(np.int64), *table, np.empty(len(entries), np.uint32))
+    return table
 
 
 @inline
@@ -31,15 +32,16 @@ def draw(table: AliasTable, first: int, length: int, u: float) -> int:
 
 
 @kernel
-def _pair_slots(offsets: IntArray, thresholds: FloatArray, choices: IntArray) -> None:
+def _pair_slots(offsets: IntArray, thresholds: FloatArray, choices: IntArray, stack: IntArray) -> None:
     """Vose's algorithm: top up each slot that is below the mean from one that is above it."""
-    stack = np.empty(len(thresholds), np.int64)
     for row in range(len(offsets) - 1):
         first, stop = offsets[row], offsets[row + 1]
-        scale = (stop - first) / thresholds[first:stop].sum()
+        total = 0.0
+        for slot in range(first, stop):
+            total += thresholds[slot]
         light, heavy = first, stop  # the two stacks grow toward each other
         for slot in range(first, stop):
-            thresholds[slot] *= scale
+            thresholds[slot] *= (stop - first) / total
             if thresholds[slot] < 1:
                 stack[light] = slot
                 light += 1

@@ -10,6 +10,7 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.jit import inline, kernel
+from hypertempo.sim.uniforms import INCREMENT, random_bits, uniform
 
 NODE = np.dtype(
     [
@@ -19,7 +20,6 @@ NODE = np.dtype(
         ("random", np.uint64),
     ]
 )
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Run(NamedTuple):
@@ -43,17 +43,9 @@ class Timelines(NamedTuple):
 
 
 @inline
-def _mixed(word: Any) -> Any:
-    """The output function of SplitMix64."""
-    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return word ^ (word >> np.uint64(31))
-
-
-@inline
 def _exponential(node: Any) -> float:
-    node["random"] += GOLDEN
-    return -np.log(((_mixed(node["random"]) >> np.uint64(12)) + 0.5) * 2.0**-52)
+    node["random"] += INCREMENT
+    return -np.log(uniform(node["random"], 0))
 
 
 @inline
@@ -85,7 +77,7 @@ def begin(run: Run, key: int, infected: IntArray) -> float:
     """Reset all nodes and infect the first. Like the other kernels, it returns the time of the last recovery."""
     for i in range(len(run.nodes)):
         node = run.nodes[i]
-        node["random"] = _mixed(np.uint64(key) + np.uint64(i) * GOLDEN)
+        node["random"] = random_bits(key, i)
         node["recovery"] = -np.inf
         node["resistance"] = 0.0
     latest = 0.0

@@ -4,7 +4,6 @@ Which link updates, and which state it takes, does not depend on the states. So 
 planned in short loops that the processor can overlap, and only then played in order.
 """
 
-import math
 from functools import partial
 
 import numpy as np
@@ -15,9 +14,9 @@ from hypertempo.core.jit import kernel, trailing_zeros
 from hypertempo.core.voter_rule import VoterRule
 from hypertempo.core.walk import adjacent_link, link_degree
 from hypertempo.sim.flips import TRIES, Advance
+from hypertempo.sim.uniforms import log
 
 ROUND = 256  # updates; the product of their uniforms stays near e^-256, far from underflow
-SQRT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 
 
 def voter_updates(rule: VoterRule, state: np.ndarray, rng: np.random.Generator) -> Advance:
@@ -89,25 +88,12 @@ def _update(
                 flipped &= flipped - 1
                 count += 1
         times[count] = running
-        products_to_times(times[first : count + 1], now, 1 / rate)
+        for i in range(count + 1 - first):
+            times[np.uint64(first + i)] = now - 1 / rate * log(times[np.uint64(first + i)])
         now = times[count]
         if now >= until or count + ROUND >= len(links):
             break
     return count, now
-
-
-@kernel
-def products_to_times(x: FloatArray, now: float, mean_wait: float) -> None:
-    """``now - mean_wait * log(x)``, in place. The series vectorises, and the library's log does not."""
-    bits = x.view(np.int64)
-    for i in range(len(x)):
-        exponent = np.int32(np.int32((bits[i] - SQRT_HALF_BITS) >> 32) >> 20)
-        mantissa = np.int64(bits[i] - (np.int64(exponent) << 52)).view(np.float64)
-        s = (mantissa - 1) / (mantissa + 1)  # log(mantissa) = 2 artanh(s), with |s| < 0.172
-        series = 0.0
-        for k in range(19, 0, -2):
-            series = series * (s * s) + 2 / k
-        x[i] = now - mean_wait * (exponent * math.log(2) + s * series)
 
 
 @kernel

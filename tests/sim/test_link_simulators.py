@@ -16,7 +16,7 @@ from scipy import stats
 
 import hypertempo as ht
 from hypertempo import measure, sim
-from hypertempo.sim.voter import draw_uniforms, products_to_times
+from hypertempo.sim.voter import draw_uniforms
 
 METHODS = ["voter", "active", "gillespie"]
 USUAL = {"alpha": 0.3, "tau": 60, "sigma": 0.5}
@@ -157,13 +157,6 @@ def test_vectorised_streams_are_numpys():
     for _ in range(50):
         draw_uniforms(streams, out)
         assert out.tolist() == [1 + (g.random_raw() >> 12) / 2**52 for g in generators]
-
-
-def test_vectorised_logarithm_is_numpys():
-    x = np.concatenate([np.exp(-np.geomspace(1e-15, 700, 10_000)), [1, 0.5, np.sqrt(0.5)]])
-    expected = -np.log(x)
-    products_to_times(x, 0.0, 1.0)
-    np.testing.assert_allclose(x, expected, rtol=1e-15)
 
 
 def test_one_seed_gives_one_record_in_every_process():
