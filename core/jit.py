@@ -1,7 +1,9 @@
 """How every numba kernel is compiled and called."""
 
+import math
 import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -9,13 +11,16 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import intrinsic, overload
+from numba.core import event
+from numba.extending import intrinsic, overload, register_jitable
 
 from hypertempo.core.kernel_cache import KernelCache
+from hypertempo.core.progress import notice
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OPTIONS = {"nogil": True, "error_model": "numpy"}
+OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}  # nothing calls a kernel from C
+SAME_WAIT_SECONDS = 5  # compilations that follow within this time are announced as one
 PYTHON_HANDLES_CTRL_C = signal.getsignal(signal.SIGINT) is not None  # not so inside some host programs
 
 
@@ -41,10 +46,37 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile into the calling kernel. LLVM does the inlining, after which it can drop the reference counting."""
+    """Compile into the calling kernel. LLVM does the inlining, after which it can drop the reference counting.
+
+    Called from Python, the function is interpreted. That saves compiling a wrapper for each one.
+    """
     if numba.config.DISABLE_JIT:
         return _interpreted(function)
-    return numba.njit(forceinline=True, **OPTIONS)(function)
+    return register_jitable(forceinline=True, **OPTIONS)(function)
+
+
+class _CompileNotice(event.Listener):
+    """Says why a call is slow. numba sends these events only for code that is not in its cache."""
+
+    last_busy = -math.inf
+
+    def on_start(self, compilation: event.Event) -> None:
+        if self._is_ours(compilation):
+            if time.monotonic() > self.last_busy + SAME_WAIT_SECONDS:
+                notice("Compiling on first use, which takes some seconds...")
+            self.last_busy = time.monotonic()
+
+    def on_end(self, compilation: event.Event) -> None:
+        if self._is_ours(compilation):
+            self.last_busy = time.monotonic()
+
+    @staticmethod
+    def _is_ours(compilation: event.Event) -> bool:
+        return str(compilation.data["dispatcher"].py_func.__module__).startswith("hypertempo.")
+
+
+NOTICE = _CompileNotice()
+event.register("numba:compile", NOTICE)
 
 
 def _call_uninterrupted(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -5,10 +5,12 @@ import importlib
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from hypertempo.core import jit, progress
 from hypertempo.core.jit import kernel, trailing_zeros
 
 SOURCES = {
@@ -184,3 +186,30 @@ print(stops)
 
 def test_ctrl_c_at_any_moment_of_a_kernel_call_is_a_keyboard_interrupt():
     assert subprocess.check_output([sys.executable, "-c", INTERRUPTED], text=True, timeout=120) == "100\n"
+
+
+@pytest.mark.parametrize(
+    ("terminal", "wanted", "module", "lines"),
+    [
+        (True, True, "hypertempo.x", 1),
+        (False, True, "hypertempo.x", 0),
+        (True, False, "hypertempo.x", 0),
+        (True, True, "mine", 0),
+    ],
+)
+def test_a_wait_for_the_compiler_is_announced_once(terminal, wanted, module, lines, package, capsys, monkeypatch):
+    def notices():
+        loaded = package.load()
+        for function in (loaded.total.__wrapped__, loaded.called.__wrapped__):
+            function.__module__ = module
+        package.run(loaded)
+        return capsys.readouterr().err.count("Compiling")
+
+    clock = iter(range(10**9, 2 * 10**9))
+    monkeypatch.setattr(jit, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(jit.NOTICE, "last_busy", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr(progress, "_notices_wanted", wanted)
+    assert notices() == lines
+    jit.NOTICE.last_busy = 0
+    assert notices() == 0  # from the cache
