@@ -61,8 +61,8 @@ class Pithon(LinkProcess):
     rhythm : SymPy expression in t, or Rhythm, optional
         A periodic factor r(t): a link that redraws its state is active with probability ``alpha * r(t)``.
     presence : mapping, optional
-        From nodes to lists of ``(start, end)``. Outside those a node's links are held inactive.
-        A node that is not named is always present.
+        From nodes or links to lists of ``(start, end)``. Outside those the link, or every link of the node, is
+        held inactive. One that is not named is always present.
     closure : optional
         The rate kappa, for all links or for each. An inactive link gains the rate ``kappa / (k - 1)`` from each
         node that is actively linked to both its ends and has k active links.
@@ -109,7 +109,7 @@ class Pithon(LinkProcess):
             given,
             attention=None if attention is None or attention.is_even else attention,
             rhythm=None if rhythm is None else rhythm.at(size),
-            presence=None if presence is None else Presence(presence, self.network) or None,
+            presence=None if presence is None else Presence.of(presence, self.network) or None,
             closure=self._checked_values("closure", 0 if closure is None else closure),
         )
         if coupling is not None:
