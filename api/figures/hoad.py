@@ -24,28 +24,40 @@ def degrees(setting: Setting) -> Figure:
 
     The paper's text gives no parameters, so these are ours. Its formulas are derived again from its prose.
     """
-    law, t, edges = PowerLaw(2.25, 1e-3, 1), 1000, plot.degree_bins(700)
-    mean, variance = float(law.moment(1)), float(law.moment(2) - law.moment(1) ** 2)
+    law = PowerLaw(2.25, 1e-3, 1)
+    mean = float(law.moment(1))
+    variance = float(law.moment(2)) - mean**2
+    t = 1000
+    edges = plot.degree_bins(700)
+    every_degree = np.arange(edges[-1])
 
     def binned(run: Groups) -> dict[str, np.ndarray]:
-        shares = measure.degree_distribution(run, k=np.arange(edges[-1])).value
-        weighted = np.nan_to_num(measure.neighbour_degree(run, k=np.arange(edges[-1])).value) * shares
-        share, total = (np.add.reduceat(x, edges[:-1]) for x in (shares, weighted))
+        shares = measure.degree_distribution(run, k=every_degree).value
+        neighbours = np.nan_to_num(measure.neighbour_degree(run, k=every_degree).value)
+        share = np.add.reduceat(shares, edges[:-1])
+        total = np.add.reduceat(shares * neighbours, edges[:-1])
         return {"share": share / np.diff(edges), "neighbours": total / np.where(share > 0, share, np.nan)}
 
     figure, (left, right) = page(1, 2, 2.9)
-    k, centres = np.arange(1, edges[-1]), plot.bin_centres(edges)
+    centres = plot.bin_centres(edges)
     for m in ORDERS:
-        model, label = Hoad({m: law}, setting.size(10**5, 10**6)), f"$m = {m}$"
+        model = Hoad({m: law}, setting.size(10**5, 10**6))
+        label = f"$m = {m}$"
         runs = setting.ensemble(model, binned, m, runs=8, t_max=t)
-        line, points = k > m * mean * t + 1, centres > m * mean * t + 1
-        for ax, offset, shift, scale, number, name in (
-            (left, m * mean, 0, t, numerics.degree_distribution, "share"),
-            (right, 0, 1 + (m + 1) * mean * t, 1 / t, numerics.neighbour_degree, "neighbours"),
-        ):
-            exact, found = number(model, k=k[line], t=t), mean_where_defined(runs.values(name)).entry(points)
-            plot.compare(k[line] / t - offset, theory=_rescaled(exact, shift, scale), label=label, ax=ax)
-            plot.compare(centres[points] / t - offset, simulation=_rescaled(found, shift, scale), label=label, ax=ax)
+        picked = m * mean * t  # the mean number of links that others start with a node
+        k = every_degree[every_degree > picked + 1]
+        shown = centres > picked + 1
+
+        exact = numerics.degree_distribution(model, k=k, t=t)
+        found = mean_where_defined(runs.values("share")).entry(shown)
+        plot.compare((k - picked) / t, theory=_rescaled(exact, 0, t), label=label, ax=left)
+        plot.compare((centres[shown] - picked) / t, simulation=_rescaled(found, 0, t), label=label, ax=left)
+
+        uncorrelated = 1 + (m + 1) * mean * t
+        exact = numerics.neighbour_degree(model, k=k, t=t)
+        found = mean_where_defined(runs.values("neighbours")).entry(shown)
+        plot.compare(k / t, theory=_rescaled(exact, uncorrelated, 1 / t), label=label, ax=right)
+        plot.compare(centres[shown] / t, simulation=_rescaled(found, uncorrelated, 1 / t), label=label, ax=right)
     x = np.geomspace(1e-3, 1, 30)
     plot.compare(x, theory=np.exp(law.log_density(x)), label=r"$\rho$", ax=left)
     plot.compare(x[5:], theory=variance / x[5:], label="$s^2 T / k$", ax=right)
@@ -66,7 +78,8 @@ def percolation(setting: Setting) -> Figure:
     figure, (growth, spread, scaling) = page(1, 3, 2.5)
     sizes = 250 * 4 ** np.arange(setting.size(5, 7))
     for m in ORDERS:
-        model, label = Hoad({m: PowerLaw(2.25, 1e-3, 0.03)}, setting.size(30_000, 10**6)), f"$m = {m}$"
+        model = Hoad({m: PowerLaw(2.25, 1e-3, 0.03)}, setting.size(30_000, 10**6))
+        label = f"$m = {m}$"
         critical = numerics.percolation_time(model).value
         t = critical * np.geomspace(0.6, 3, 33)
         runs = setting.ensemble(model, partial(measure.giant_component, t=t), m, runs=200, t_max=t[-1])
@@ -85,8 +98,9 @@ def percolation(setting: Setting) -> Figure:
     spread.ticklabel_format(axis="y", style="sci", scilimits=(0, 0), useMathText=True)
     spread.yaxis.get_offset_text().set_x(0.2)
     scaling.set(xlabel="nodes $N$", ylabel="$(T(N) - T_c)/T_c$", xscale="log", yscale="log")
+    scaling.set_ylim(top=3 * scaling.get_ylim()[1])  # room for the legend above the curves
     plot.legend(growth, "upper left")
-    plot.legend(scaling, "lower left")
+    plot.legend(scaling, "upper right")
     return figure
 
 
@@ -99,12 +113,13 @@ def projection(setting: Setting) -> Figure:
     """
     figure, panels = page(1, 2, 2.9, SUBJECTS)
     for ax, subject in zip(panels, SUBJECTS, strict=True):
-        record, runs = readwrite.read(coauthorship(subject)), setting.size(20, 200)
+        record = readwrite.read(coauthorship(subject))
+        runs = setting.size(20, 200)
         found = percolation_table(record, orders=range(1, 6), rule="share", runs=runs, **setting.how)
+        orders = [row["order"] for row in found.rows]
         for prefix, label in (("", "order $m$"), ("first_order_", "first order")):
-            orders, predicted, simulated = (
-                [row[name] for row in found.rows] for name in ("order", f"{prefix}predicted", f"{prefix}simulated")
-            )
+            predicted = [row[f"{prefix}predicted"] for row in found.rows]
+            simulated = [row[f"{prefix}simulated"] for row in found.rows]
             plot.compare(orders, theory=predicted, simulation=simulated, label=label, ax=ax)
         ax.set(xlabel="order $m$", xticks=orders, ylabel="percolation time", yscale="log")
         plot.legend(ax)

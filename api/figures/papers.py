@@ -64,15 +64,22 @@ def reproduce(
         Use the PITHON paper's run lengths, and a million nodes for HOAD.
     seed, executor
         As in `sim.ensemble`.
+
+    Returns
+    -------
+    Reproduction
+        `drawn` has the files of each figure, and `missing` says what each other figure lacked.
     """
     asked = [figures] if isinstance(figures, str) else list(figures)
-    names, folder = [one_of("A figure", name.lower(), FIGURES) for name in asked or FIGURES], Path(folder)
+    names = [one_of("A figure", name.lower(), FIGURES) for name in asked or FIGURES]
+    folder = Path(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise HypertempoError(f"Cannot make the folder {folder} ({error.strerror}). Choose another.") from error
     check_writable(folder / f"{names[0]}.pdf")
-    setting, result = Setting(full, fix_seed(seed), executor), Reproduction({}, {})
+    setting = Setting(full, fix_seed(seed), executor)
+    result = Reproduction({}, {})
     with matplotlib.rc_context(PRINT_STYLE), progress("figures", len(names)) as bar:
         for name in names:
             try:

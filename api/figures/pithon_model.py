@@ -37,7 +37,9 @@ def states(setting: Setting) -> Figure:
     sketch.set(aspect="equal", xlim=(-0.25, 1.25), ylim=(-0.25, 1.1), anchor="N")
     plot.timeline(run, ("u", "v", "w"), ax=lines)
     changes = np.unique([*run.window, *run.start, *run.end])
-    active = ((run.link > 0) & (run.start <= changes[:-1, None]) & (changes[:-1, None] < run.end)).sum(axis=1)
+    since = changes[:-1, None]
+    adjacent = run.link > 0  # link 0 is (u, v)
+    active = (adjacent & (run.start <= since) & (since < run.end)).sum(axis=1)
     for state, name in enumerate(("on, $q_0$", "off, $q_1$")):
         rate = [float(model.flip_rate(0, state, int(count))) for count in active]
         plot.compare(np.repeat(changes, 2)[1:-1], theory=np.repeat(rate, 2), label=name, ax=rates)
@@ -47,15 +49,15 @@ def states(setting: Setting) -> Figure:
 
 
 def collaboration(setting: Setting) -> Figure:
-    """Activity and duration on K5 at α = 0.3, τ = 60. Lines are exact; points are runs of length 10^7 (full: 10^8).
+    """Activity and duration on K5 at α = 0.3, τ = 60. Lines are exact; points are runs of length 10^8.
 
-    The lines solve the paper's Eq. 1, which its Eq. 16 does not. Order 4 has few events at small σ.
+    The lines solve the paper's Eq. 1, which its Eq. 16 does not. Order 4 has about a hundred events at σ = 0.
     """
     figure, panels = page(1, 2, 2.9)
-    model, t_max = Pithon.complete(5, alpha=0.3, tau=60), setting.size(1e7, 1e8)
+    model = Pithon.complete(5, alpha=0.3, tau=60)
     sigma = [*np.arange(10) / 10, 0.95, 0.98]
     for ax, quantity in zip(panels, plot.QUANTITIES, strict=True):
-        plot.sigma_sweep(model, quantity, sigma=sigma, orders=[1, 2, 3, 4], t_max=t_max, ax=ax, **setting.how)
+        plot.sigma_sweep(model, quantity, sigma=sigma, orders=[1, 2, 3, 4], t_max=1e8, ax=ax, **setting.how)
     return figure
 
 
@@ -66,7 +68,8 @@ def density(setting: Setting) -> Figure:
     The paper's text gives neither σ nor τ. Ours are 0.8 and 60, with one network for each degree. Bars are standard
     errors of the mean, where the paper's are standard deviations.
     """
-    degrees, orders = np.arange(6, 21, 2), (1, 2, 3)
+    degrees = np.arange(6, 21, 2)
+    orders = (1, 2, 3)
     graphs = [nx.watts_strogatz_graph(100, int(degree), 0.2, seed=setting.seed) for degree in degrees]
     models = [Pithon(graph, alpha=0.1, tau=60, sigma=0.8) for graph in graphs]
 
@@ -93,7 +96,8 @@ def correlation(setting: Setting) -> Figure:
     have two interactions at once, and μ of triangles lies below 1, because triangles share links.
     """
     model = Pithon(nx.watts_strogatz_graph(50, 4, 0.2, seed=setting.seed), alpha=0.2, tau=60)
-    sigmas, thresholds = (0, 0.5, 0.8, 0.95), np.geomspace(1, 1e4, 17)
+    sigmas = (0, 0.5, 0.8, 0.95)
+    thresholds = np.geomspace(1, 1e4, 17)
 
     def mu(run: Contacts) -> np.ndarray:
         return measure.topological_correlation(run, thresholds=thresholds)["mu"].to_numpy().reshape(2, -1)

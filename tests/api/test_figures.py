@@ -23,13 +23,13 @@ def drawn(ax, **which):
 
 
 def points_lie_on_lines(table, slack=0.0):
-    """Whether each simulated point is within 5 errors of its series' line, which is known between its points."""
+    """Whether each simulated point has a finite error, and is within 5 errors of its series' line."""
     for _, series in table.group_by("panel", "series"):
         line, points = series.filter(source="theory"), series.filter(source="simulation")
         expected = np.interp(points["x"], line["x"], line["y"])
-        if not len(points) or np.any(
-            abs(points["y"].to_numpy() - expected) > 5 * points["error"].to_numpy() + slack * expected
-        ):
+        error = np.hypot(points["error"].to_numpy(), np.interp(points["x"], line["x"], line["error"]))
+        close = abs(points["y"].to_numpy() - expected) <= 5 * error + slack * expected
+        if not (len(points) and np.isfinite(error).all() and close.all()):
             return False
     return True
 
@@ -95,8 +95,12 @@ def test_every_figure_is_drawn_with_its_numbers(data, tmp_path):
     assert list(ht.reproduce(tmp_path).drawn) == list(FIGURES)
     tables = {name: pl.read_csv(tmp_path / f"{name}.csv", infer_schema_length=None) for name in FIGURES}
     assert all(len(table) > 30 for table in tables.values())
-    assert points_lie_on_lines(tables["pithon-2"].filter(pl.col("series") != "order 4"), slack=0.03)
-    assert points_lie_on_lines(tables["pithon-3"], slack=0.05)  # the walks have errors of 1%
+    assert tables["pithon-2"]["series"].n_unique() == 4
+    assert points_lie_on_lines(tables["pithon-2"])
+    assert points_lie_on_lines(tables["pithon-3"])
+    for _, series in tables["pithon-2"].group_by("panel", "series"):
+        too_high = pl.when(source="theory").then(1.05 * pl.col("y")).otherwise("y")
+        assert not points_lie_on_lines(series.with_columns(y=too_high))
     mu = tables["pithon-4"].filter(panel="(a) order 1", x=1.0)["y"]
     assert mu.is_sorted(descending=True)
 
