@@ -1,10 +1,11 @@
 """Every Python block and every `$ hypertempo` line of the README and the manual runs."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
+
+from examples import blocks, commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,13 +17,23 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     names = {"__name__": "__main__"}
-    for language, block in re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(), re.M | re.S):
+    for language, block in blocks(page):
         if language == "python":
             exec(compile(block, page.name, "exec"), names)
-            continue
-        for command in re.findall(r"^\$ hypertempo (.*)", block.replace("\\\n", ""), re.M):
-            done = cli(*shlex.split(command, comments=True))
+        for command in commands(block):
+            done = cli(*command)
             assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+
+
+@pytest.mark.slow
+def test_the_readme_shows_the_formula_and_the_check_that_its_code_prints(capsys):
+    _, code = blocks(PAGES[0])[0]
+    exec(code, {})
+    printed = capsys.readouterr().out
+    readme = PAGES[0].read_text()
+    assert re.search(r"^\$\$(.*)\$\$$", readme, re.M)[1] in printed.splitlines()
+    row = re.search(r"^\| (activity of order 2 .*) \|$", readme, re.M)[1]
+    assert re.search(".* ".join(map(re.escape, row.split(" | "))), printed), printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

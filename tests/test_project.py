@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import hypertempo as ht
+from examples import blocks, commands
 
 ROOT = Path(__file__).parents[1]
 MAIN_JOB = "derive complete:3 --stationary --latex --check --alpha 0.3 --tau 60 --sigma 0.5"
@@ -59,6 +60,12 @@ def test_every_dependency_is_imported():
     assert names - imported == set()
 
 
+def test_the_citation_and_the_changelog_name_this_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert re.search(r"^version: (.*)", (ROOT / "CITATION.cff").read_text(), re.M)[1] == version
+    assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1] == version
+
+
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """The working tree as a git repository of its own."""
@@ -80,13 +87,30 @@ def install(source, folder):
     return python, packages
 
 
+@pytest.fixture(scope="module")
+def wheel(repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, repository)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+@pytest.mark.slow
+def test_the_installed_wheel_runs_the_readme(wheel, tmp_path):
+    python, packages = install(wheel, tmp_path / "env")
+    assert run(python, "-c", "import hypertempo; print(hypertempo.__file__)", cwd=tmp_path).startswith(str(packages))
+    for language, block in blocks(ROOT / "README.md"):
+        if language == "python":
+            assert "Passed" in run(python, "-c", block, cwd=tmp_path)
+        for command in commands(block):
+            run(python.with_name("hypertempo"), *command, cwd=tmp_path)
+    assert {"k4.tex", "surrogate.csv"} <= {path.name for path in tmp_path.iterdir()}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_installed_copy_runs_beside_the_users_own_sim_module(repository, tmp_path, route):
-    source = f"git+{repository.as_uri()}"
-    if route == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, repository)
-        (source,) = tmp_path.glob("*.whl")
+def test_installed_copy_runs_beside_the_users_own_sim_module(repository, wheel, tmp_path, route):
+    source = {"wheel": wheel, "git": f"git+{repository.as_uri()}"}[route]
     python, packages = install(source, tmp_path / "env")
     (tmp_path / "sim.py").write_text("OWNER = 'the user'\n")
     script = "import sim, hypertempo as ht; ht.sim.simulate; print(sim.OWNER, ht.sim.__file__)"

@@ -1,0 +1,69 @@
+"""Sphinx settings. The source folder is the repository's root, so links work on the site as on a code host."""
+
+import re
+from importlib import metadata
+
+from docutils import nodes
+from sphinx import addnodes
+
+project = "hypertempo"
+release = metadata.version(project)
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx.ext.viewcode",
+    "sphinx-mathjax-offline",
+]
+
+root_doc = "README"
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**", "notebooks/*.ipynb"]
+exclude_patterns = [".*", "build"]
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+nb_execution_mode = "off"
+
+default_role = "literal"
+add_module_names = False
+autodoc_default_options = {"members": True}
+autodoc_inherit_docstrings = False
+autodoc_typehints = "none"
+autodoc_preserve_defaults = True
+napoleon_google_docstring = False
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_use_param = False
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_title = f"{project} {release}"
+html_show_copyright = False
+html_copy_source = False
+
+# As in ht.latex, ht.symbols.N or sim.simulate(model). All symbols share one entry.
+PUBLIC_NAME = re.compile(r"(?:ht\.|(?=(?:theory|numerics|sim|measure|readwrite)\.))(symbols|[\w.]*\w)(?:[.(].+)?")
+
+
+def add_navigation(app, page, source):
+    """Make the sidebar from the README's table of pages, with a caption for each row."""
+    if page != root_doc:
+        return
+    for caption, links in re.findall(r"^\| ([\w ]+) \| (\[.*) \|$", source[0], flags=re.M):
+        entries = "\n".join(f"{title} <{path}>" for title, path in re.findall(r"\[(.*?)\]\((.*?)\)", links))
+        source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{entries}\n```\n"
+
+
+def link_public_names(app, tree):
+    """Link code such as `theory.activity` to its entry in the reference, or warn that it has none."""
+    for code in list(tree.findall(nodes.literal)):
+        found = PUBLIC_NAME.fullmatch(code.astext())
+        if found and not isinstance(code.parent, nodes.reference | nodes.title | addnodes.pending_xref):
+            target = f"hypertempo.{found[1]}"
+            link = addnodes.pending_xref("", refdomain="py", reftype="obj", reftarget=target, refwarn=True)
+            code.replace_self(link)
+            link += code
+
+
+def setup(app):
+    app.connect("source-read", add_navigation)
+    app.connect("doctree-read", link_public_names)
