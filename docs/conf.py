@@ -24,7 +24,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 nb_execution_mode = "off"
 
-default_role = "literal"
+default_role = "py:obj"
 add_module_names = False
 autodoc_default_options = {"members": True}
 autodoc_inherit_docstrings = False
@@ -39,6 +39,8 @@ html_theme = "furo"
 html_title = f"{project} {release}"
 html_show_copyright = False
 html_copy_source = False
+html_static_path = ["static"]
+html_css_files = ["site.css"]
 
 # As in ht.latex, ht.symbols.N or sim.simulate(model). All symbols share one entry.
 PUBLIC_NAME = re.compile(r"(?:ht\.|(?=(?:theory|numerics|sim|measure|readwrite)\.))(symbols|[\w.]*\w)(?:[.(].+)?")
@@ -57,13 +59,23 @@ def link_public_names(app, tree):
     """Link code such as `theory.activity` to its entry in the reference, or warn that it has none."""
     for code in list(tree.findall(nodes.literal)):
         found = PUBLIC_NAME.fullmatch(code.astext())
-        if found and not isinstance(code.parent, nodes.reference | nodes.title | addnodes.pending_xref):
-            target = f"hypertempo.{found[1]}"
-            link = addnodes.pending_xref("", refdomain="py", reftype="obj", reftarget=target, refwarn=True)
+        if not found or isinstance(code.parent, nodes.reference | nodes.title):
+            continue
+        link = code.parent  # in a docstring, single backticks have made a link already
+        if not isinstance(link, addnodes.pending_xref):
+            link = addnodes.pending_xref("", code.deepcopy(), refdomain="py", reftype="obj")
             code.replace_self(link)
-            link += code
+        if link["refdomain"] == "py":
+            link.attributes.update(reftarget=f"hypertempo.{found[1]}", refwarn=True)
+
+
+def keep_colons(app, what, name, member, options, lines):
+    """Napoleon takes what precedes a colon in a property's first line for its type, so give it an empty one."""
+    if what == "property" and lines:
+        lines[0] = f": {lines[0]}"
 
 
 def setup(app):
     app.connect("source-read", add_navigation)
+    app.connect("autodoc-process-docstring", keep_colons, priority=0)
     app.connect("doctree-read", link_public_names)
