@@ -209,6 +209,7 @@ CASES = [
     each(("measure.wedge_activity",), "hub, n intervals", 1000, 30_000, partial(record, "hub")),
     each(("measure.groups",), "hub, n intervals", 1000, 30_000, partial(record, "hub")),
     each(("measure.shuffled",), "hub, n intervals", 1000, 30_000, partial(record, "hub"), seed=0),
+    each(("measure.excess",), "hub, n intervals", 1000, 30_000, partial(record, "hub"), block=3600, seed=0),
     each(
         ("measure.topological_correlation",),
         "scale-free of 2,000 links, n intervals",

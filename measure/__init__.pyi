@@ -25,12 +25,12 @@ from .scaling import finite_size_scaling as finite_size_scaling
 from .scaling import variance_peak as variance_peak
 from .selection import contacts as contacts
 from .snapshots import groups as groups
-from .spread import duration_distribution as duration_distribution
-from .spread import gap_distribution as gap_distribution
-from .spread import per_simplex as per_simplex
-from .spread import summary as summary
 from .states import active_links as active_links
 from .states import stationary as stationary
+from .summaries import duration_distribution as duration_distribution
+from .summaries import gap_distribution as gap_distribution
+from .summaries import per_simplex as per_simplex
+from .summaries import summary as summary
 from .times import covariance as covariance
 from .times import duration_survival as duration_survival
 from .topology import topological_correlation as topological_correlation

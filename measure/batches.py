@@ -25,6 +25,7 @@ IDLE_STRETCHES = 10  # the most that are cut out of the batches
 HIDDEN_SLOWNESS = 100  # a short record can hide a relaxation that takes as long as this many interactions
 WHITE_OVER_FIRST_WAVE = np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 1000])
 TINY = np.finfo(float).tiny
+ACTIVE, BEGUN, ENDED, UNFINISHED = range(4)
 
 
 class Statistic(NamedTuple):
@@ -68,7 +69,7 @@ def record_edges(record: Contacts) -> FloatArray:
 
 
 def ratio(
-    top: FloatArray, bottom: FloatArray, events: Any, *, quantum: Any, turnover: float, ceiling: float = np.inf
+    top: FloatArray, bottom: FloatArray, events: Any, *, one_event: Any, turnover: float, ceiling: float = np.inf
 ) -> Statistic:
     """``top.sum() / bottom.sum()`` for totals that cannot be negative. `top` may have a row for each of many.
 
@@ -76,7 +77,7 @@ def ratio(
     ----------
     events : int or array
         How many events the totals rest on.
-    quantum : float or array
+    one_event : float or array
         What one more event would add to `top`. It keeps the error above zero where the batches are alike.
     turnover : float
         The length of the record in units of one event's duration.
@@ -87,7 +88,7 @@ def ratio(
     value = top.sum(axis=-1) / total
     influence = (top - np.multiply.outer(value, bottom)) / total
     variance, spread = variance_of_sum(influence, turnover)
-    variance += (quantum / total) ** 2
+    variance += (one_event / total) ** 2
     # A value within a few errors of its bound rests on few independent bursts, and so does its variance.
     spread += 2 / (1 + np.minimum(value, ceiling - value) ** 2 / variance)
     return Statistic(estimate(value, influence, variance, spread, events, (0, ceiling)), influence)
@@ -96,7 +97,7 @@ def ratio(
 def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, turnover: float) -> Statistic:
     """The share of `exposure` spent in a state."""
     rarer = np.minimum(time.sum(axis=-1), (exposure - time).sum(axis=-1))
-    return ratio(time, exposure, visits, quantum=rarer / np.maximum(visits, 1), turnover=turnover, ceiling=1)
+    return ratio(time, exposure, visits, one_event=rarer / np.maximum(visits, 1), turnover=turnover, ceiling=1)
 
 
 def estimate(
@@ -148,44 +149,38 @@ def covariance_matrix(statistics: Sequence[Statistic]) -> FloatArray:
     return correlation * np.outer(errors, errors)
 
 
+def batch_totals(
+    record: Contacts, start: FloatArray, end: FloatArray, edges: FloatArray, row: IntArray | None = None, rows: int = 1
+) -> FloatArray:
+    """Four totals for each of `rows` and each batch, of intervals sorted by start that lie in a spliced `record`.
+
+    They are the active time, the intervals that begin, those that end, and those that are unfinished. An interval
+    neither begins nor ends where the window's edge or a gap cuts it off.
+    """
+    cuts = np.array([record.window[0], *(high for _, high in record.observed)], float)
+    totals = np.zeros((rows, len(edges) - 1, 4))
+    _add_intervals(np.zeros(len(start), np.uint8) if row is None else row, start, end, cuts, edges, totals)
+    return np.moveaxis(totals, 2, 0)
+
+
 @kernel
-def add_intervals(
-    row: IntArray,
-    start: FloatArray,
-    end: FloatArray,
-    low: float,
-    high: float,
-    edges: FloatArray,
-    active: FloatArray,
-    begun: FloatArray,
-    ended: FloatArray,
-) -> int:
-    """Add intervals, sorted by start and cut at `low` and `high`, to their rows. Returns how many `high` cuts."""
-    first, last, cut, i = 0, len(edges) - 2, 0, 0
-    while i < len(start):
+def _add_intervals(
+    row: IntArray, start: FloatArray, end: FloatArray, cuts: FloatArray, edges: FloatArray, totals: FloatArray
+) -> None:
+    first, last, window = 0, len(edges) - 2, 0
+    for i in range(len(start)):
         while first < last and edges[first + 1] <= start[i]:
             first += 1
-        # Most intervals lie inside one batch. A run of them is summed in registers, which is twice as fast.
-        head, time, edge = i, 0.0, min(edges[first + 1], high)
-        while i < len(start) and row[i] == row[head] and start[i] > low and end[i] < edge:
-            time += end[i] - start[i]
-            i += 1
-        if i > head:
-            active[row[head], first] += time
-            begun[row[head], first] += i - head
-            ended[row[head], first] += i - head
-            continue
-        begun[row[i], first] += start[i] > low
+        while window < len(cuts) - 2 and cuts[window + 1] <= start[i]:
+            window += 1
+        totals[row[i], first, BEGUN] += start[i] > cuts[window]
         batch, since = first, start[i]
         while batch < last and edges[batch + 1] < end[i]:
-            active[row[i], batch] += edges[batch + 1] - since
+            totals[row[i], batch, ACTIVE] += edges[batch + 1] - since
             batch += 1
             since = edges[batch]
-        active[row[i], batch] += end[i] - since
-        ended[row[i], batch] += end[i] < high
-        cut += end[i] >= high
-        i += 1
-    return cut
+        totals[row[i], batch, ACTIVE] += end[i] - since
+        totals[row[i], batch, ENDED if end[i] < cuts[window + 1] else UNFINISHED] += 1
 
 
 def _waves(terms: FloatArray) -> FloatArray:

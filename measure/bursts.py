@@ -16,7 +16,7 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.jit import kernel
 from hypertempo.core.network import Network
 from hypertempo.core.selection import Selection
-from hypertempo.measure.batches import METHOD, TINY, add_intervals, variance_of_sum
+from hypertempo.measure.batches import METHOD, TINY, batch_totals, variance_of_sum
 
 LINK_BURSTS = 20
 OWN_BURSTS = 10
@@ -33,24 +33,26 @@ class Bursts:
         self._network, self._edges, self._span = network, edges, edges[-1] - edges[0]
         self._part = _parts(network)
         self._links = np.bincount(self._part, minlength=1)
-        self._active, self._begun, self._ended = np.zeros((3, len(self._links), len(edges) - 1))
+        self._active, self._ended = np.zeros((2, len(self._links), len(edges) - 1))
         self._whole: Contacts | None = None
 
     @classmethod
     def of(cls, record: Contacts, edges: FloatArray) -> "Bursts":
-        """The bursts of a whole record."""
+        """The bursts of a whole spliced record."""
         bursts = cls(record.network, edges)
         bursts.add(record)
         return bursts
 
     def add(self, piece: Contacts) -> None:
         """Count the next piece."""
-        low, high = map(float, piece.window)
         for stale in ("_sampled", "_variances"):  # a run may be measured, and then go on
             vars(self).pop(stale, None)
-        totals = self._active, self._begun, self._ended
-        add_intervals(self._part_of(piece), piece.start, piece.end, low, high, self._edges, *totals)
-        if low <= self._edges[0] and high >= self._edges[-1]:
+        active, _, ended, _ = batch_totals(
+            piece, piece.start, piece.end, self._edges, self._part_of(piece), len(self._links)
+        )
+        self._active += active
+        self._ended += ended
+        if piece.span >= self._span:
             self._whole = piece
 
     def checked(self, estimate: Estimate, selection: Selection, own_bursts: FloatArray | float) -> Estimate:
@@ -122,8 +124,7 @@ class Bursts:
 
     def _clusters(self, record: Contacts) -> FloatArray:
         """The effective number of clusters in each part. Contacts that overlap at a node are in one cluster."""
-        first = _first_of_cluster(record.network.ends, record.link, record.start, record.end, len(record.nodes))
-        sizes = np.bincount(first, record.end - record.start, len(record))
+        sizes = np.bincount(first_of_cluster(record), record.end - record.start, len(record))
         squares = np.bincount(self._part_of(record), sizes**2, len(self._links))
         return self._active.sum(axis=1) ** 2 / np.maximum(squares, TINY)
 
@@ -156,11 +157,18 @@ def _parts(network: Network) -> IntArray:
     return part[network.link_component]
 
 
+def first_of_cluster(record: Contacts) -> IntArray:
+    """The earliest contact of each contact's cluster."""
+    first, longest = np.arange(len(record)), np.full(len(record.nodes), -1)
+    _join_clusters(record.network.ends, record.link, record.start, record.end, first, longest)
+    return first
+
+
 @kernel
-def _first_of_cluster(ends: IntArray, link: IntArray, start: FloatArray, end: FloatArray, n_nodes: int) -> IntArray:
-    """The earliest contact of each contact's cluster, by union-find with path halving."""
-    first = np.arange(len(link))
-    longest = np.full(n_nodes, -1)  # at each node, the contact so far that ends last
+def _join_clusters(
+    ends: IntArray, link: IntArray, start: FloatArray, end: FloatArray, first: IntArray, longest: IntArray
+) -> None:
+    """Union-find with path halving. `longest` holds, for each node, its contact so far that ends last."""
     for i in range(len(link)):
         for side in range(2):
             node = ends[link[i], side]
@@ -176,4 +184,3 @@ def _first_of_cluster(ends: IntArray, link: IntArray, start: FloatArray, end: Fl
             first[own] = first[other] = first[i] = min(own, other)
     for i in range(len(link)):
         first[i] = first[first[i]]
-    return first

@@ -16,8 +16,8 @@ from hypertempo.core.components import Kept, component_sizes
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.jit import inline, kernel
-from hypertempo.core.records import Origin
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
+from hypertempo.measure.selection import spliced
 from hypertempo.measure.streams import GroupStream, Record, as_groups, pieces
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ COLUMNS = ("t", "giant_component", "mean_component_size", "component_variance")
 GROUPS_PER_CALL = 2**21
 # A maximum of the component variance is a peak once the variance has fallen to this share of it.
 FALLEN = 0.5
+NO_REMOVAL = Kept.in_floats(1, 1)
 REMOVAL_STREAM = 2**31 + 1  # apart from the streams that a simulation takes from the same seed
 
 
@@ -37,7 +38,7 @@ def percolation_curve(record: Record, *, t: ArrayLike | None = None, order: int 
     ----------
     record : Groups, Contacts or a stream
     t : float or array, optional
-        Times since the start of the window. On a grid, a step counts once it is over. By default there
+        Observed time since the start of the window. On a grid, a step counts once it is over. By default there
         is a row for the start, for each time at which components merge, and for the end.
     order : int, optional
         Use only groups of ``order + 1`` nodes.
@@ -57,7 +58,7 @@ def percolation_curve(record: Record, *, t: ArrayLike | None = None, order: int 
     """
     import polars as pl
 
-    curve, _ = _curve(record, t, order)
+    curve = _percolate(record, t, order, every_merge=True).curve
     return pl.DataFrame({name: np.ravel(column) for name, column in zip(COLUMNS, curve, strict=True)})
 
 
@@ -90,8 +91,8 @@ def giant_component(
     >>> measure.giant_component(sim.simulate(ht.Hoad({2: [1, 0, 0, 0]}, clock="discrete"), t_max=1, seed=0))
     0.75
     """
-    left = _thinned(record, order, keep_nodes, keep_groups, seed)
-    return left.share * _column("giant_component", left.record, t, left.order)
+    (_, giant, _, _), _, share = _percolate(record, t, order, Kept.in_floats(keep_nodes, keep_groups), seed)
+    return share * giant if np.ndim(t) else float(share * giant)
 
 
 def mean_component_size(
@@ -120,8 +121,8 @@ def mean_component_size(
     >>> measure.mean_component_size(sim.simulate(ht.Hoad({2: [1, 0, 0, 0]}, clock="discrete"), t_max=1, seed=0))
     1.0
     """
-    left = _thinned(record, order, keep_nodes, keep_groups, seed)
-    return _column("mean_component_size", left.record, t, left.order)
+    _, _, size, _ = _percolate(record, t, order, Kept.in_floats(keep_nodes, keep_groups), seed).curve
+    return size if np.ndim(t) else float(size)
 
 
 def component_size_distribution(
@@ -142,7 +143,7 @@ def component_size_distribution(
         As in `giant_component`.
     s : int or array
     t : float, optional
-        One time since the start of the window, by default its end.
+        One observed time since the start of the window, by default its end.
 
     Returns
     -------
@@ -154,18 +155,18 @@ def component_size_distribution(
     >>> measure.component_size_distribution(sim.configuration_model([2, 2, 2, 0], 2, seed=0), [1, 2, 3])
     array([0.25, 0.  , 0.  ])
     """
-    left, wanted = _thinned(record, order, keep_nodes, keep_groups, seed), component_sizes(s)
-    if t is not None and np.ndim(t):
+    wanted = component_sizes(s)
+    if np.ndim(t):
         raise HypertempoError("A distribution of sizes belongs to one time. Give t as a single number.")
-    _, parent = _curve(left.record, t, left.order)
+    _, parent, share = _percolate(record, t, order, Kept.in_floats(keep_nodes, keep_groups), seed)
     sizes = np.sort(-parent[parent < 0])[:-1]
     counts = np.searchsorted(sizes, wanted, side="right") - np.searchsorted(sizes, wanted)
-    shares = left.share * wanted * counts / len(parent)
+    shares = share * wanted * counts / len(parent)
     return shares if np.ndim(s) else shares.item()
 
 
 def percolation_time(record: Record, *, order: int | None = None) -> float:
-    """The time since the start of the window at which the sizes of the finite components vary most.
+    """The observed time since the start at which the sizes of the finite components vary most.
 
     `sim.percolation_time` gives a model's, with an error.
 
@@ -186,84 +187,89 @@ def percolation_time(record: Record, *, order: int | None = None) -> float:
     >>> round(measure.percolation_time(run), -1)
     50.0
     """
-    record = as_groups(record)
-    (t, giant, _, variance), _ = _curve(record, None, order)
+    t, giant, _, variance = _percolate(record, None, order, every_merge=True).curve
     peak = np.argmax(variance)
     has_peak = variance[peak:].min() < FALLEN * variance[peak]
     is_large = giant[-1] > len(record.nodes) ** (-1 / 3)
     return float(t[peak]) if has_peak and is_large else math.nan
 
 
-class Remainder(NamedTuple):
-    """What removal leaves: a record on the kept nodes, the order still to be picked, and those nodes' share of all."""
+class Percolation(NamedTuple):
+    """A row of `curve` for each of `COLUMNS`, the union-find forest at the last time, and its share of all nodes."""
 
-    record: Groups | GroupStream
-    order: int | None
+    curve: FloatArray
+    parent: IntArray
     share: float
 
 
-def _thinned(record: Record, order: int | None, keep_nodes: float, keep_groups: float, seed: Seed) -> Remainder:
-    whole, kept = as_groups(record), Kept.in_floats(keep_nodes, keep_groups)
-    if kept == (1, 1) or not len(whole.nodes):
-        return Remainder(whole, order, 1.0)
-    rng = random_stream(fix_seed(seed), REMOVAL_STREAM)
-    stays = rng.random(len(whole.nodes)) < kept.nodes
-    nodes, number = range(max(stays.sum(), 1)), np.cumsum(stays, dtype=np.int32) - 1
-
-    def remaining() -> Iterator[Groups]:
-        for piece in pieces(whole):
-            groups = piece if order is None else piece.of_order(whole_number("order", order))
-            present = stays[groups.members] & np.repeat(rng.random(len(groups)) < kept.groups, groups.sizes)
-            offsets = np.append(0, np.cumsum(present))[groups.offsets]
-            yield Groups(nodes, offsets, number[groups.members[present]], groups.time, groups.window)
-
-    origin = Origin(None, 0, "removal")
-    return Remainder(GroupStream(nodes, whole.window, whole.resolution, origin, remaining), None, float(stays.mean()))
-
-
-def _column(name: str, record: Groups | GroupStream, t: ArrayLike | None, order: int | None) -> Any:
-    curve, _ = _curve(record, record.window[1] - record.window[0] if t is None else t, order)
-    values = curve[COLUMNS.index(name)]
-    return values if values.ndim else float(values)
-
-
-def _curve(record: Record, t: ArrayLike | None, order: int | None) -> tuple[FloatArray, IntArray]:
-    """One row for each of `COLUMNS`, and the union-find forest at the last time."""
+def _percolate(
+    record: Record,
+    t: ArrayLike | None,
+    order: int | None,
+    kept: Kept = NO_REMOVAL,
+    seed: Seed = None,
+    *,
+    every_merge: bool = False,
+) -> Percolation:
+    """The components at the times `t`. Without any, at the record's end, and with `every_merge` before it too."""
     record = as_groups(record)
-    size = 0 if order is None else whole_number("order", order) + 1
-    n, (start, end), step = len(record.nodes), record.window, record.resolution or 0.0
-    rounding = 4 * np.spacing(max(abs(start), abs(end)))
-    times = None if t is None else _checked_times(t, end - start + rounding)
-    if not n:
+    if isinstance(record, Groups):
+        record = spliced(record)
+    if not len(record.nodes):
         raise HypertempoError("The record has no nodes, so it has no components.")
-
-    last = np.inf if times is None else times.max(initial=0) + rounding
+    (start, end), step = record.window, record.resolution or 0.0
+    rounding = 4 * np.spacing(max(abs(start), abs(end)))
+    times = _checked_times(end - start if t is None else t, end - start + rounding)
+    last = times.max(initial=0) + rounding
+    n_kept, parts = _after_removal(record, order, kept, seed)
+    n = max(n_kept, 1)
     parent = np.full(n, -1, np.int32)
-    totals = np.array([n, n, 1, 0])
-    log = np.empty((len(COLUMNS), 2 + min(n, len(record) if isinstance(record, Groups) else n)))
+    totals = np.array([n, n, 1, 0])  # components, the sum of their squared sizes, the largest, and rows logged
+    log = np.empty((len(COLUMNS), 1 + min(n, len(record) if isinstance(record, Groups) else n)))
     log[:, 0] = 0, 1 / n, n > 1, 0
-    for piece in pieces(record):
+    for piece in parts:
         for first in range(0, len(piece), GROUPS_PER_CALL):
             time = piece.time[first : first + GROUPS_PER_CALL]
             time = time[: bisect_right(time, last, key=lambda x: x - (start - step))]
-            _merge(piece.offsets[first:], piece.members, time, start - step, size, parent, totals, log)
+            _merge(piece.offsets[first:], piece.members, time, start - step, parent, totals, log)
         if totals[0] == 1 or piece.window[1] - start > last:
             break
-    rows = totals[3] + 1
-    if times is not None:
-        picked = log[:, np.searchsorted(log[0, :rows], times + rounding, side="right") - 1]
-        picked[0] = times
-        return picked, parent
-    if log[0, rows - 1] < end - start - rounding:
-        log[:, rows] = end - start, *log[1:, rows - 1]
-        rows += 1
-    return log[:, :rows], parent
+    log = log[:, : totals[3] + 1]
+    curve = log[:, np.searchsorted(log[0], times + rounding, side="right") - 1].copy()
+    curve[0] = times
+    if every_merge and t is None:
+        curve = np.column_stack((log[:, log[0] < end - start - rounding], curve))
+    return Percolation(curve, parent, n_kept / len(record.nodes))
+
+
+def _after_removal(
+    record: Groups | GroupStream, order: int | None, kept: Kept, seed: Seed
+) -> tuple[int, Iterator[Groups]]:
+    """The number of nodes that escape removal, and piece by piece their groups of `order`, renumbered."""
+    parts = pieces(record)
+    if order is not None:
+        wanted = whole_number("order", order)
+        parts = (piece.of_order(wanted) for piece in parts)
+    if kept == NO_REMOVAL:
+        return len(record.nodes), parts
+    rng = random_stream(fix_seed(seed), REMOVAL_STREAM)
+    stays = rng.random(len(record.nodes)) < kept.nodes
+    n_kept, number = int(stays.sum()), np.cumsum(stays, dtype=np.int32) - 1
+
+    def thinned(groups: Groups) -> Groups:
+        present = stays[groups.members] & np.repeat(rng.random(len(groups)) < kept.groups, groups.sizes)
+        offsets = np.append(0, np.cumsum(present))[groups.offsets]
+        return Groups(range(n_kept), offsets, number[groups.members[present]], groups.time, groups.window)
+
+    return n_kept, map(thinned, parts)
 
 
 def _checked_times(t: ArrayLike, span: float) -> FloatArray:
     times = np.asarray(t)
     if times.dtype.kind not in "iuf" or not np.all((times >= 0) & (times <= span)):
-        raise HypertempoError(f"t is the time since the record began: choose numbers from 0 to {span:.12g}, not {t!r}.")
+        raise HypertempoError(
+            f"t is the observed time since the record began: choose numbers from 0 to {span:.12g}, not {t!r}."
+        )
     return times.astype(float)
 
 
@@ -285,17 +291,16 @@ def _merge(
     members: IntArray,
     time: FloatArray,
     time_zero: float,
-    size: int,
     parent: IntArray,
     totals: IntArray,
     log: FloatArray,
 ) -> None:
-    """Join the groups of `size` nodes (0 for any), and log the state at each time that changes it."""
+    """Join the members of each group, and log the state at each time that changes it."""
     n = len(parent)
     components, squares, largest, row = totals[0], totals[1], totals[2], totals[3]
     for group in range(len(time)):
         first, last = offsets[group], offsets[group + 1]
-        if last - first < 2 or (size and last - first != size):
+        if last - first < 2:
             continue
         before = components
         root = _root(parent, members[first])

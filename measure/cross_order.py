@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hypertempo.core.arrays import BoolArray, IntArray
-from hypertempo.measure.selection import Orders, Record, elapsed, list_orders, stepped
+from hypertempo.measure.selection import Orders, Record, elapsed, list_orders, observed_around, stepped
 from hypertempo.measure.sweep import sweep
 
 SIDES = ("before", "after")
@@ -38,7 +38,7 @@ def transitions(record: Record, *, order: Orders = (2, 3)) -> pl.DataFrame:
     [('before', 0), ('before', 1), ('after', 0), ('after', 1)]
     """
     record, _ = stepped(record, "The order before and after a group")
-    steps = int(np.ceil(elapsed(record, np.array(record.window[1]))))
+    steps = int(np.ceil(elapsed(record, record.window[1])))
 
     def step(times: np.ndarray) -> IntArray:
         return np.ceil(elapsed(record, times)).astype(np.int64)
@@ -51,8 +51,8 @@ def transitions(record: Record, *, order: Orders = (2, 3)) -> pl.DataFrame:
         counts = np.zeros((2, min(k, record.network.n_nodes)), np.int64)
         for members, start, end in sweep(record, k):
             links = record.network.links_of(members).astype(np.int64)
-            for side, when in enumerate((step(start) - 1, step(end))):
-                seen = (when >= 0) & (when < steps)
+            low, high = observed_around(record, start)
+            for side, (when, seen) in enumerate([(step(start) - 1, start > low), (step(end), end < high)]):
                 active = np.searchsorted(flips, links[seen] * steps + when[seen, None], "right") % 2 == 1
                 np.add.at(counts[side], *_highest_orders(active, k + 1))
         rows += [(k, SIDES[side], highest, int(count)) for (side, highest), count in np.ndenumerate(counts)]

@@ -18,7 +18,7 @@ from hypertempo.core.network import checked_order
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.core.tables import Table
-from hypertempo.measure.batches import BATCHES, add_intervals, ratio, undefined
+from hypertempo.measure.batches import ACTIVE, BATCHES, batch_totals, ratio, undefined
 from hypertempo.measure.blocks import Timelines, block_length
 from hypertempo.measure.bursts import OWN_BURSTS, effective_bursts
 from hypertempo.measure.selection import Orders, Record, contacts, elapsed, only_instants, spliced
@@ -224,7 +224,7 @@ def _ratio(observed: FloatArray, expected: FloatArray, block: IntArray, length: 
         method = f"unbounded: the groups come in fewer than {OWN_BURSTS} bursts or blocks"
         return Estimate(float(top.sum() / bottom.sum()), math.inf, method)
     duration = top.sum() / events
-    return ratio(top, bottom, events, quantum=duration, turnover=blocks * length / duration).estimate
+    return ratio(top, bottom, events, one_event=duration, turnover=blocks * length / duration).estimate
 
 
 def _lag_test(record: Contacts, order: int, block: float, rng: np.random.Generator) -> float:
@@ -238,18 +238,14 @@ def _lag_test(record: Contacts, order: int, block: float, rng: np.random.Generat
     check_time(seconds, f"Moving {len(record):,} intervals in time", "Take a part with record.between.")
     record = spliced(record)
     start, end = elapsed(record, record.start), elapsed(record, record.end)
-    span = float(elapsed(record, np.array(record.window[1])))
+    span = float(elapsed(record, record.window[1]))
     edges = np.linspace(0, span, math.ceil(span / block) + 1)
 
     def time_in_groups(lag: FloatArray) -> FloatArray:
         by_start = np.argsort(start + lag, kind="stable")
         delayed = replace(record, link=record.link[by_start], start=(start + lag)[by_start], end=(end + lag)[by_start])
-        active, begun, ended = np.zeros((3, 1, len(edges) - 1))
-        for found in sweep(delayed, order):
-            add_intervals(
-                np.zeros(len(found.start), np.uint8), found.start, found.end, 0.0, span, edges, active, begun, ended
-            )
-        return active[0]
+        parts = (batch_totals(record, found.start, found.end, edges)[ACTIVE, 0] for found in sweep(delayed, order))
+        return sum(parts, np.zeros(len(edges) - 1))
 
     contrast = time_in_groups(np.zeros(len(record)))
     for _ in range(LAG_DRAWS):

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.arrays import IntArray
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.groups import Groups
-from hypertempo.core.jit import kernel
 from hypertempo.core.limits import check_memory
 from hypertempo.measure.streams import GroupStream, Record, as_groups, pieces
 
@@ -107,11 +106,13 @@ def neighbour_degree(
     """
     record = as_groups(record)
     degree, size = _degrees_and_size(record, order, distinct)
-    sums = np.zeros((len(degree), 2))
+    total, neighbours = np.zeros((2, len(degree)), np.int64)
     for rows in member_rows(record, order, distinct):
-        _sum_neighbours(rows, degree, sums)
+        of_members = degree[rows]
+        np.add.at(total, rows.ravel(), (of_members.sum(axis=1, keepdims=True) - of_members).ravel())
+        np.add.at(neighbours, rows.ravel(), rows.shape[1] - 1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        own = sums[:, 0] / sums[:, 1]
+        own = total / neighbours
         length = degree.max() + 3
         nodes = np.bincount(degree, minlength=length)
         mean = np.bincount(degree, own, length) / nodes
@@ -176,7 +177,7 @@ def _degrees_and_size(record: Groups | GroupStream, order: int | None, distinct:
     """The hyper-degrees, and the mean size of the group that a member is in."""
     degree, squared_sizes = np.zeros(len(record.nodes), np.int64), 0
     for rows in member_rows(record, order, distinct):
-        _count(rows, degree)
+        np.add.at(degree, rows.ravel(), 1)
         squared_sizes += rows.size * rows.shape[1]
     return degree, max(squared_sizes / max(degree.sum(), 1), 1)
 
@@ -234,24 +235,3 @@ def _positions(k: ArrayLike | None, largest: int) -> IntArray | slice:
     if wanted.dtype.kind not in "iuf" or not np.all((wanted >= 0) & (wanted == np.floor(wanted))):
         raise HypertempoError(f"k must be whole numbers of at least 0, not {k!r}.")
     return np.minimum(wanted.astype(float), largest + 2).astype(np.int64)
-
-
-@kernel
-def _count(rows: IntArray, degree: IntArray) -> None:
-    for i in range(len(rows)):
-        for j in range(rows.shape[1]):
-            degree[rows[i, j]] += 1
-
-
-@kernel
-def _sum_neighbours(rows: IntArray, degree: IntArray, sums: FloatArray) -> None:
-    """Add to each node's row of `sums` its neighbours' total degree, and their number."""
-    size = rows.shape[1]
-    for i in range(len(rows)):
-        total = 0
-        for j in range(size):
-            total += degree[rows[i, j]]
-        for j in range(size):
-            node = rows[i, j]
-            sums[node, 0] += total - degree[node]
-            sums[node, 1] += size - 1

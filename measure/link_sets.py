@@ -10,7 +10,7 @@ from hypertempo.core.jit import kernel
 from hypertempo.core.selection import Labels, LinkSet, Wedges
 from hypertempo.measure.batches import record_edges, share_of_time
 from hypertempo.measure.bursts import Bursts, bursts_of_share
-from hypertempo.measure.selection import Record, lasting
+from hypertempo.measure.selection import Record, lasting, spliced
 from hypertempo.measure.states import shares_of_states
 
 
@@ -33,9 +33,8 @@ def moment(record: Record, links: Iterable[Labels]) -> Estimate:
     0.25
     """
     record, selection = lasting(record), LinkSet.of_links(links)
-    return shares_of_states(record, selection, selection.links(record.network), np.ones(selection.n_links, int)).entry(
-        -1
-    )
+    weights = np.ones(selection.n_links, np.int64)
+    return shares_of_states(record, selection, selection.links(record.network), weights).entry(-1)
 
 
 def wedge_activity(record: Record) -> Estimate:
@@ -56,7 +55,7 @@ def wedge_activity(record: Record) -> Estimate:
     >>> print(f"{measure.wedge_activity(run):.2f}")
     0.25
     """
-    record, selection = lasting(record), Wedges()
+    record, selection = spliced(lasting(record)), Wedges()
     network, edges = record.network, record_edges(record)
     exposure = np.diff(edges) * selection.count(network)
     active, by_end = np.zeros(len(exposure)), np.argsort(record.end)

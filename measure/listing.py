@@ -23,7 +23,7 @@ def intervals(record: Record, simplex: Labels | None = None, *, order: int | Non
     -------
     polars.DataFrame
         Columns ``node_0`` to ``node_k``, ``start`` and ``end``, sorted by start. An interaction that
-        reaches an edge of ``record.window`` was cut off there.
+        reaches a gap or an edge of ``record.window`` was cut off there.
 
     Examples
     --------

@@ -8,6 +8,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.groups import Groups
 from hypertempo.core.seeds import random_stream
 from hypertempo.measure.components import percolation_time
+from hypertempo.measure.selection import spliced
 
 STARTS = 20
 
@@ -17,6 +18,7 @@ def percolation_times(groups: Groups) -> FloatArray:
 
     The record's beginning follows its end, so that late starts are not cut short.
     """
+    groups = spliced(groups)
     offsets = groups.span * np.arange(STARTS) / STARTS
     if groups.resolution is not None:
         steps = round(groups.span / groups.resolution)
@@ -30,7 +32,8 @@ def shuffled_order(groups: Groups, seed: int) -> Groups:
 
 
 def at_steady_rate(groups: Groups) -> Groups:
-    """The same groups in the same order, evenly spaced over the window."""
+    """The same groups in the same order, evenly spaced over the observed time."""
+    groups = spliced(groups)
     time = groups.window[0] + groups.span * (np.arange(len(groups)) + 0.5) / len(groups)
     return replace(groups, time=time, resolution=None)
 
@@ -41,7 +44,5 @@ def _rotated(groups: Groups, offset: float) -> Groups:
     half_step = (groups.resolution or 0) / 2  # against rounding on a grid
     first = np.searchsorted(time, -half_step)
     time[:first] += groups.span
-    cut = groups.offsets[first]
-    offsets = np.concatenate((groups.offsets[first:-1], groups.offsets[: first + 1] + len(groups.members))) - cut
-    members = np.roll(groups.members, -cut)
-    return Groups(groups.nodes, offsets, members, np.roll(time, -first), (0.0, groups.span), groups.resolution)
+    rotated = groups.take(np.roll(np.arange(len(groups)), -first))
+    return replace(rotated, time=np.roll(time, -first), window=(0.0, groups.span))

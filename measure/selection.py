@@ -1,4 +1,4 @@
-"""What a measure is taken of: any record as link intervals, narrowed to one simplex if one is named."""
+"""What a measure is taken of: any record as link intervals, with its gaps closed up, and the chosen simplices."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,13 +6,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray, ranges
+from hypertempo.core.arrays import FloatArray, IntArray, ranges
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.limits import check_memory, check_size
 from hypertempo.core.network import Network, checked_order
-from hypertempo.core.records import grid_position
 from hypertempo.core.selection import Selection
 
 BYTES_PER_PAIR = 100
@@ -63,7 +62,7 @@ def contacts(record: Record) -> Contacts:
 def spliced(record: AnyRecord) -> AnyRecord:
     """The record on a clock that stops during its gaps, so that they count in no total, mean or batch of time.
 
-    In `Contacts` each gap stays as one of length zero, at which intervals are cut off. `cuts` lists them.
+    In `Contacts` each gap stays as one of length zero, at which intervals are cut off.
     """
     if not record.gaps:
         return record
@@ -80,6 +79,13 @@ def spliced(record: AnyRecord) -> AnyRecord:
         return replace(record, time=moved(record.time, record.time), window=window, gaps=())
     start, end = moved(record.start, record.start), moved(record.end, record.start)
     return replace(record, start=start, end=end, window=window, gaps=tuple((t, t) for t in new_edges[1:-1]))
+
+
+def observed_around(record: Contacts, starts: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The beginning and end of the observed window in which each of `starts` lies."""
+    lows, highs = np.array(record.observed).T
+    part = np.searchsorted(lows[1:], starts, "right")
+    return lows[part], highs[part]
 
 
 def only_instants(record: Contacts) -> bool:
@@ -111,11 +117,16 @@ def stepped(record: Record, purpose: str) -> tuple[Contacts, float]:
     return record, record.resolution
 
 
-def elapsed(record: Contacts, times: FloatArray) -> FloatArray:
+def elapsed(record: Contacts, times: FloatArray | float) -> FloatArray:
     """The time since observation began. On a grid it is counted in steps, so that equal lengths compare equal."""
     if record.resolution is None:
-        return times - record.window[0]
-    return grid_position(times, record.window[0], record.resolution)
+        return np.subtract(times, record.window[0])
+    return record.position(times)
+
+
+def stable_order(numbers: IntArray) -> IntArray:
+    """The positions that sort `numbers`, which are not negative. NumPy takes a radix sort for narrow types."""
+    return np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable")
 
 
 def list_orders(order: Orders) -> list[int]:

@@ -12,7 +12,7 @@ from hypertempo.core.limits import check_memory, check_time
 from hypertempo.core.selection import Labels, Selection
 from hypertempo.measure.batches import BATCHES, record_edges, share_of_time
 from hypertempo.measure.bursts import Bursts, bursts_of_share
-from hypertempo.measure.selection import Record, lasting
+from hypertempo.measure.selection import Record, lasting, spliced, stable_order
 
 BYTES_PER_STATE = 8 * 8 * BATCHES  # the totals, and the copies that their errors need
 SECONDS_PER_STEP = 2e-9
@@ -82,6 +82,7 @@ def active_links(record: Record, simplex: Labels | None = None, *, order: int | 
 
 def shares_of_states(record: Contacts, selection: Selection, links: IntArray, weights: IntArray) -> Estimate:
     """The share of time in each state of `occupancy`."""
+    record = spliced(record)
     edges = record_edges(record)
     time, visits, turnover = occupancy(record, links, weights, edges)
     exposure = time.sum(axis=0)
@@ -96,9 +97,12 @@ def occupancy(record: Contacts, links: IntArray, weights: IntArray, edges: Float
     remedy = "Ask for one simplex, or for a part with record.between(start, end)."
     check_time(work[-1] * SECONDS_PER_STEP, f"Following the links of {len(links):,} simplices", remedy)
     time, visits = np.zeros((weights.sum() + 1, len(edges) - 1)), np.zeros(weights.sum() + 1, np.int64)
-    chains = _chain_intervals(record.link, record.network.n_links)
+    followed = np.flatnonzero(np.isin(record.link, links))
+    by_link = followed[stable_order(record.link[followed])]
+    flips = np.column_stack((record.start[by_link], record.end[by_link])).ravel()
+    offsets = 2 * np.append(0, np.cumsum(np.bincount(record.link[followed], minlength=record.network.n_links)))
     for rows in np.split(links, np.flatnonzero(np.diff(work // CHUNK_STEPS)) + 1):
-        _merge(rows, weights, *chains, record.start, record.end, edges, time, visits)
+        _add_states(rows, weights, offsets, flips, edges, time, visits)
     active = (record.end - record.start).sum()
     ended = max(np.count_nonzero(record.end < record.window[1]), 1)
     contact = active / ended or record.span
@@ -107,38 +111,24 @@ def occupancy(record: Contacts, links: IntArray, weights: IntArray, edges: Float
 
 
 @kernel
-def _chain_intervals(link: IntArray, n_links: int) -> tuple[IntArray, IntArray]:
-    """The first interval of each link, and the next one of the same link after each interval, or -1."""
-    first, following = np.full(n_links, -1), np.empty(len(link), np.int64)
-    for i in range(len(link) - 1, -1, -1):
-        following[i], first[link[i]] = first[link[i]], i
-    return first, following
-
-
-@kernel
-def _merge(
+def _add_states(
     rows: IntArray,
     weights: IntArray,
-    first: IntArray,
-    following: IntArray,
-    start: FloatArray,
-    end: FloatArray,
+    offsets: IntArray,
+    flips: FloatArray,
     edges: FloatArray,
     time: FloatArray,
     visits: IntArray,
 ) -> None:
-    size = len(weights)
-    interval, flip, change = np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64)
+    """Merge the flips of each row's links. Link l turns on and off at ``flips[offsets[l]:offsets[l + 1]]``."""
     for links in rows:
-        for m in range(size):
-            interval[m], change[m] = first[links[m]], weights[m]
-            flip[m] = start[interval[m]] if interval[m] >= 0 else np.inf
+        upcoming, stop = offsets[links], offsets[links + 1]
         state, batch, now = 0, 0, edges[0]
         while True:
             soonest, until = -1, edges[-1]
-            for m in range(size):
-                if flip[m] < until:
-                    soonest, until = m, flip[m]
+            for m in range(len(links)):
+                if upcoming[m] < stop[m] and flips[upcoming[m]] < until:
+                    soonest, until = m, flips[upcoming[m]]
             visits[state] += until > now
             while edges[batch + 1] < until:
                 time[state, batch] += edges[batch + 1] - now
@@ -147,10 +137,6 @@ def _merge(
             time[state, batch] += until - now
             if soonest < 0:
                 break
-            now, state = until, state + change[soonest]
-            change[soonest] = -change[soonest]
-            if change[soonest] < 0:
-                flip[soonest] = end[interval[soonest]]
-            else:
-                interval[soonest] = following[interval[soonest]]
-                flip[soonest] = start[interval[soonest]] if interval[soonest] >= 0 else np.inf
+            now = until
+            state += -weights[soonest] if upcoming[soonest] % 2 else weights[soonest]
+            upcoming[soonest] += 1

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hypertempo import measure
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.records import Origin, Window, describe_window
+from hypertempo.measure.snapshots import groups
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +36,7 @@ def as_groups(record: Record) -> Groups | GroupStream:
     """The groups of any record: those of contacts are their maximal cliques, and a contact at an instant is a pair."""
     if isinstance(record, Contacts):
         if record.resolution is not None or not np.array_equal(record.start, record.end):
-            return measure.groups(record)
+            return groups(record)
         members, notes = record.network.ends[record.link].ravel(), (*record.notes, "Each contact is a group of two.")
         offsets = np.arange(0, len(members) + 1, 2)
         return Groups(

@@ -36,6 +36,34 @@ class Interactions(NamedTuple):
     end: FloatArray
 
 
+class Search(NamedTuple):
+    """The state of the clique search, which goes on from one chunk to the next.
+
+    List j holds the nodes ``other[offsets[j]:offsets[j] + length[j]]``, each until its `expiry`. There is a list of
+    contacts for each node, and then a list of candidates for each depth of the search. The hash `table` holds the
+    key of each pair, and the end of its latest contact. The last three have an entry for each depth.
+    """
+
+    offsets: IntArray
+    length: IntArray
+    other: IntArray
+    expiry: FloatArray
+    table: FloatArray
+    member: IntArray
+    until: FloatArray
+    untried: IntArray
+
+    @classmethod
+    def empty(cls, record: Contacts, order: int) -> "Search":
+        degree = record.network.degree
+        # A node's list has room for twice its degree, so ended contacts need to be dropped only now and then.
+        offsets = np.cumsum(np.concatenate(([0], 2 * degree, np.full(order, degree.max()))))
+        lists = np.zeros(len(offsets) - 1, np.int64), np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+        table = np.full((1 << (2 * min(record.network.n_links, len(record))).bit_length(), 2), -np.inf)
+        member, untried = np.zeros((2, order + 1), np.int64)
+        return cls(offsets, *lists, table, member, np.empty(order + 1), untried)
+
+
 def all_interactions(record: Contacts, order: int) -> Interactions:
     """Every interaction of `order`, with the node numbers of each sorted."""
     if order > 1 and only_instants(record):  # those of one moment overlap once they have the shortest length
@@ -58,14 +86,9 @@ def sweep(record: Contacts, order: int) -> Iterator[Interactions]:
             part = slice(first, first + CHUNK_ROWS)
             yield Interactions(network.ends.take(record.link[part], axis=0), record.start[part], record.end[part])
         return
-    widest = int(network.degree.max(initial=0))
-    if order > widest:
+    if order > network.degree.max(initial=0):
         return
-    # One pool holds a list of contacts for each node, then a list of candidates for each depth of the search.
-    # A node's list has room for twice its degree, so ended contacts need to be dropped only now and then.
-    offsets = np.concatenate(([0], np.cumsum(np.append(2 * network.degree, np.full(order, widest)))))
-    lists = offsets, np.zeros(len(offsets) - 1, np.int32), np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
-    table = np.zeros((1 << (2 * min(network.n_links, len(record))).bit_length(), 2))
+    search = Search.empty(record, order)
     allowance = round(min(allowed_seconds() * BUDGET_SHARE_PER_CONTACT / SECONDS_PER_STEP, 1e15))
     done, rows, reserve = 0, CHUNK_ROWS, RESERVE_CONTACTS * allowance
     with progress(f"Finding order {order}", len(record)) as bar:
@@ -73,7 +96,7 @@ def sweep(record: Contacts, order: int) -> Iterator[Interactions]:
             _check_rows(rows, order)
             found = np.empty((rows, order + 1), np.int32), np.empty(rows), np.empty(rows)
             reached, count, reserve = _find_cliques(
-                network.ends, record.link, record.start, record.end, done, allowance, reserve, *lists, table, *found
+                network.ends, record.link, record.start, record.end, done, allowance, reserve, *search, *found
             )
             if reserve < 0:
                 raise LimitError(
@@ -105,17 +128,20 @@ def _find_cliques(
     other: IntArray,
     expiry: FloatArray,
     table: FloatArray,
+    member: IntArray,
+    until: FloatArray,
+    untried: IntArray,
     members_out: IntArray,
     start_out: FloatArray,
     end_out: FloatArray,
 ) -> tuple[int, int, int]:
     """Go on from interval `first`. Returns the next interval, the rows written, and the steps in reserve or -1."""
-    size = members_out.shape[1]
+    # Node numbers are widened, so that numba compiles each helper for one type only.
+    size = len(member)
     n_nodes = len(length) - size + 1
-    member, until, untried = np.empty(size, np.int64), np.empty(size), np.zeros(size, np.int64)
     rows = steps = 0
     for i in range(first, len(link)):
-        u, v, now = ends[link[i], 0], ends[link[i], 1], start[i]
+        u, v, now = np.int64(ends[link[i], 0]), np.int64(ends[link[i], 1]), start[i]
         if length[u] < length[v]:
             u, v = v, u
         member[0], member[1], until[1] = u, v, end[i]
@@ -133,8 +159,8 @@ def _find_cliques(
                 if depth == 1 or other[p] > newest:
                     together = min(expiry[p], until[depth])
                     for m in range(unchecked, last):
-                        slot = _slot(table, member[m], other[p], n_nodes)
-                        together = min(together, table[slot, 1] if table[slot, 0] else now)
+                        slot = _slot(table, _key(member[m], np.int64(other[p]), n_nodes))
+                        together = min(together, table[slot, 1])
                     steps += last - unchecked
                     other[into + found], expiry[into + found] = other[p], together
                     found += together > now
@@ -159,8 +185,9 @@ def _find_cliques(
                 p = offsets[n_nodes + depth] + untried[depth]
                 depth += 1
                 member[depth], until[depth] = other[p], expiry[p]
-        slot = _slot(table, u, v, n_nodes)
-        table[slot, 0], table[slot, 1] = min(u, v) * n_nodes + max(u, v), end[i]
+        key = _key(u, v, n_nodes)
+        slot = _slot(table, key)
+        table[slot, 0], table[slot, 1] = key, end[i]
         for node in (u, v):
             if offsets[node] + length[node] == offsets[node + 1]:
                 _drop_ended(node, now, offsets, length, other, expiry)
@@ -175,11 +202,16 @@ def _find_cliques(
 
 
 @inline
-def _slot(table: FloatArray, u: int, v: int, n_nodes: int) -> int:
-    """Where the hash table keeps, or would keep, the key of a pair and the end of its latest contact."""
-    key, mask = min(u, v) * n_nodes + max(u, v), len(table) - 1
+def _key(u: int, v: int, n_nodes: int) -> int:
+    return u * n_nodes + v if u < v else v * n_nodes + u
+
+
+@inline
+def _slot(table: FloatArray, key: int) -> int:
+    """Where the hash table keeps, or would keep, `key`: multiplicative hashing with linear probing."""
+    mask = len(table) - 1
     slot = (key * 0x2545F4914F6CDD1D >> 32) & mask
-    while table[slot, 0] != key and table[slot, 0] != 0:
+    while table[slot, 0] != key and table[slot, 0] >= 0:
         slot = (slot + 1) & mask
     return slot
 

@@ -7,13 +7,13 @@ from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.network import Network
-from hypertempo.core.records import grid_position
+from hypertempo.core.records import grid_position, joined_gaps
 from hypertempo.core.selection import Labels, Selection
 from hypertempo.measure.batches import estimate, ratio, record_edges, undefined, variance_of_sum
 from hypertempo.measure.bursts import Bursts, bursts_of_share, effective_bursts
-from hypertempo.measure.selection import Record, elapsed, lasting, select
+from hypertempo.measure.selection import Record, elapsed, lasting, observed_around, select, spliced
 from hypertempo.measure.states import occupancy
-from hypertempo.measure.sweep import sweep
+from hypertempo.measure.sweep import all_interactions, sweep
 
 
 def covariance(record: Record, link: Labels, other: Labels, *, lag: float = 0) -> Estimate:
@@ -30,8 +30,8 @@ def covariance(record: Record, link: Labels, other: Labels, *, lag: float = 0) -
     Returns
     -------
     Estimate
-        The average over all times at which both were observed. `events` counts the intervals of the less
-        active of the two.
+        The average over all times at which both were observed, with no gap between them. `events` counts the
+        intervals of the less active of the two.
 
     Examples
     --------
@@ -39,16 +39,10 @@ def covariance(record: Record, link: Labels, other: Labels, *, lag: float = 0) -
     >>> print(f"{measure.covariance(run, (0, 1), (0, 1), lag=30):.2f}")  # exp(-1) / 4
     0.09
     """
-    record = lasting(record)
-    shift = _on_clock(record, "lag", lag)
-    span = float(elapsed(record, np.array(record.window[1]))) - shift
+    record = spliced(lasting(record))
     first, second = Selection.of(link, None), Selection.of(other, None)
-    start, end = np.clip(_timeline(record, first), 0, span)
-    later_start, later_end = np.clip(_timeline(record, second) - shift, 0, span)
-    which = np.repeat([0, 1], [len(start), len(later_start)])
-    start, end = np.append(start, later_start), np.append(end, later_end)
-    seen, step = start < end, 1.0 if record.resolution and shift.is_integer() else None
-    pair = Contacts.from_intervals(Network.complete(3), which[seen], start[seen], end[seen], (0, span), step)
+    pair = _lagged_pair(record, first, second, _in_steps(record, "lag", lag))
+    span = pair.span
     time, visits, turnover = occupancy(pair, np.array([[0, 1]], np.int32), np.array([2, 1]), record_edges(pair))
     shares = time.sum(axis=1) / span
     now, later = shares[2] + shares[3], shares[1] + shares[3]
@@ -78,6 +72,7 @@ def duration_survival(
     record, simplex, order
         As in `activity`.
     time : float
+        In the record's unit.
 
     Returns
     -------
@@ -92,15 +87,16 @@ def duration_survival(
     >>> print(f"{measure.duration_survival(run, order=2, time=28):.1f}")  # exp(-28 / 40)
     0.5
     """
-    record, selection = lasting(record), Selection.of(simplex, order)
-    limit = _on_clock(record, "time", time)
+    record, selection = spliced(lasting(record)), Selection.of(simplex, order)
+    limit = _in_steps(record, "time", time)
     times = record_edges(record)
     edges = elapsed(record, times)
     begun, survived = np.zeros((2, len(edges) - 1))
     active = 0.0
     for found in sweep(select(record, selection), selection.order):
         start, end = elapsed(record, found.start), elapsed(record, found.end)
-        decided = (start > 0) & (start + limit < edges[-1])
+        low, high = observed_around(record, found.start)
+        decided = (found.start > low) & (start + limit < elapsed(record, high))
         begun += np.diff(np.searchsorted(start[decided], edges))
         survived += np.diff(np.searchsorted(start[decided & (end - start > limit)], edges))
         active += (end - start).sum()
@@ -108,20 +104,27 @@ def duration_survival(
         selection.count(record.network)  # an order that the network lacks is an error
         return undefined("no interaction begins early enough")
     turnover = edges[-1] * begun.sum() / active if active else np.inf
-    share = ratio(survived, begun, int(begun.sum()), quantum=1, turnover=turnover, ceiling=1).estimate
+    share = ratio(survived, begun, int(begun.sum()), one_event=1, turnover=turnover, ceiling=1).estimate
     return Bursts.of(record, times).checked(share, selection, effective_bursts(begun, np.diff(edges), begun.sum()))
 
 
-def _on_clock(record: Contacts, name: str, length: float) -> float:
+def _in_steps(record: Contacts, name: str, length: float) -> float:
     """A length of time in the unit of `elapsed`."""
-    if not (is_finite(length) and 0 <= length < record.span):
+    longest = max(high - low for low, high in record.observed)
+    if not (is_finite(length) and 0 <= length < longest):
         raise HypertempoError(
-            f"{name} must be a number from 0 up to the length of the record, {record.span:g}, not {length!r}."
+            f"{name} must be a number from 0 up to the longest unbroken observation, {longest:g}, not {length!r}."
         )
     return float(length if record.resolution is None else grid_position(length, 0, record.resolution))
 
 
-def _timeline(record: Contacts, simplex: Selection) -> np.ndarray:
-    """The starts and the ends of one simplex's interactions, as two rows."""
-    pieces = [[found.start, found.end] for found in sweep(select(record, simplex), simplex.order)]
-    return elapsed(record, np.concatenate([np.empty((2, 0)), *pieces], axis=1))
+def _lagged_pair(record: Contacts, first: Selection, second: Selection, lag: float) -> Contacts:
+    """A spliced record whose link 0 is `first` and whose link 1 is `second` after `lag`, with no cut between them."""
+    cuts = elapsed(record, np.array(record.observed)[:, 1])
+    now, later = (all_interactions(select(record, simplex), simplex.order) for simplex in (first, second))
+    link = np.repeat([0, 1], [len(now.start), len(later.start)])
+    start = np.maximum(elapsed(record, np.append(now.start, later.start)) - link * lag, 0)
+    end = elapsed(record, np.append(now.end, later.end)) - link * lag
+    seen, step = start < end, 1.0 if record.resolution and lag.is_integer() else None
+    pair = Contacts.from_intervals(Network.complete(3), link[seen], start[seen], end[seen], (0, cuts[-1]), step)
+    return spliced(pair.with_gaps(joined_gaps(np.column_stack((cuts - lag, cuts)), pair.window, step)))

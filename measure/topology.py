@@ -19,7 +19,7 @@ from hypertempo.core.network import Network
 from hypertempo.core.progress import progress
 from hypertempo.core.records import grid_position
 from hypertempo.measure.listing import number_rows
-from hypertempo.measure.selection import Orders, Record, contacts, elapsed, list_orders
+from hypertempo.measure.selection import Orders, Record, contacts, elapsed, list_orders, observed_around, spliced
 from hypertempo.measure.sweep import all_interactions
 
 DEFAULT_THRESHOLDS = 25
@@ -40,9 +40,9 @@ def topological_correlation(
 
     The distance between two interactions is the mean shortest-path distance, in the underlying network,
     between a member of one and a member of the other. μ is its mean over the pairs whose midpoints lie
-    less than Δt apart, divided by its mean over all pairs. Pairs in different components have no
-    distance and are left out of both means. The cost is the number of active nodes times the number
-    of interactions and links.
+    less than Δt apart, divided by its mean over all pairs. Pairs in different components, or with a
+    gap in the observation between them, are left out of both means. The cost is the number of active nodes
+    times the number of interactions and links.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ def topological_correlation(
     exclude_shared_links : bool
         Leave out pairs that have a link in common, as the paper does in Fig. 8.
     segments : int
-        Cut the observation into this many equal parts, place each interaction by its midpoint, and
+        Cut the observed time into this many equal parts, place each interaction by its midpoint, and
         average μ over the parts that have pairs. Fig. 8 uses 5.
 
     Returns
@@ -69,7 +69,7 @@ def topological_correlation(
     >>> near < 0.9, far
     (True, 1.0)
     """
-    record, segments = contacts(record), whole_number("segments", segments)
+    record, segments = spliced(contacts(record)), whole_number("segments", segments)
     times = _thresholds(record, thresholds, segments)
     check_memory(BYTES_PER_ENTRY * segments * len(times), f"μ in {segments:,} segments", "Use fewer.")
     reach = 2 * np.minimum(times, 2 * record.span)  # midpoints are doubled, which keeps them whole on a grid
@@ -89,7 +89,7 @@ def topological_correlation(
 
 def _thresholds(record: Contacts, given: float | Iterable[float] | None, segments: int) -> FloatArray:
     if given is None:
-        longest = record.span / segments
+        longest = min(record.span / segments, max(high - low for low, high in record.observed))
         return np.unique(np.geomspace(record.resolution or longest / 1e4, longest, DEFAULT_THRESHOLDS))
     listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not (times := [time if time == math.inf else positive_number("A threshold", time) for time in listed]):
@@ -114,15 +114,14 @@ def _pair_sums(
     twice_midpoint = elapsed(record, start) + elapsed(record, end)
     by_time = np.argsort(twice_midpoint)
     members, twice_midpoint = members[by_time], twice_midpoint[by_time]
-    span = elapsed(record, np.array(record.window[1]))
+    span = elapsed(record, record.window[1])
     segment = np.minimum(twice_midpoint * segments // (2 * span), segments - 1).astype(np.int64)
-    which, block, weight = _blocks(members, component, segment, exclude_shared_links)
+    window = np.unique(observed_around(record, start[by_time])[0], return_inverse=True)[1]
+    which, block, weight = _blocks(members, component, segment + window, exclude_shared_links)
     members = members[which]
     listed = (np.argsort(members.ravel(), kind="stable") // size).astype(np.int32)
     lists = np.append(0, np.cumsum(np.bincount(members.ravel(), minlength=network.n_nodes))), listed
-    offsets, incident = network.incidence
-    neighbours = network.ends[incident].sum(axis=1) - np.repeat(np.arange(network.n_nodes), network.degree)
-    graph = offsets, neighbours.astype(np.int32), np.bincount(component)[component]
+    graph = network.neighbours.offsets, network.neighbours.nodes, np.bincount(component)[component]
     block_offsets = np.append(0, np.cumsum(np.bincount(block)))
     table = members, twice_midpoint[which], segment[which], weight, block, block_offsets
     shared: tuple[Any, ...] = (*graph, *lists, *table, reach, segments)
@@ -145,12 +144,12 @@ def _steps_per_node(network: Network, members: IntArray) -> np.ndarray:
 
 
 def _blocks(
-    members: IntArray, component: IntArray, segment: IntArray, exclude_shared_links: bool
+    members: IntArray, component: IntArray, period: IntArray, exclude_shared_links: bool
 ) -> tuple[IntArray, IntArray, IntArray]:
     """Lists of interactions whose pairs, with weights, add up to the pairs wanted: (interaction, list, weight).
 
-    A list holds one component in one segment. Pairs with a link in common are taken out by inclusion and
-    exclusion: the interactions that hold a face of j >= 2 nodes make a list of weight -(-1)^j (j - 1).
+    A list holds one component in one `period`, which a new segment or a gap ends. Pairs with a link in common are taken
+    out by inclusion and exclusion: those that hold a face of j >= 2 nodes make a list of weight -(-1)^j (j - 1).
     """
     count, size = members.shape
     keys = [(1, component[members[:, :1]])]
@@ -160,7 +159,7 @@ def _blocks(
     parts, lists = [], 0
     for weight, key in keys:
         which = np.repeat(np.arange(count), len(key) // count)
-        block = number_rows(np.column_stack((key, segment[which])), max(len(component), segment[-1] + 1))
+        block = number_rows(np.column_stack((key, period[which])), max(len(component), period[-1] + 1))
         by_block = np.argsort(block, kind="stable")
         parts.append((which[by_block], lists + block[by_block], np.full(len(key), weight, np.int8)))
         lists += block.max() + 1

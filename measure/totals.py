@@ -15,15 +15,15 @@ from hypertempo.core.records import Window
 from hypertempo.core.selection import Labels, Selection
 from hypertempo.measure.batches import (
     Statistic,
-    add_intervals,
     batch_edges,
+    batch_totals,
     ratio,
     record_edges,
     share_of_time,
     undefined,
 )
 from hypertempo.measure.bursts import Bursts, bursts_of_share, effective_bursts
-from hypertempo.measure.selection import Record, lasting, select
+from hypertempo.measure.selection import Record, lasting, select, spliced
 from hypertempo.measure.sweep import Interactions, sweep
 
 
@@ -34,11 +34,9 @@ class Totals:
     ----------
     edges : array
         The times between the batches, with both ends of the whole window. By default they are evenly spaced.
-    active, begun, ended : arrays
-        For each batch: the active time, and how many interactions began and ended in it. One that is cut
-        off by the edge of the whole window does not begin or end there.
-    unfinished : int
-        The interactions still going on at the end of the last piece.
+    active, begun, ended, unfinished : arrays
+        For each batch: the active time, and how many interactions began and ended in it. One that is cut off by a
+        gap or by an edge of the whole window does not begin or end there. Cut off at its end, it is unfinished.
     """
 
     def __init__(
@@ -55,8 +53,9 @@ class Totals:
         if simplex is not None:
             self._selection.count(network)  # refuses a simplex that the network lacks, before any run
         self.edges = batch_edges(window, resolution) if edges is None else edges
-        self.active, self.begun, self.ended = np.zeros((3, len(self.edges) - 1))
-        self.unfinished = 0
+        self._totals = np.zeros((4, len(self.edges) - 1))
+        self.active, self.begun, self.ended, self.unfinished = self._totals
+        self._observed: tuple[Window, ...] = (window,)
         self._open: list[IntArray] = []
 
     @classmethod
@@ -68,10 +67,11 @@ class Totals:
         order: int | None = None,
         found: Interactions | None = None,
     ) -> Totals:
-        """The totals of a whole record. Its interactions are not searched for if they are given as `found`."""
-        record = lasting(record)
+        """The totals of a whole record, in observed time. `found` spares the search in one that is spliced."""
+        record = spliced(lasting(record))
         edges = record_edges(record)
         totals = cls(record.network, record.window, simplex, order=order, resolution=record.resolution, edges=edges)
+        totals._observed = record.observed
         if found is None:
             totals.add(record)
         else:
@@ -82,12 +82,13 @@ class Totals:
     def add(self, piece: Contacts) -> None:
         """Count the next piece, whose window starts where the last one ended."""
         low, high = piece.window
-        carried, arriving, self._open, self.unfinished = self._open, [], [], 0
+        carried, arriving, self._open = self._open, [], []
+        self.unfinished[:] = 0
         for found in sweep(select(piece, self._selection), self._selection.order):
-            cut = self._tally(found, piece)
+            self._tally(found, piece)
             if low > self.edges[0]:
                 arriving.append(found.members[: np.searchsorted(found.start, low, "right")])
-            if cut and high < self.edges[-1]:
+            if high < self.edges[-1]:
                 self._open.append(found.members[found.end >= high])
         if carried or arriving:  # on a grid, an interaction can end or begin exactly between two pieces
             rows = np.sort(np.concatenate(carried + arriving), axis=1)
@@ -104,7 +105,7 @@ class Totals:
     @property
     def interactions(self) -> int:
         """How many interactions were seen, whole or in part."""
-        return int(self.ended.sum()) + self.unfinished
+        return int(self.ended.sum() + self.unfinished.sum())
 
     def activity(self) -> Statistic:
         """The share of time that a simplex is active."""
@@ -116,11 +117,10 @@ class Totals:
 
     def duration(self, *, count_unfinished: bool = False) -> Statistic:
         """Active time over the number of interactions that end, or over all of them."""
-        ended = self.ended.copy()
-        ended[-1] += self.unfinished if count_unfinished else 0
+        ended = self.ended + self.unfinished if count_unfinished else self.ended
         if not (count := int(ended.sum())):
             return self._undefined("no interaction ends inside the observation")
-        statistic = ratio(self.active, ended, count, quantum=self.active.sum() / count, turnover=self._turnover)
+        statistic = ratio(self.active, ended, count, one_event=self.active.sum() / count, turnover=self._turnover)
         if not count_unfinished:
             statistic = self._with_last_step(statistic)
         return self._checked(statistic, self._bursts_of_durations())
@@ -130,7 +130,7 @@ class Totals:
         if not self.active.any():
             return self._undefined("never active")
         count = int(self.ended.sum())
-        statistic = ratio(self.ended, self.active, count, quantum=1, turnover=self._turnover)
+        statistic = ratio(self.ended, self.active, count, one_event=1, turnover=self._turnover)
         return self._checked(self._with_last_step(statistic), self._bursts_of_durations())
 
     def mean_gap(self) -> Statistic:
@@ -138,29 +138,25 @@ class Totals:
         if not (count := int(self.begun.sum())):
             return self._undefined("no interaction begins inside the observation")
         inactive = self._exposure() - self.active
-        statistic = ratio(inactive, self.begun, count, quantum=inactive.sum() / count, turnover=self._turnover)
+        statistic = ratio(inactive, self.begun, count, one_event=inactive.sum() / count, turnover=self._turnover)
         totals = np.array([inactive, self.begun])
         return self._checked(statistic, effective_bursts(totals, np.diff(self.edges), count).min())
 
     def formation_rate(self) -> Statistic:
         """The interactions that begin, for each simplex and unit of time."""
-        return self._rate(self.begun, blind=0)
+        return self._rate(self.begun, [low + self._step / 2 for low, _ in self._observed])
 
     def dissolution_rate(self) -> Statistic:
         """The interactions that end, for each simplex and unit of time."""
-        return self._rate(self.ended, blind=-1)
+        return self._rate(self.ended, [high - self._step / 2 for _, high in self._observed])
 
     @cached_property
     def _bursts(self) -> Bursts:
         """Made with the first piece, as it reads the links, which a network too large to run does not have."""
         return Bursts(self._network, self.edges)
 
-    def _tally(self, found: Interactions, piece: Contacts) -> int:
-        low, high = map(float, piece.window)
-        rows = self.active[None], self.begun[None], self.ended[None]
-        cut = add_intervals(np.zeros(len(found.start), np.uint8), found.start, found.end, low, high, self.edges, *rows)
-        self.unfinished += cut
-        return cut
+    def _tally(self, found: Interactions, piece: Contacts) -> None:
+        self._totals += batch_totals(piece, found.start, found.end, self.edges)[:, 0]
 
     def _checked(self, statistic: Statistic, own_bursts: FloatArray | float) -> Statistic:
         return statistic._replace(estimate=self._bursts.checked(statistic.estimate, self._selection, own_bursts))
@@ -173,12 +169,13 @@ class Totals:
         """The time that each batch offers, summed over the simplices."""
         return np.diff(self.edges) * float(self.simplices)
 
-    def _rate(self, counts: FloatArray, blind: int) -> Statistic:
-        if len(counts) == 1:
+    def _rate(self, counts: FloatArray, blind_steps: list[float]) -> Statistic:
+        """Nothing can be seen to begin in the first step of an observed window, or to end in its last."""
+        if all(high - low < 1.01 * self._step for low, high in self._observed):
             return self._undefined("a single time step shows no change")
         exposure = self._exposure()
-        exposure[blind] -= self._step * self.simplices  # nothing begins in the first step or ends in the last
-        statistic = ratio(counts, exposure, int(counts.sum()), quantum=1, turnover=self._turnover)
+        np.subtract.at(exposure, np.searchsorted(self.edges[1:-1], blind_steps), self._step * self.simplices)
+        statistic = ratio(counts, exposure, int(counts.sum()), one_event=1, turnover=self._turnover)
         return self._checked(statistic, effective_bursts(counts, exposure, counts.sum()))
 
     @property
@@ -187,9 +184,9 @@ class Totals:
         return (self.edges[-1] - self.edges[0]) * max(self.ended.sum(), 1) / time if time else math.inf
 
     def _with_last_step(self, statistic: Statistic) -> Statistic:
-        """The last step of a grid adds active time but can show no end. The error takes in that bias."""
+        """The last step before a cut adds active time but can show no end. The error takes in that bias."""
         old = statistic.estimate
-        bias = old.value * self._step * self.unfinished / (self.active.sum() or 1)
+        bias = old.value * self._step * self.unfinished.sum() / (self.active.sum() or 1)
         return statistic._replace(estimate=replace(old, error=math.hypot(old.error, bias)))
 
     def _undefined(self, reason: str) -> Statistic:

@@ -8,7 +8,7 @@ import pytest
 
 import hypertempo as ht
 from hypertempo import measure, numerics, readwrite, sim, theory
-from hypertempo.measure.bursts import _first_of_cluster
+from hypertempo.measure.bursts import first_of_cluster
 from hypertempo.measure.totals import Totals
 
 K = nx.complete_graph
@@ -150,7 +150,7 @@ def test_clusters_match_brute_force():
     overlaps.add_edges_from(
         (i, j) for j in range(len(run)) for i in range(j) if run.end[i] >= run.start[j] and {*ends[i]} & {*ends[j]}
     )
-    first = _first_of_cluster(run.network.ends, run.link, run.start, run.end, len(run.nodes))
+    first = first_of_cluster(run)
     assert first.tolist() == [min(nx.node_connected_component(overlaps, i)) for i in range(len(run))]
 
 

@@ -103,7 +103,7 @@ def test_several_orders_and_blocks_are_the_single_ones():
     assert (table.ratio.entry((1, 1)).interval(), table.p_value[1, 1]) == (one.ratio.interval(), one.p_value)
     assert {type(x) for x in (one.p_value, one.observed, one.expected, one.ratio.value, one.block)} == {float}
     assert len(json.loads(json.dumps(table.to_dict(), allow_nan=False))["rows"]) == len(table.to_frame()) == 6
-    assert measure.excess(independent_links("steady", 0), draws=1).block == pytest.approx(900, rel=0.5)
+    assert measure.excess(independent_links("breaks of ten minutes", 0), draws=1).block == 900
 
 
 @pytest.mark.parametrize(
