@@ -8,11 +8,12 @@ turn on by themselves in one more Poisson process, which follows the rhythm.
 import math
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from hypertempo.core.alias import AliasTable, alias_table, draw
-from hypertempo.core.arrays import FloatArray, IntArray, interleaved
+from hypertempo.core.arrays import FloatArray, IntArray, interleaved, ranges
 from hypertempo.core.copying import Copying, copied_link, copying_of
 from hypertempo.core.jit import inline, kernel
 from hypertempo.core.network import Neighbours
@@ -54,51 +55,59 @@ class Wedges(NamedTuple):
     slots: IntArray
 
 
+# Building these can cost more than a run, and a fit or an ensemble makes many runs of one model.
+_tables: WeakKeyDictionary[VoterRule, tuple[Copying, Proposals]] = WeakKeyDictionary()
+
+
 def active_link_events(rule: VoterRule, state: np.ndarray, now: float, rng: np.random.Generator) -> Advance:
-    proposals, absences = _proposals(rule), rule.absences(now)
+    if rule not in _tables:
+        copying, proposals = copying_of(rule), _proposals(rule)
+        bounds, push_rows, spans = interleaved(proposals.bounds, proposals.push_rows, copying.spans)
+        _tables[rule] = copying._replace(spans=spans), proposals._replace(bounds=bounds, push_rows=push_rows)
+    (copying, proposals), absences = _tables[rule], rule.absences(now)
     active = pool_of(proposals.bounds[:, -1] + proposals.closure_bound, state)
     present = pool_of(proposals.spontaneous, absences.absent == 0)
     next_spontaneous = np.array([math.nan])  # drawn by the first call
-    copying = copying_of(rule)
-    bounds, push_rows, spans = interleaved(proposals.bounds, proposals.push_rows, copying.spans)
-    proposals = proposals._replace(bounds=bounds, push_rows=push_rows)
-    parts = copying._replace(spans=spans), proposals, _wedges(rule, state), rule.rhythm_table, absences, active, present
+    parts = copying, proposals, _wedges(rule, state), rule.rhythm_table, absences, active, present
     return partial(_try_events, *parts, rule.rhythm is not None, next_spontaneous, state.copy(), rng)
 
 
 def _proposals(rule: VoterRule) -> Proposals:
     form, network = rule.floats, rule.network
-    redrawing, copying, spans = form.rate * form.redraw, form.rate * form.copy, network.walk_tables[0]
+    redrawing, copying = form.rate * form.redraw, form.rate * form.copy
     if rule.attention is None:  # all links at a node push alike, so they share a row, which holds themselves too
         offsets, targets = network.incidence
         weights = (copying / np.maximum(network.link_degree, 1))[targets]
         row_of_end = network.ends
-    else:
+    else:  # a link's row lists all who copy it, and its second end has the empty row at the back
         from scipy.sparse import csr_array
 
-        starts, targets = network.line_graph
-        sources = np.repeat(np.arange(network.n_links), network.link_degree)
-        pulls = csr_array((copying[sources] * rule.attention.share_floats, (sources, targets)), (network.n_links,) * 2)
-        weights = pulls[targets, sources]
-        offsets = np.append(np.column_stack((starts[:-1], starts[:-1] + spans[:, 1])), starts[-1])
-        row_of_end = np.arange(2 * network.n_links).reshape(-1, 2)
+        starts, others = network.line_graph
+        pulls = np.repeat(copying, network.link_degree) * rule.attention.share_floats
+        pushes = csr_array((pulls, others, starts), (network.n_links, network.n_links + 1)).tocsc()
+        pushes.eliminate_zeros()
+        offsets, targets, weights = pushes.indptr, pushes.indices, pushes.data
+        row_of_end = np.column_stack((np.arange(network.n_links), np.full(network.n_links, network.n_links)))
     lengths = np.diff(offsets)
-    totals = np.bincount(np.repeat(np.arange(len(lengths)), lengths), weights, len(lengths))
+    totals = np.zeros(len(lengths))
+    totals[lengths > 0] = np.add.reduceat(weights, offsets[:-1][lengths > 0])
     fading = redrawing * form.off if rule.rhythm is None else redrawing
     bounds = np.cumsum(np.column_stack((fading, copying, totals[row_of_end])), axis=1)
     push_rows = np.column_stack((offsets[:-1], lengths)).astype(np.int32)[row_of_end].reshape(-1, 4)
-    pushes = alias_table(offsets, targets, weights)
-    return Proposals(bounds, push_rows, pushes, redrawing, redrawing * form.on, float(rule.closure_floats.max()))
+    table = alias_table(offsets, targets, weights)
+    return Proposals(bounds, push_rows, table, redrawing, redrawing * form.on, float(rule.closure_floats.max()))
 
 
 def _wedges(rule: VoterRule, state: np.ndarray) -> Wedges | None:
     if not rule.has_closure:
         return None
-    network = rule.network
-    degree, (active, slots) = np.zeros(network.n_nodes, np.int32), np.empty((2, 2 * network.n_links), np.int32)
-    wedges = Wedges(rule.closure_floats, network.ends, network.neighbours, network.incidence[1], degree, active, slots)
-    _list_all(wedges, np.flatnonzero(state))
-    return wedges
+    network, arms = rule.network, np.flatnonzero(np.repeat(state, 2))
+    nodes = network.ends.ravel()[arms]
+    degree = np.bincount(nodes, minlength=network.n_nodes)
+    arms, places = arms[np.argsort(nodes, kind="stable")], ranges(network.neighbours.offsets[:-1], degree)
+    active, slots = np.empty((2, 2 * network.n_links), np.int32)
+    active[places], slots[arms] = arms, places
+    return Wedges(rule.closure_floats, network.ends, network.neighbours, network.incidence[1], degree, active, slots)
 
 
 @kernel
@@ -145,7 +154,7 @@ def _try_events(
                 flips = False
                 if wedges is not None:
                     link = _closing_link(wedges, link, x - bounds[row, SECOND_PUSH], proposals.closure_bound, u)
-                    flips = link >= 0 and not state[link]
+                    flips = link >= 0 and not state[link] | absences.absent[link]
 
         elif spontaneous_at < absences.times[change]:
             now, spontaneous_at = spontaneous_at, math.nan
@@ -211,9 +220,3 @@ def _relist(wedges: Wedges, link: int, is_active: int) -> None:
         slot, moved = (last, arm) if is_active else (wedges.slots[arm], wedges.active[last])
         wedges.active[slot], wedges.slots[moved] = moved, slot
         wedges.degree[node] += is_active
-
-
-@kernel
-def _list_all(wedges: Wedges, links: IntArray) -> None:
-    for link in links:
-        _relist(wedges, link, 1)
