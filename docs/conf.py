@@ -69,13 +69,15 @@ def link_public_names(app, tree):
             link.attributes.update(reftarget=f"hypertempo.{found[1]}", refwarn=True)
 
 
-def keep_colons(app, what, name, member, options, lines):
-    """Napoleon takes what precedes a colon in a property's first line for its type, so give it an empty one."""
-    if what == "property" and lines:
+def tidy_attributes(app, what, name, member, options, lines):
+    if lines and lines[0].startswith("Alias for field number"):  # a named tuple's placeholder
+        lines.clear()
+    # Napoleon takes what precedes a colon in a property's first line for its type, so give it an empty one.
+    if lines and what == "property":
         lines[0] = f": {lines[0]}"
 
 
 def setup(app):
     app.connect("source-read", add_navigation)
-    app.connect("autodoc-process-docstring", keep_colons, priority=0)
+    app.connect("autodoc-process-docstring", tidy_attributes, priority=0)
     app.connect("doctree-read", link_public_names)
