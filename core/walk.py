@@ -35,9 +35,10 @@ def pair_degree(neighbours: Neighbours, u: int, v: int) -> int:
 def adjacent_pair(neighbours: Neighbours, u: int, v: int, rank: int) -> tuple[int, int]:
     """The nodes of the link of the given rank that is adjacent to (u, v). In both pairs the smaller comes first."""
     end, place = _end_and_place(rank, _node_degree(neighbours, u) - 1)
-    kept, dropped = (v, u) if end else (u, v)
+    swap = (u ^ v) & -end
+    kept, dropped = u ^ swap, v ^ swap
     if len(neighbours.offsets):
-        node = int(_skipping(neighbours.nodes, neighbours.offsets[kept] + place, dropped))
+        node = int(_skipping(neighbours.nodes, neighbours.offsets[np.uint64(kept)] + place, dropped))
     else:
         node = place + (place >= u)
         node += node >= v
@@ -72,5 +73,5 @@ def _skipping(entries: IntArray, position: int, own: int) -> int:
 @inline
 def _node_degree(neighbours: Neighbours, u: int) -> int:
     if len(neighbours.offsets):
-        return neighbours.offsets[u + 1] - neighbours.offsets[u]
+        return neighbours.offsets[np.uint64(u + 1)] - neighbours.offsets[np.uint64(u)]
     return neighbours.n_nodes - 1

@@ -22,10 +22,9 @@ from hypertempo.core.seeds import Seed, child_seed, fix_seed
 from hypertempo.core.selection import Selection
 from hypertempo.core.threads import serial_blas
 from hypertempo.numerics.pithon.methods import METHODS, NeedsSimulationError, solve
-from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, check_model
+from hypertempo.numerics.pithon.request import MIN_POPULATIONS, ROUNDING, Answer, Request, check_model
 from hypertempo.numerics.pithon.simulation import by_simulation
 from hypertempo.numerics.pithon.timeline import checked_times, is_timed
-from hypertempo.numerics.pithon.walks import MIN_POPULATIONS
 
 SMALLEST_ACTIVITY = 1e-280
 FLOAT_DIGITS = 20

@@ -11,6 +11,7 @@ from hypertempo.core.network import Network
 from hypertempo.core.parameters import require_numbers
 
 ROUNDING = 4 * float(np.finfo(float).eps)
+MIN_POPULATIONS = 32  # the independent samples behind a standard error
 
 
 class Request(NamedTuple):

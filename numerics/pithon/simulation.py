@@ -14,8 +14,7 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.limits import check_time
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.seeds import child_seed
-from hypertempo.numerics.pithon.request import Request
-from hypertempo.numerics.pithon.walks import MIN_POPULATIONS
+from hypertempo.numerics.pithon.request import MIN_POPULATIONS, Request
 from hypertempo.sim.link_runs import FORGETTING_TIMES
 from hypertempo.sim.simulation import simulate
 

@@ -1,10 +1,8 @@
 """Backward walks by sequential Monte Carlo: the particles are resampled whenever a walker stops or merges.
 
-A particle is a set of walkers on links. One marked ON must turn out active and one marked OFF inactive;
-any other is a probe, whose bits go into SEEN if it turns out active. Each link of the simplex gives one ON
-walker, and a stage ends when one of these stops or merges into another. That step is never left to chance:
-its probability is added up along the path, so a merge counts however rare it is. Time runs backward from
-0. docs/numerics.md derives the scheme.
+Each link of the simplex gives one ON walker, and a stage ends when one of these stops or merges into another. That
+exit is never left to chance: its probability is added up along the path and one exit is drawn by weight, so a merge
+counts however rare it is. The manual's page on numbers for link models derives the scheme.
 """
 
 import math
@@ -12,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.arrays import IntArray
 from hypertempo.core.jit import inline, kernel
-from hypertempo.core.walk import pair_degree
+from hypertempo.core.network import Neighbours
+from hypertempo.core.timetables import rhythm_at
 from hypertempo.numerics.pithon import particles as pt
-from hypertempo.numerics.pithon.borrowing import borrowed
-from hypertempo.numerics.pithon.guidance import guessed_yield, last_walker, move
-from hypertempo.numerics.pithon.particles import END, FIRST, LINK, MARKS, OFF, ON, PIN, PROBE, WIDTH, Clock, Links, U, V
+from hypertempo.numerics.pithon.guidance import guessed_moment, guided_step
+from hypertempo.numerics.pithon.particles import OFF, ON, PROBE, STOP, Clock, Links, Population, Record, Unequal, view
+
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2  # its multiples cover the unit interval evenly
 
 
 class Task(NamedTuple):
@@ -35,256 +35,374 @@ class Task(NamedTuple):
 
 @kernel
 def run_populations(
-    rng: np.random.Generator,
+    stream: IntArray,
     links: Links,
-    clock: Clock,
+    unequal: Unequal | None,
+    clock: Clock | None,
     task: Task,
-    cumulative: FloatArray,
-    weights: FloatArray,
-    outcomes: IntArray,
-    room: IntArray,
-    steps: int,
+    population: Population,
+    samples: np.ndarray,
+    most_steps: int,
 ) -> int:
-    """Fill each row of `weights` and `outcomes` (particle headers) from one independent population.
+    """Run each row of `samples`, particles with a simplex, a start and a weight, as one independent population.
 
-    Simplices are drawn by `cumulative`, which starts at 0. A row of `weights` sums to an unbiased estimate of
-    their mean activity. `room` holds two generations, each with a spare particle. Returns what is left of `steps`,
-    which is negative if they ran out.
+    A row's final weights sum to an unbiased estimate of the weighted activity of its simplices. Returns the number of
+    steps, or -1 if a population needs more than `most_steps`.
     """
-    size, stages, count = weights.shape[1], len(task.pattern), len(task.simplices)
-    rng, links, clock, task, room = borrowed((rng, links, clock, task, room))
-    particles, parents, state, scratch = room[0, :size], room[1, :size], room[0, size], room[1, size, :stages]
-    times, parent_times, importance, chosen = np.empty(size), np.empty(size), np.empty(size), np.arange(size)
-    for repeat in range(len(weights)):
-        weight, shift = weights[repeat], rng.random()
-        for stage in range(stages):
+    offsets, nodes, n_nodes = links.neighbours
+    links = Links(view(links.parameters), Neighbours(view(offsets), view(nodes), n_nodes))
+    task = Task(view(task.simplices), view(task.pattern), *task[2:])
+    population = Population(view(population.particles), view(population.walkers), view(population.queue))
+    stream, unequal, clock = view(stream), view(unequal), view(clock)
+    size, all_steps = samples.shape[1], 0
+    for row in range(len(samples)):
+        steps_left = most_steps
+        for p in range(size):
+            population.particles[p] = samples[row, p]
+            _start(stream, links, unequal, clock, task, population.particles[p], population.walkers[p])
+        for stages_left in range(len(task.pattern) - 1, -1, -1):
+            last, shift = stages_left == 0, pt.random(stream)
             for p in range(size):
-                if stage:
-                    pt.copy(parents[chosen[p]], state)
-                else:
-                    s = np.searchsorted(cumulative, (p + shift) / size * cumulative[-1], side="right") - 1
-                    s = min(s, count - 1)
-                    share = (cumulative[s + 1] - cumulative[s]) / cumulative[-1]
-                    weight[p] = _start(rng, links, clock, task, s, state) / (share * size * count)
-                time = parent_times[chosen[p]] if stage else 0.0
-                last = stage == stages - 1
-                gain, times[p], steps = _advance(
-                    rng, links, clock, task, state, time, particles[p], scratch, last, steps
-                )
-                if steps < 0:
+                population.particles[p].stop_draw = (shift + p * GOLDEN_RATIO) % 1
+                steps_left = _run_stage(stream, links, unequal, clock, task, population, p, last, steps_left)
+                if steps_left < 0:
                     return -1
-                weight[p] *= gain
-                if last:
-                    for field in range(FIRST):
-                        outcomes[repeat, p, field] = state[field]
-                elif task.later or not gain:  # the guess knows nothing of links that wait
-                    importance[p] = 1.0
-                else:
-                    importance[p] = guessed_yield(links, particles[p], 0, scratch)
-                    steps -= (stages - stage) ** 2 // 32
-            if stage < stages - 1:
-                if not _resample(rng, weight, importance, chosen):
-                    outcomes[repeat] = 0
-                    break
-                particles, parents, times, parent_times = parents, particles, parent_times, times
-    return steps
+            if not last:
+                _resample(links.parameters, population, not task.later, pt.random(stream))
+                steps_left -= size * (stages_left**2 // 32)
+        for p in range(size):
+            samples[row, p] = population.particles[p]
+        all_steps += most_steps - steps_left
+    return all_steps
 
 
 @inline
-def _resample(rng: np.random.Generator, weight: FloatArray, importance: FloatArray, chosen: IntArray) -> bool:
-    """Systematic resampling in proportion to ``weight * importance``. False if nothing is left."""
-    total, final = 0.0, 0
-    for p in range(len(weight)):
-        if weight[p] * importance[p] > 0:
-            total, final = total + weight[p] * importance[p], p
-    spacing, shift = total / len(weight), rng.random()
-    parent, reached = 0, weight[0] * importance[0]
-    for p in range(len(weight)):
-        while reached <= (p + shift) * spacing and parent < final:
-            parent += 1
-            reached += weight[parent] * importance[parent]
-        chosen[p] = parent
-    for p in range(len(weight)):
-        weight[p] = spacing / importance[chosen[p]] if total else 0.0
-    return total > 0
+def _resample(parameters: np.ndarray, population: Population, guessing: bool, shift: float) -> None:
+    """Systematic resampling of the exits, in proportion to their weights times a guess at the rest of their walks."""
+    particles, size = population.particles, len(population.particles) // 2
+    total, last = 0.0, size
+    for p in range(size, 2 * size):
+        parent = particles[p]
+        parent.guess = 1.0
+        if guessing and parent.weight > 0:
+            parent.guess = guessed_moment(parameters, parent, population.walkers[p], -1, population.queue)
+        if parent.weight * parent.guess > 0:
+            total, last = total + parent.weight * parent.guess, p
+    spacing, chosen = total / size, size
+    reached = particles[size].weight * particles[size].guess
+    for p in range(size):
+        while reached <= (p + shift) * spacing and chosen < last:
+            chosen += 1
+            reached += particles[chosen].weight * particles[chosen].guess
+        pt.copy_particle(population, chosen, p)
+        particles[p].weight = spacing / particles[p].guess
 
 
 @inline
-def _start(rng: np.random.Generator, links: Links, clock: Clock, task: Task, simplex: int, state: IntArray) -> float:
-    """Put a walker on each link. A link is ON at once, or held OFF until a later moment of the window."""
-    for field in range(FIRST):
-        state[field] = 0
-    state[END], state[pt.SIMPLEX] = FIRST, simplex
-    state[pt.PHASE] = int(rng.random() * pt.PHASES) if clock.spread else 0
-    state[pt.WAITING] = len(task.pattern) - task.later if task.later else 0
-    weight = 1.0
-    for k in range(state[pt.WAITING], len(task.pattern)):
-        target, held = pt.link_of(links, task.simplices, task.pattern, state, k), False
-        if task.width:
-            hazard = _hazard(links, clock, target[2])
-            ways = 1 - links.table[target[2], pt.RATE] * math.expm1(-hazard * task.width) / hazard
-            weight, held = weight * ways, rng.random() * ways >= 1
-        pt.append(state, target, OFF if held else ON, OFF if held else 0)
-        state[pt.HELD] += held
-    if task.beginnings:  # one link updates now: was it inactive before?
-        i = state[pt.FORCED] = pt.any_walker(rng, links, state, pt.RATE)
-        pt.append(state, (state[i + U], state[i + V], state[i + LINK]), PROBE, 0)
-    elif task.endings and not task.width and pt.total_of(links, state, pt.PULL):  # would one turn off if it copied now?
-        pt.place(state, pt.step(rng, links, state, pt.any_walker(rng, links, state, pt.PULL)), PROBE, 0)
-    return weight
-
-
-@inline
-def _advance(
-    rng: np.random.Generator,
+def _start(
+    stream: IntArray,
     links: Links,
-    clock: Clock,
+    unequal: Unequal | None,
+    clock: Clock | None,
     task: Task,
-    state: IntArray,
-    time: float,
-    exit_state: IntArray,
-    scratch: IntArray,
-    last: bool,
-    steps: int,
-) -> tuple[float, float, int]:
-    """Run one stage. Returns its weight, the time of the exit that it drew, and the steps left.
+    particle: Record,
+    walkers: np.ndarray,
+) -> None:
+    """Put a walker on each link. It is ON at the window's end, or held OFF back to the link's last active moment."""
+    particle.forced = -1
+    particle.waiting = len(task.pattern) - task.later if task.later else 0
+    for k in range(particle.waiting, len(task.pattern)):
+        target = _link_of(links, unequal, task, particle, k)
+        marks, watch = ON, 0
+        if task.width:
+            link = links.parameters[target[2]]
+            hazard = _hazard(link, clock)
+            # The weight 1 of being ON now, plus that of all last updates within the window.
+            ways = 1 - link.rate * math.expm1(-hazard * task.width) / hazard
+            particle.weight *= ways
+            if pt.random(stream) * ways >= 1:
+                marks, watch = OFF, OFF
+                particle.held += 1
+        pt.append(particle, walkers, target, marks, watch)
 
-    The `last` stage has no merge to wait for, so it runs `state` itself to the end.
+    # One link updates now. A beginning needs it inactive before, and an ending needs it to copy an inactive link.
+    copies = task.endings and task.width == 0 and pt.total_rate(links.parameters, particle, walkers, task.endings) > 0
+    if task.beginnings or copies:
+        i = pt.any_walker(links.parameters, particle, walkers, copies, pt.random(stream))
+        walker, marks, watch = walkers[i], PROBE, 0
+        if copies:
+            pt.place(
+                particle, walkers, pt.copied_link(links.neighbours, unequal, walker, pt.random(stream)), marks, watch
+            )
+        else:
+            pt.append(particle, walkers, (walker.u, walker.v, walker.link, walker.degree), marks, watch)
+            particle.forced = i
+
+
+@inline
+def _run_stage(
+    stream: IntArray,
+    links: Links,
+    unequal: Unequal | None,
+    clock: Clock | None,
+    task: Task,
+    population: Population,
+    p: int,
+    last: bool,
+    steps_left: int,
+) -> int:
+    """Walk particle p until an ON walker stops or merges, and draw its exit. In the `last` stage, walk it to the end.
+
+    Returns what remains of `steps_left`, or -1.
     """
-    weight, total, exit_time, exit_worth = 1.0, 0.0, 0.0, 1.0
-    table, unequal = links.table, len(links.ends) > 0
-    horizon, timed = task.width * (1 + task.endings), clock.has_rhythm or len(clock.offsets) > 0
-    release, next_u, next_v = _next_release(rng, links, clock, task, state, time)
-    while steps >= 0 and state[END] + WIDTH * (2 + len(task.pattern)) <= len(state):
-        steps -= 1 + state[END] // 80
-        if state[pt.AHEAD]:
-            state[pt.AHEAD] -= 1
-            total += weight
-            if rng.random() * total < weight:
-                pt.copy(state, exit_state)
-                exit_time = time
+    parameters, particle, walkers = links.parameters, population.particles[p], population.walkers[p]
+    slot = len(population.particles) // 2 + p
+    drawn, exits = population.particles[slot], 0.0  # the exit that is drawn so far, and the weight of all
+    horizon = task.width * (1 + task.endings)  # an ending needs a second window
+    release, held_u, held_v = math.nan, 0, 0
+    while particle.weight > 0:
+        steps_left -= 1 + particle.n_walkers // 16
+        if steps_left < 0 or particle.n_walkers + len(task.pattern) + 2 > len(walkers):
+            return -1
+        if particle.merged:
+            particle.merged -= 1
+            exits += particle.weight
+            if pt.random(stream) * exits < particle.weight:
+                pt.copy_particle(population, p, slot)
+                drawn.guess = 1.0
             break
 
         # The next moment at which something happens that is not an update.
         boundary = math.inf
-        if state[pt.WAITING]:
+        if particle.waiting:
             boundary = task.lag
-        elif state[pt.HELD]:
+        elif particle.held:
+            if math.isnan(release):
+                release, held = _next_release(stream, parameters, clock, task.width, particle, walkers)
+                held_u, held_v = walkers[held].u, walkers[held].v
             boundary = release
-        elif task.endings and time < horizon:
-            boundary = task.width if time < task.width else horizon
-        elif state[END] == FIRST:
-            return weight, time, steps
-        elif last and state[END] == FIRST + WIDTH and state[FIRST + MARKS] & ON:
-            state[pt.ONS] += 1
-            weight *= table[state[FIRST + LINK], pt.GUIDE]
-            if timed:
-                factor, steps = last_walker(rng, links, clock, state, time, steps)
-                weight *= factor
-            return weight, time, steps
-        before, i = time, state[pt.FORCED]
-        if not i and (timed or boundary < math.inf):
-            time = min(time + rng.standard_exponential() / pt.total_of(links, state, pt.RATE), boundary)
-        if len(clock.offsets) and not pt.all_present(clock, state, before, time):
+        elif task.endings and particle.time < horizon:
+            boundary = task.width if particle.time < task.width else horizon
+        elif particle.n_walkers == 0:
             break
-        released = time == boundary
-        if released and not state[pt.HELD]:
-            _add_walkers(links, task, state, time < horizon)
-            continue
-        summed, state[pt.FORCED] = unequal and not i and not released, 0
-        if released:
-            i = pt.walker_on(state, next_u, next_v)
-        elif not i:
-            i = pt.any_walker(rng, links, state, pt.RATE)
-        link, marks, pin = state[i + LINK], state[i + MARKS], state[i + PIN]
-        rhythm = pt.rhythm_then(clock, state, time)
-        on = table[link, pt.ALPHA] * rhythm
-
-        # Where links are unequal, the exits of all walkers are added up, each by what its survivors may yield.
-        first, stop = (FIRST, state[END]) if summed else (i, i + 1)
-        for j in range(first, 0 if last else stop, WIDTH):
-            if not state[j + MARKS] & ON:
-                continue
-            own, chance, worth = state[j + LINK], weight, 1.0
-            if summed:
-                chance *= table[own, pt.RATE] / pt.total_of(links, state, pt.RATE)
-            if unequal and not task.later:
-                worth, steps = guessed_yield(links, state, j, scratch), steps - 1 - len(scratch) ** 2 // 8
-            stops = chance * worth * table[own, pt.REDRAW] * table[own, pt.ALPHA] * rhythm
-            leaves = stops + chance * worth * table[own, pt.COPY] * pt.share_beside(links, state, j)
-            total += leaves
-            draw = rng.random() * total
-            if draw < leaves:
-                pt.copy(state, exit_state)
-                pt.remove(exit_state, j)
-                exit_time, exit_worth = time, worth
-                exit_state[pt.STOPS if draw < stops else pt.MOVES] += 1
-                exit_state[pt.ONS] += draw < stops
-        guidance = (1.0 if last else 0.5) if marks & ON and unequal else 0.0
-        target, factor = move(rng, links, state, i, guidance)
-        moves, weight = target[2] >= 0, weight * factor
-        if unequal:
-            steps -= 1 + pair_degree(links.neighbours, state[i + U], state[i + V]) // 32
-        if marks & ON and not last and not moves:
-            break
-
-        if released:
-            state[i + MARKS], state[i + PIN] = ON, 0
-            state[pt.HELD] -= 1
-            release, next_u, next_v = _next_release(rng, links, clock, task, state, time)
-        elif pin == OFF or (time < horizon and pin & ~state[pt.SEEN]):
-            state[i + MARKS] = pin
-        else:
-            pt.remove(state, i)
-
-        state[pt.MOVES if moves else pt.STOPS] += 1
-        if moves:
-            if not pt.place(state, target, marks, 0):
+        elif particle.n_walkers == 1 and last:
+            walker = walkers[0]
+            if clock is None:  # a walker alone turns out active with its link's activity
+                link = parameters[walker.link]
+                _turn_out(
+                    particle, walker.marks, link.activity, link.off + (link.on - link.activity), pt.random(stream)
+                )
                 break
-        elif marks & ON:
-            weight *= on
-            state[pt.ONS] += 1
-        elif marks & OFF:
-            if released or pin != OFF:
-                weight *= max(table[link, pt.NOT_ALPHA] + table[link, pt.ALPHA] * (1 - rhythm), 0.0)
-            else:  # staying off while held is in the law of the release time, as far as r's floor goes
-                weight *= 1 - table[link, pt.ALPHA] * (rhythm - clock.floor)
-        elif rng.random() < on:
-            state[pt.SEEN] |= marks
-            state[pt.ONS] += 1
+            if unequal is not None and walker.marks & ON:
+                return _last_walker(stream, links, unequal, clock, particle, walkers, steps_left)
+
+        # Gillespie's step. Past the last boundary of a steady model only the order of the updates matters.
+        i, before = particle.forced, particle.time
+        if i < 0 and (clock is not None or boundary < math.inf):
+            wait = -math.log(pt.random(stream)) / pt.total_rate(parameters, particle, walkers, False)
+            particle.time = min(before + wait, boundary)
+        rhythm, floor = 1.0, 1.0
+        if clock is not None:
+            if not _all_present(clock, particle, walkers, before):
+                particle.weight = 0.0
+                break
+            rhythm, floor = rhythm_at(clock.rhythm, particle.start - particle.time)[0], clock.floor
+        released = particle.time == boundary
+        if released and not particle.held:
+            _add_walkers(links, unequal, task, particle, walkers, particle.time < horizon)
+            continue
+        by_chance = i < 0 and not released
+        if released:
+            i = pt.walker_on(particle, walkers, held_u, held_v)
+        elif by_chance:
+            i = pt.any_walker(parameters, particle, walkers, False, pt.random(stream))
+        particle.forced = -1
+
+        # Add up the exits, and keep one by reservoir sampling. Where links are unequal, those of all walkers count,
+        # each by its chance to be next and by a guess at the moment of the others.
+        first, stop, all_rates = i, i + 1, parameters[walkers[i].link].rate
+        if unequal is not None and by_chance and not last:
+            first, stop, all_rates = 0, particle.n_walkers, pt.total_rate(parameters, particle, walkers, last)
+        for j in range(first, stop):
+            if last or not walkers[j].marks & ON:
+                continue
+            link, weight, guess = parameters[walkers[j].link], particle.weight, 1.0
+            if unequal is not None:
+                if not task.later:
+                    guess = guessed_moment(parameters, particle, walkers, j, population.queue)
+                weight *= guess * link.rate / all_rates
+                steps_left -= 1 + len(task.pattern) ** 2 // 8
+            stopping = weight * link.redraw * link.on * rhythm
+            leaving = stopping + weight * link.copying * pt.merging_chance(unequal, particle, walkers, j)
+            exits += leaving
+            draw = pt.random(stream) * exits
+            if draw < leaving:
+                pt.copy_particle(population, p, slot)
+                pt.remove(drawn, population.walkers[slot], j)
+                drawn.guess = guess
+                drawn.moves += draw >= stopping
+                drawn.stops += draw < stopping
+                drawn.ons += draw < stopping
+
+        # The update itself: the walker steps to the link that is copied, or stops at a redraw.
+        walker = walkers[i]
+        link, marks, watch, target = parameters[walker.link], walker.marks, walker.watch, STOP
+        if unequal is not None and marks & ON:
+            target, ratio = guided_step(stream, links, unequal, walker, 1.0 if last else 0.5)
+            particle.weight *= ratio
+            steps_left -= 1 + walker.degree // 32
+        elif _copies(stream, particle, link, marks):
+            target = pt.copied_link(links.neighbours, unequal, walker, pt.random(stream))
+        if target[2] >= 0 and not watch and pt.walker_on(particle, walkers, target[0], target[1]) < 0:
+            walker.u, walker.v, walker.link, walker.degree = target
+            particle.moves += 1
+            continue  # the commonest case, which the general one below also covers
+        if released:
+            walker.marks, walker.watch = ON, 0
+            particle.held -= 1
+            release = math.nan
+        elif watch == OFF or (particle.time < horizon and watch & ~particle.seen):
+            walker.marks = watch
         else:
-            state[pt.OFFS] += 1
-    else:
-        return 0.0, 0.0, -1
-    return total / exit_worth, exit_time, steps
+            pt.remove(particle, walkers, i)
+        if target[2] >= 0:
+            particle.moves += 1
+            if not pt.place(particle, walkers, target, marks, 0):
+                particle.weight = 0.0
+        elif marks & ON and not last:  # this exit is counted above
+            break
+        else:
+            particle.stops += 1
+            off = max(link.off + link.on * (1 - rhythm), 0.0)
+            if watch == OFF and not released:  # the law of the release time has this factor, as far as r's floor goes
+                off = 1 - link.on * (rhythm - floor)
+            _turn_out(particle, marks, link.on * rhythm, off, pt.random(stream))
+    drawn.weight = exits / drawn.guess if exits else 0.0
+    return steps_left
 
 
 @inline
-def _hazard(links: Links, clock: Clock, link: int) -> float:
+def _copies(stream: IntArray, particle: Record, link: Record, marks: int) -> bool:
+    """Whether an update is a copy. For ON walkers one uniform number serves a whole stage, rescaled at each step.
+
+    Those numbers are spread evenly over a population, which takes the length of a stage out of the variance.
+    """
+    if marks & ON:
+        particle.stop_draw /= link.copying
+        return particle.stop_draw < 1
+    return pt.random(stream) < link.copying
+
+
+@inline
+def _turn_out(particle: Record, marks: int, on: float, off: float, uniform: float) -> None:
+    """A walker has ended. One that must be ON or OFF weighs that probability, and a probe's state is drawn."""
+    if marks & ON:
+        particle.weight *= on
+        particle.ons += 1
+    elif marks & OFF:
+        particle.weight *= off
+    elif uniform < on:
+        particle.seen |= marks
+        particle.ons += 1
+    else:
+        particle.offs += 1
+
+
+@inline
+def _last_walker(
+    stream: IntArray,
+    links: Links,
+    unequal: Unequal,
+    clock: Clock,
+    particle: Record,
+    walkers: np.ndarray,
+    steps_left: int,
+) -> int:
+    """Weigh the one ON walker by its link's activity, and by r where it stops under full guidance; 0 at an absence.
+
+    While a higher r further back could outweigh what has been found, as at night, a stop does not end the walk. It
+    only adds to the estimate, and the chance of getting so far is kept as a weight.
+    """
+    walker, found, survival = walkers[0], 0.0, 1.0
+    particle.weight *= links.parameters[walker.link].activity
+    while steps_left >= 0:
+        steps_left -= 2 + walker.degree // 32
+        link, before = links.parameters[walker.link], particle.time
+        wait = -math.log(pt.random(stream)) / link.rate
+        particle.time += wait
+        if not _all_present(clock, particle, walkers, before):
+            break
+        goes_on = survival * clock.peak > found + 1e-290
+        if goes_on:
+            survival *= math.exp(-wait * link.rate * link.redraw * link.on / link.activity)
+        target, _ = guided_step(stream, links, unequal, walker, 1.0)
+        if target[2] >= 0:
+            walker.u, walker.v, walker.link, walker.degree = target
+            continue
+        found += survival * rhythm_at(clock.rhythm, particle.start - particle.time)[0]
+        if not goes_on:
+            break
+    particle.weight *= found
+    return steps_left
+
+
+@inline
+def _all_present(clock: Clock, particle: Record, walkers: np.ndarray, before: float) -> bool:
+    """Whether the ON walkers' links were present since the backward time `before`. Other walkers turn out inactive."""
+    for i in range(particle.n_walkers if len(clock.offsets) else 0):
+        moments = clock.moments[clock.offsets[walkers[i].link] : clock.offsets[walkers[i].link + 1]]
+        passed = np.searchsorted(moments, particle.start - before, side="right")
+        if passed % 2 == 0 or moments[passed - 1] > particle.start - particle.time:
+            if walkers[i].marks & ON:
+                return False
+            walkers[i].marks = 0
+    return True
+
+
+@inline
+def _hazard(link: Record, clock: Clock | None) -> float:
     """The least rate at which a link is redrawn active. It is kept above 0, to divide by."""
-    table = links.table
-    return table[link, pt.RATE] * max(table[link, pt.REDRAW] * table[link, pt.ALPHA] * clock.floor, 1e-100)
+    chance = link.redraw * link.on
+    if clock is not None:
+        chance *= clock.floor
+    return link.rate * max(chance, 1e-100)
 
 
 @inline
 def _next_release(
-    rng: np.random.Generator, links: Links, clock: Clock, task: Task, state: IntArray, time: float
-) -> tuple[float, int, int]:
-    """When the first held link turns ON, and its nodes. Each waits an exponential time, cut off by the window."""
-    first, u, v = math.inf, 0, 0
-    for i in range(FIRST, state[END] if state[pt.HELD] else 0, WIDTH):
-        if state[i + PIN] == OFF:
-            hazard = _hazard(links, clock, state[i + LINK])
-            release = time - math.log1p(rng.random() * math.expm1(-hazard * (task.width - time))) / hazard
-            if release < first:
-                first, u, v = release, state[i + U], state[i + V]
-    return first, u, v
+    stream: IntArray,
+    parameters: np.ndarray,
+    clock: Clock | None,
+    width: float,
+    particle: Record,
+    walkers: np.ndarray,
+) -> tuple[float, int]:
+    """When the first held link turns ON, and its walker. Each waits an exponential time, cut off by the window."""
+    first, held = math.inf, 0
+    for i in range(particle.n_walkers):
+        if walkers[i].watch == OFF:
+            hazard = _hazard(parameters[walkers[i].link], clock)
+            wait = -math.log1p(pt.random(stream) * math.expm1(-hazard * (width - particle.time))) / hazard
+            if particle.time + wait < first:
+                first, held = particle.time + wait, i
+    return first, held
 
 
 @inline
-def _add_walkers(links: Links, task: Task, state: IntArray, second_window: bool) -> None:
-    """Put ON walkers on the links that have waited for the lag, or else watch every link in a second window."""
-    for k in range(len(task.pattern) if second_window else state[pt.WAITING]):
-        marks, pin = (PROBE << k, PROBE << k) if second_window else (ON, 0)
-        state[pt.AHEAD] += not pt.place(state, pt.link_of(links, task.simplices, task.pattern, state, k), marks, pin)
-    state[pt.WAITING] = 0
+def _add_walkers(
+    links: Links, unequal: Unequal | None, task: Task, particle: Record, walkers: np.ndarray, second_window: bool
+) -> None:
+    """Watch every link with a probe in the second window, or else put ON walkers on the links that have waited."""
+    for k in range(len(task.pattern) if second_window else particle.waiting):
+        marks, watch = (PROBE << k, PROBE << k) if second_window else (ON, 0)
+        if not pt.place(particle, walkers, _link_of(links, unequal, task, particle, k), marks, watch):
+            particle.merged += 1
+    particle.waiting = 0
+
+
+@inline
+def _link_of(links: Links, unequal: Unequal | None, task: Task, particle: Record, k: int) -> pt.Target:
+    """Link k of the particle's set."""
+    u = np.int64(task.simplices[particle.simplex, task.pattern[k, 0]])
+    v = np.int64(task.simplices[particle.simplex, task.pattern[k, 1]])
+    return pt.target_between(links.neighbours, unequal, u, v)

@@ -148,6 +148,15 @@ def test_a_window_under_a_rhythm_and_presence():
         assert numerics.formation_rate(model, order=1, t=3, method=method).value == 0
 
 
+def test_walks_under_the_presence_of_a_link():
+    presence = {(1, 2): [(0, 1.5), (2.2, 9)], 0: [(-5, 9)]}
+    model = ht.Pithon(FIVE_LINKS, **UNEQUAL, presence=presence)
+    exact = numerics.activity(model, TRIANGLE, t=[1, 2, 3], method="states")
+    agrees(numerics.activity(model, TRIANGLE, t=[1, 2, 3], method="walks"), exact.value)
+    exact, walked = (numerics.per_simplex(model, order=1, t=2, method=method) for method in ("states", "walks"))
+    assert ((walked["activity"] - exact["activity"]).abs() <= 4 * walked["activity_error"] + 1e-12).all()
+
+
 @pytest.mark.parametrize("floor", [0, 1e-4])
 def test_walks_reach_back_through_a_night(floor):
     night = ht.Rhythm([0, 100, 5000], [2, floor])

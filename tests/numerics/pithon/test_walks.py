@@ -84,6 +84,18 @@ def test_every_simplex_by_walks():
     assert (abs(walked["activity"] - exact["activity"]) < 4 * walked["activity_error"]).all()
 
 
+def test_the_errors_of_many_simplices_hold():
+    model = ht.Pithon(nx.gnm_random_graph(26, 110, seed=0), alpha=0.05, tau=1, sigma=0.6)
+    model = ht.Pithon(nx.disjoint_union_all([model.graph] * 3), **model.parameters)  # more links than one run takes
+    exact, walked = (
+        numerics.per_simplex(model, "duration", order=1, method=m, rtol=0.05) for m in ("moments", "walks")
+    )
+    scores = ((walked["duration"] - exact["duration"]) / walked["duration_error"]).to_numpy()
+    assert (walked["duration_error"] < 0.06 * walked["duration"]).all()
+    assert abs(scores.mean()) < 0.25
+    assert 0.8 < scores.std() < 1.2
+
+
 def test_sigma_too_near_1_is_refused():
     model = ht.Pithon(nx.watts_strogatz_graph(2000, 8, 0.2, seed=0), alpha=0.05, tau=1, sigma=1 - 1e-9)
     with ht.budget(seconds=12), pytest.raises(ht.LimitError, match="1 - sigma = 1e-09"):
