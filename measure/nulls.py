@@ -15,9 +15,12 @@ from hypertempo.core.jit import kernel
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.measure.blocks import Timelines, block_length
-from hypertempo.measure.selection import AnyRecord, Record, contacts, only_instants, stepped
+from hypertempo.measure.selection import AnyRecord, Record, contacts, only_instants, stable_order, stepped
 
-SWAPS_PER_CONTACT = 8
+ROUNDS = 3
+SWAPS_PER_CONTACT = 3  # in each round
+CONTACTS_IN_CACHE = 50_000
+FEWEST_LINKS = 100  # in a set that trades times
 CHUNK_SWAPS = 2_000_000
 
 
@@ -109,38 +112,47 @@ def _rotate(record: Contacts, lines: Timelines, rng: np.random.Generator) -> Con
 
 
 def _permute_contacts(record: Contacts, rng: np.random.Generator) -> Contacts:
+    """A Markov chain of swaps. In each round the links are dealt into sets whose contacts fit in the cache."""
     if only_instants(record):
         link, start, end = record.link.copy(), record.start, record.end
     else:
-        resolution = stepped(record, "Permuting timestamps")[1]
+        stepped(record, "Permuting timestamps")
         link, step = contact_steps(record)
-        start = record.window[0] + resolution * step
-        end = np.minimum(record.window[0] + resolution * (step + 1), record.window[1])
-    links = record.network.n_links | 1  # odd, so that one link's times spread over all the cells
-    slot = np.cumsum(np.diff(start, prepend=start[:1]) > 0, dtype=np.int64)
-    # Where a cell for each (time, link) would take too much room, cells are shared. That only turns down a few swaps.
-    cells = 1 << min(int(slot.max(initial=0) + 1) * links, 12 * len(link)).bit_length()
-    taken = np.zeros(cells, np.uint8)
-    np.add.at(taken, (slot * links + link) % cells, np.uint8(1))
-    swaps = SWAPS_PER_CONTACT * len(link)
-    with progress("Shuffling", swaps) as bar:
-        for first in range(0, swaps, CHUNK_SWAPS):
-            partners = rng.integers(len(link), size=min(CHUNK_SWAPS, swaps - first))
-            _swap_links(link, slot, links, taken, first, partners)
-            bar.update(len(partners))
+        start, end = record.time_at(step), record.time_at(step + 1)
+    moment, n_links = np.cumsum(np.diff(start, prepend=start[:1]) > 0), record.network.n_links
+    n_sets = 1 + min(len(link) // CONTACTS_IN_CACHE, n_links // FEWEST_LINKS)
+    with progress("Shuffling", ROUNDS * len(link)) as bar:
+        for _ in range(ROUNDS):
+            in_set = rng.integers(n_sets, size=n_links, dtype=np.int32)[link]
+            for part in np.split(stable_order(in_set), np.cumsum(np.bincount(in_set))):
+                link[part] = _swapped(link[part], moment[part], n_links, rng)
+                bar.update(len(part))
     return Contacts.from_intervals(record.network, link, start, end, record.window, record.resolution)
 
 
+def _swapped(link: IntArray, moment: IntArray, n_links: int, rng: np.random.Generator) -> IntArray:
+    """The links of some contacts after random swaps that never put a link twice in one moment."""
+    row = moment * (n_links | 1)  # odd, so that one link's moments spread over all the cells
+    # Where a cell for each (moment, link) would take too much room, cells are shared. That only refuses a few swaps.
+    cells = 1 << min(int(row.max(initial=0)) + n_links, 12 * len(link)).bit_length()
+    taken = np.zeros(cells, np.uint8)
+    np.add.at(taken, (row + link) & (cells - 1), np.uint8(1))
+    for _ in range(SWAPS_PER_CONTACT):
+        for first in range(0, len(link), CHUNK_SWAPS):
+            _swap_links(link, row, taken, first, rng.integers(len(link), size=min(CHUNK_SWAPS, len(link) - first)))
+    return link
+
+
 @kernel
-def _swap_links(link: IntArray, slot: IntArray, links: int, taken: IntArray, first: int, partners: IntArray) -> None:
-    """Offer each contact in turn to trade links with its partner. They do if both new cells are free."""
-    i, mask = first % len(link), len(taken) - 1
-    for j in partners:
-        new_i, new_j = (slot[i] * links + link[j]) & mask, (slot[j] * links + link[i]) & mask
+def _swap_links(link: IntArray, row: IntArray, taken: IntArray, first: int, partners: IntArray) -> None:
+    """Offer each contact from `first` on to trade links with its partner. They do if both new cells are free."""
+    mask = len(taken) - 1
+    for i in range(first, first + len(partners)):
+        j = partners[i - first]
+        new_i, new_j = (row[i] + link[j]) & mask, (row[j] + link[i]) & mask
         if not (taken[new_i] or taken[new_j]):
-            taken[(slot[i] * links + link[i]) & mask] -= 1
-            taken[(slot[j] * links + link[j]) & mask] -= 1
+            taken[(row[i] + link[i]) & mask] -= 1
+            taken[(row[j] + link[j]) & mask] -= 1
             taken[new_i] += 1
             taken[new_j] += 1
             link[i], link[j] = link[j], link[i]
-        i = i + 1 if i + 1 < len(link) else 0

@@ -6,7 +6,8 @@ import pytest
 
 import hypertempo as ht
 from hypertempo import measure, sim
-from hypertempo.measure.snapshots import contact_steps
+from hypertempo.core.contacts import contact_steps
+from hypertempo.measure import nulls
 
 
 def test_permuting_keeps_the_contacts_of_each_link_and_step(scene):
@@ -22,6 +23,16 @@ def test_permutations_are_uniform(make_contacts):
     outcomes = Counter(tuple(sorted(measure.groups(measure.shuffled(record, seed=seed)))) for seed in range(500))
     assert len(outcomes) == 5  # the 0/1 tables with margins (2, 1, 1) and (1, 2, 1)
     assert all(65 < count < 135 for count in outcomes.values())
+
+
+def test_links_that_trade_in_small_sets_are_as_well_mixed(monkeypatch):
+    """Each link starts in one of ten periods, and must end up in all of them alike."""
+    monkeypatch.setattr(nulls, "CONTACTS_IN_CACHE", 100)
+    network, link = ht.Pithon(nx.path_graph(2001)).network, np.arange(2000)
+    record = ht.Contacts.from_intervals(network, link, 20 * (link % 10), 20 * (link % 10) + 20, (0, 200), 1)
+    link, step = contact_steps(measure.shuffled(record, seed=0))
+    assert len(link) == 40_000
+    assert np.mean(step // 20 == link % 10) == pytest.approx(0.1, abs=0.005)  # three standard errors
 
 
 def test_shifting_keeps_the_timeline_of_each_link(scene):
