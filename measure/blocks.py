@@ -52,10 +52,10 @@ class Timelines(NamedTuple):
 
     @classmethod
     def of(cls, record: Contacts, length: float) -> Timelines:
-        """Cut each observed window into blocks of `length`, of which the last may be shorter."""
+        """For blocks of `length`, in the record's unit of time."""
         pieces = (record.observed_time + (record.end - record.start).sum()) / length
         check_memory(BYTES_PER_PIECE * pieces, f"Cutting the record into blocks of {length:g}", "Use longer ones.")
-        lows, highs = _blocks(record, length)
+        lows, highs = block_bounds(record, length)
         row, block = record.overlaps(lows, highs)
         key = block * record.network.n_links + record.link[row]
         by_key = np.argsort(key, kind="stable")
@@ -77,7 +77,8 @@ class Timelines(NamedTuple):
         return np.floor(turns) if self.on_grid else turns
 
 
-def _blocks(record: Contacts, length: float) -> tuple[FloatArray, FloatArray]:
+def block_bounds(record: Contacts, length: float) -> tuple[FloatArray, FloatArray]:
+    """Where each block begins and ends, as by `Contacts.position`. The last of an observed window may be shorter."""
     width = min(length, 2 * record.span)
     if record.resolution is not None:
         width = round(width / record.resolution)

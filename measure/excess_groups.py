@@ -1,9 +1,9 @@
 """Whether there are more groups than independent links explain."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,17 +21,21 @@ from hypertempo.core.tables import Table
 from hypertempo.measure.batches import ACTIVE, BATCHES, batch_totals, ratio, undefined
 from hypertempo.measure.blocks import Timelines, block_length
 from hypertempo.measure.bursts import OWN_BURSTS, effective_bursts
-from hypertempo.measure.selection import Orders, Record, contacts, elapsed, only_instants, spliced
+from hypertempo.measure.link_sets import wedge_time
+from hypertempo.measure.selection import Record, contacts, elapsed, only_instants, pairs_within, spliced
 from hypertempo.measure.sweep import sweep
 
 LAG_DRAWS = 20
 LONGEST_LAG = 1 / 3  # of a block. Longer lags have more power, but take shorter breaks in a timetable for groups.
-SECONDS_PER_INTERVAL = 1e-8  # of each clique, in each draw
+SECONDS_PER_INTERVAL = 1e-8  # of each set, in each draw
 SECONDS_PER_LAGGED_INTERVAL = 1e-7
+REMEDY = "Use shorter blocks or fewer draws, or take a part with record.between."
+
+Order = int | Literal["wedges"]
 
 
 class Row(NamedTuple):
-    order: int
+    order: Order
     block: float
     observed: float
     expected: float
@@ -84,7 +88,7 @@ class Excess(Table):
     def footnotes(self) -> list[str]:
         notes = []
         for row in self.rows:
-            name = f"Order {row.order}, block {row.block:g}"
+            name = f"At order={row.order!r} and block={row.block:g}"
             if not math.isfinite(row.ratio.error):
                 notes.append(f"{name}: {row.ratio.method}.")
             elif row.p_draws <= 0.05 < row.p_value:
@@ -94,7 +98,7 @@ class Excess(Table):
 
 def excess(
     record: Record,
-    order: Orders = 2,
+    order: Order | Iterable[Order] = 2,
     block: float | Iterable[float] | None = None,
     draws: int = 200,
     seed: Seed = None,
@@ -110,8 +114,8 @@ def excess(
     Parameters
     ----------
     record : Contacts or Groups
-    order : int or sequence of int
-        2 or more.
+    order : int, "wedges" or a sequence of them
+        2 or more. Wedges are the pairs of adjacent links.
     block : float or sequence, optional
         In the record's unit of time. By default 15 mean durations of a contact, and at least 45 time steps.
         Blocks start afresh after each gap.
@@ -139,7 +143,7 @@ def excess(
     record, draws, seed = contacts(record), whole_number("draws", draws), fix_seed(seed)
     orders, order_axis = _listed("order", order)
     blocks, block_axis = _listed("block", block)
-    orders = [checked_order(whole_number("order", k, minimum=2)) for k in orders]
+    orders = [k if k == "wedges" else checked_order(whole_number("order", k, minimum=2)) for k in orders]
     blocks = [block_length(record, length) for length in blocks]
     rows = tuple(_compare(record, k, length, draws, seed) for k in orders for length in blocks)
 
@@ -164,58 +168,67 @@ def _listed(name: str, given: Any) -> tuple[list[Any], tuple[int, ...]]:
     return values, (len(values),)
 
 
-def _compare(record: Contacts, order: int, block: float, draws: int, seed: int) -> Row:
+def _compare(record: Contacts, order: Order, block: float, draws: int, seed: int) -> Row:
     def undetermined(time: float, reason: str) -> Row:
         return Row(order, block, time, time, undefined(reason), math.nan, math.nan)
 
     if only_instants(record):
         return undetermined(0.0, "the contacts are instants, so give them a length with resolution= or windowed")
     lines = Timelines.of(record, block)
-    cliques = _possible_cliques(record, lines, order, draws)
+    sets = _joined_within_budget(_possible_sets(record, lines, order), lines, draws)
     length, unit = lines.length, record.resolution or 1
     activity = np.add.reduceat(lines.end - lines.start, lines.offsets[:-1]) / length
-    # Under the null the links of a clique are independent, and each is as likely to be active at any moment.
-    expected = length[cliques[:, 0]] * activity[cliques].prod(axis=1)
+    # Under the null the links of a set are independent, and each is as likely to be active at any moment.
+    expected = length[sets[:, 0]] * activity[sets].prod(axis=1)
     if not expected.any():
-        return undetermined(0.0, "no simplex of this order has all its links active within one block")
-    if not ((activity < 1)[cliques].sum(axis=1) > 1).any():
-        return undetermined(unit * expected.sum(), "no two links of a simplex change within one block")
+        return undetermined(0.0, "no such group has all its links active within one block")
+    if not ((activity < 1)[sets].sum(axis=1) > 1).any():
+        return undetermined(unit * expected.sum(), "no two links of a group change within one block")
 
     def overlaps(turns: FloatArray) -> FloatArray:
-        return _overlaps(cliques, lines.offsets, lines.start, lines.end, length, turns)
+        return _overlaps(sets, lines.offsets, lines.start, lines.end, length, turns)
 
-    rng = random_stream(seed, order)
+    rng = random_stream(seed, sets.shape[1])
     observed, as_large = overlaps(np.zeros(len(length))), 0
-    with progress(f"Null model of order {order}", draws) as bar:
+    with progress("Drawing from the null model", draws) as bar:
         for _ in range(draws):
             as_large += overlaps(lines.random_turns(rng)).sum() >= observed.sum() * (1 - 1e-9)
             bar.update()
     p_draws = float(1 + as_large) / (1 + draws)
     p_value = max(p_draws, _lag_test(record, order, float(length.max()), rng))
-    found = _ratio(observed, expected, lines.block[cliques[:, 0]], length.max())
+    found = _ratio(observed, expected, lines.block[sets[:, 0]], length.max())
     return Row(order, block, unit * observed.sum(), unit * expected.sum(), found, p_value, p_draws)
 
 
-def _possible_cliques(record: Contacts, lines: Timelines, order: int, draws: int) -> IntArray:
-    """The timelines of each simplex and block in which all its links are active at some time, a row each."""
-    network, n_links = record.network, math.comb(order + 1, 2)
+def _possible_sets(record: Contacts, lines: Timelines, order: Order) -> Iterator[IntArray]:
+    """In chunks, the timelines of each simplex or wedge whose links are all active within one block, a row each."""
+    network = record.network
+    if isinstance(order, str):
+        node_in_block = (lines.block[:, None] * network.n_nodes + network.ends[lines.link]).ravel()
+        sizes = np.unique(node_in_block, return_counts=True)[1]
+        pairs = np.column_stack(pairs_within(sizes, "wedges in these blocks", REMEDY))
+        yield np.argsort(node_in_block)[pairs] // 2
+        return
+    yield np.empty((0, math.comb(order + 1, 2)), np.int64)
     by_block = Contacts(network, lines.link, lines.block.astype(float), lines.block + 1.0, (0, len(lines.lows)))
-    keys, intervals = lines.block * network.n_links + lines.link, np.diff(lines.offsets)
-    parts, entries, work = [np.empty((0, n_links), np.int64)], 0, 0
-    what, remedy = f"The null model of order {order}", "Use shorter blocks, fewer draws, or record.between."
+    keys = lines.block * network.n_links + lines.link
     for members, block, _ in sweep(by_block, order):
-        entries += len(members) * n_links
-        check_memory(24 * entries, what, remedy)
-        parts.append(
-            np.searchsorted(keys, block.astype(np.int64)[:, None] * network.n_links + network.links_of(members))
-        )
-        work += intervals[parts[-1]].sum()
-        check_time(SECONDS_PER_INTERVAL * work * draws, what, remedy)
-    return np.concatenate(parts)
+        yield np.searchsorted(keys, block.astype(np.int64)[:, None] * network.n_links + network.links_of(members))
+
+
+def _joined_within_budget(chunks: Iterable[IntArray], lines: Timelines, draws: int) -> IntArray:
+    kept, entries, work, intervals = [], 0, 0, np.diff(lines.offsets)
+    for chunk in chunks:
+        kept.append(chunk)
+        entries += chunk.size
+        work += int(intervals[chunk].sum())
+        check_memory(24 * entries, "The null model", REMEDY)
+        check_time(SECONDS_PER_INTERVAL * (work + len(intervals)) * draws, "The null model", REMEDY)
+    return np.concatenate(kept)
 
 
 def _ratio(observed: FloatArray, expected: FloatArray, block: IntArray, length: float) -> Estimate:
-    """The ratio of the totals over cliques, with an error from batches of the blocks that have any."""
+    """The ratio of the totals over sets, with an error from batches of the blocks that have any."""
     rank = np.unique(block, return_inverse=True)[1]
     blocks = rank.max() + 1
     batch = rank * min(blocks, BATCHES) // blocks
@@ -227,7 +240,7 @@ def _ratio(observed: FloatArray, expected: FloatArray, block: IntArray, length: 
     return ratio(top, bottom, events, one_event=duration, turnover=blocks * length / duration).estimate
 
 
-def _lag_test(record: Contacts, order: int, block: float, rng: np.random.Generator) -> float:
+def _lag_test(record: Contacts, order: Order, block: float, rng: np.random.Generator) -> float:
     """The p-value that the time in groups is a convex function of the lags between links, as coupling makes it.
 
     Move each link by a random lag, and let T(c) be the time in groups with all lags multiplied by c. A step in the
@@ -239,12 +252,14 @@ def _lag_test(record: Contacts, order: int, block: float, rng: np.random.Generat
     record = spliced(record)
     start, end = elapsed(record, record.start), elapsed(record, record.end)
     span = float(elapsed(record, record.window[1]))
-    edges = np.linspace(0, span, math.ceil(span / block) + 1)
+    edges = np.arange(-block / 2, span + 1.5 * block, block)  # no lag moves an interval past them
 
     def time_in_groups(lag: FloatArray) -> FloatArray:
         by_start = np.argsort(start + lag, kind="stable")
-        delayed = replace(record, link=record.link[by_start], start=(start + lag)[by_start], end=(end + lag)[by_start])
-        parts = (batch_totals(record, found.start, found.end, edges)[ACTIVE, 0] for found in sweep(delayed, order))
+        moved = replace(record, link=record.link[by_start], start=(start + lag)[by_start], end=(end + lag)[by_start])
+        if isinstance(order, str):
+            return wedge_time(moved, edges)[0]
+        parts = (batch_totals(record, found.start, found.end, edges)[ACTIVE, 0] for found in sweep(moved, order))
         return sum(parts, np.zeros(len(edges) - 1))
 
     contrast = time_in_groups(np.zeros(len(record)))
@@ -260,19 +275,19 @@ def _lag_test(record: Contacts, order: int, block: float, rng: np.random.Generat
 
 @kernel
 def _overlaps(
-    cliques: IntArray, offsets: IntArray, start: FloatArray, end: FloatArray, length: FloatArray, turns: FloatArray
+    sets: IntArray, offsets: IntArray, start: FloatArray, end: FloatArray, length: FloatArray, turns: FloatArray
 ) -> FloatArray:
-    """For each clique, the time in its block during which all its turned timelines are active (a leapfrog join)."""
-    size = cliques.shape[1]
-    total, shift, interval = np.zeros(len(cliques)), np.zeros(size), np.zeros(size, np.int64)
-    for c in range(len(cliques)):
-        period = length[cliques[c, 0]]
+    """For each set, the time in its block during which all its turned timelines are active (a leapfrog join)."""
+    size = sets.shape[1]
+    total, shift, interval = np.zeros(len(sets)), np.zeros(size), np.zeros(size, np.int64)
+    for c in range(len(sets)):
+        period = length[sets[c, 0]]
         for m in range(size):
-            interval[m], shift[m] = offsets[cliques[c, m]], turns[cliques[c, m]] - period
+            interval[m], shift[m] = offsets[sets[c, m]], turns[sets[c, m]] - period
         # The last `agreed` timelines are all active from `now` to `until`.
         now, until, agreed, m = 0.0, period, 0, 0
         while now < period:
-            line = cliques[c, m]
+            line = sets[c, m]
             while end[interval[m]] + shift[m] <= now:
                 interval[m] += 1
                 if interval[m] == offsets[line + 1]:

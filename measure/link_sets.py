@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.contacts import Contacts
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.jit import kernel
 from hypertempo.core.selection import Labels, LinkSet, Wedges
@@ -56,28 +57,33 @@ def wedge_activity(record: Record) -> Estimate:
     0.25
     """
     record, selection = spliced(lasting(record)), Wedges()
-    network, edges = record.network, record_edges(record)
-    exposure = np.diff(edges) * selection.count(network)
-    active, by_end = np.zeros(len(exposure)), np.argsort(record.end)
-    formed = _add_wedges(network.ends, network.n_nodes, record.link, record.start, record.end, by_end, edges, active)
+    edges = record_edges(record)
+    exposure = np.diff(edges) * selection.count(record.network)
+    active, formed = wedge_time(record, edges)
     turnover = record.span * formed / active.sum() if active.any() else np.inf
     found = share_of_time(active, exposure, formed, turnover=turnover).estimate
     return Bursts.of(record, edges).checked(found, selection, bursts_of_share(active, exposure, formed))
 
 
+def wedge_time(record: Contacts, edges: FloatArray) -> tuple[FloatArray, int]:
+    """The active time of all wedges in each batch, and how many formed."""
+    active, degree, by_end = np.zeros(len(edges) - 1), np.zeros(len(record.nodes), np.int64), np.argsort(record.end)
+    formed = _add_wedges(record.network.ends, record.link, record.start, record.end, by_end, edges, degree, active)
+    return active, formed
+
+
 @kernel
 def _add_wedges(
     ends: IntArray,
-    n_nodes: int,
     link: IntArray,
     start: FloatArray,
     end: FloatArray,
     by_end: IntArray,
     edges: FloatArray,
+    degree: IntArray,
     active: FloatArray,
 ) -> int:
     """Integrate the number of active wedges, the sum of C(degree, 2), over each batch. Returns how many formed."""
-    degree = np.zeros(n_nodes, np.int64)
     wedges, formed, opened, closed, batch, now = 0, 0, 0, 0, 0, edges[0]
     while closed < len(link):
         last = by_end[closed]

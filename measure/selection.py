@@ -47,16 +47,21 @@ def contacts(record: Record) -> Contacts:
         raise HypertempoError(
             f"Expected a record, not {type(record).__name__}. Use readwrite.read(path) or sim.simulate(model)."
         )
-    position = np.arange(len(record.members))
-    later = np.repeat(record.offsets[1:], record.sizes) - position - 1
-    remedy = "Leave out the largest with record.take(record.sizes <= 25), or take a part with record.between."
-    check_memory(BYTES_PER_PAIR * later.sum(), f"The {later.sum():,} pairs in these groups", remedy)
-    u, v = np.repeat(record.members, later), record.members[ranges(position + 1, later)]
-    network, link = Network.from_pairs(record.nodes, u, v)
-    time = np.repeat(np.repeat(record.time, record.sizes), later)
+    remedy = "Leave out the largest groups with record.take(record.sizes <= 25), or take a part with record.between."
+    first, second = pairs_within(record.sizes, "pairs in these groups", remedy)
+    network, link = Network.from_pairs(record.nodes, record.members[first], record.members[second])
+    time = np.repeat(record.time, record.sizes)[first]
     instants = Contacts.from_intervals(network, link, time, time, record.window)
     cliques = instants if record.resolution is None else instants.windowed(record.resolution)
     return replace(cliques, origin=record.origin, notes=record.notes, attributes=record.attributes, gaps=record.gaps)
+
+
+def pairs_within(sizes: IntArray, what: str, remedy: str) -> tuple[IntArray, IntArray]:
+    """The two positions of each pair inside one of consecutive groups of these `sizes`."""
+    position = np.arange(sizes.sum())
+    later = np.repeat(np.cumsum(sizes), sizes) - position - 1
+    check_memory(BYTES_PER_PAIR * later.sum(), f"The {later.sum():,} {what}", remedy)
+    return np.repeat(position, later), ranges(position + 1, later)
 
 
 def spliced(record: AnyRecord) -> AnyRecord:
@@ -64,7 +69,7 @@ def spliced(record: AnyRecord) -> AnyRecord:
 
     In `Contacts` each gap stays as one of length zero, at which intervals are cut off.
     """
-    if not record.gaps:
+    if all(start == end for start, end in record.gaps):
         return record
     lows, highs = record.position(record.observed).T
     new_lows = np.cumsum([record.position(record.window[0]), *(highs - lows)])

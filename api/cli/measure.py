@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +9,13 @@ import typer
 
 from hypertempo.cli import options
 from hypertempo.cli.reading import Reading, reads_files
+from hypertempo.core.errors import LimitError
 
 MAX_PRINTED_ROWS = 1_000_000
+# What was not asked for by name gets a small budget, so that huge groups do not hold up the rest.
+DEFAULT_ORDER_BYTES = 2.5e8
+DEFAULT_ORDER_BYTES_PER_CONTACT = 200
+DEFAULT_EXCESS_SECONDS = 20
 
 
 class Table(StrEnum):
@@ -25,6 +29,7 @@ class Table(StrEnum):
 
 TITLES = {
     "orders": "Activity and duration, with standard errors and the spread (sd) across simplices",
+    "excess": "Time in groups, against links that are rotated at random inside blocks of time",
     "simplices": "Each simplex that is ever active",
     "durations": "Durations of interactions",
     "gaps": "Gaps between the interactions of a simplex",
@@ -40,6 +45,10 @@ def measure(
     file: Annotated[Path, typer.Argument(help="Contacts or timestamped groups, in any form that can be read.")],
     order: Annotated[list[int] | None, typer.Option(help="An order to measure; repeatable. [default: 1 to 3]")] = None,
     table: Annotated[list[Table] | None, typer.Option(help="A further table; repeatable.")] = None,
+    block: Annotated[
+        list[float] | None,
+        typer.Option(help="A block length for the excess of groups; repeatable. [default: 15 mean durations]"),
+    ] = None,
     start: Annotated[float | None, typer.Option(help="When observation began. [default: the first row]")] = None,
     end: Annotated[float | None, typer.Option(help="When it ended. [default: the end of the last row]")] = None,
     count_unfinished: Annotated[
@@ -54,10 +63,11 @@ def measure(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Read a file and print the activity, duration and burstiness of each order."""
+    """Read a file and print the activity, duration, burstiness and excess of each order."""
     import polars as pl
 
     from hypertempo import measure
+    from hypertempo.measure.selection import lasting
 
     if (start is None) != (end is None):
         low, high = reading.record(file).window
@@ -67,10 +77,12 @@ def measure(
     record = reading.record(file)
     if shuffle:
         record = measure.shuffled(record, seed=seed)
-    links, orders = measure.contacts(record), sorted(set(order or (1, 2, 3)))
+    links = lasting(record)
+    summary, summary_notes = _summary(links, order, count_unfinished)
+    orders = summary["order"].to_list()
+    excess, excess_notes = _excess(links, [k for k in orders if k > 1], block, seed)
     pairs: dict[str, Any] = {"thresholds": threshold, "segments": segments}
     makers = {
-        "orders": lambda: measure.summary(links, order=orders, count_unfinished=count_unfinished),
         "simplices": lambda: pl.concat(_simplex_rows(links, k, count_unfinished) for k in orders),
         "durations": lambda: measure.duration_distribution(links, order=orders),
         "gaps": lambda: measure.gap_distribution(links, order=orders),
@@ -80,23 +92,59 @@ def measure(
         ),
         "groups": lambda: pl.Series("size", measure.groups(links).sizes).value_counts(name="groups").sort("size"),
     }
-    names = ["orders", *(name.value for name in table or ())]
+    names = [name.value for name in table or ()]
     if threshold or segments != 1 or exclude_shared_links:
         names.append("correlation")
-    frames = {name: makers[name]() for name in dict.fromkeys(names)}
-    _print(record, frames, {"orders": _footnotes(links, frames["orders"], count_unfinished)}, as_json)
+    frames = {"orders": summary, "excess": excess} | {name: makers[name]() for name in dict.fromkeys(names)}
+    _print(record, frames, {"orders": summary_notes, "excess": excess_notes}, as_json)
 
 
-def _footnotes(record: Any, summary: Any, count_unfinished: bool) -> list[str]:
-    """Why some errors are infinite. The summary holds no methods, so those entries are measured again."""
-    from hypertempo.measure import activity, duration
+def _summary(record: Any, asked: list[int] | None, count_unfinished: bool) -> tuple[Any, list[str]]:
+    """The summary of the orders that are within the budget, and the reason for each that is not."""
+    from hypertempo.core.limits import allowed_bytes, budget
+    from hypertempo.measure.selection import list_orders
+    from hypertempo.measure.summaries import summary_frame, summary_row
 
-    measures: dict[str, Any] = {"activity": activity, "duration": partial(duration, count_unfinished=count_unfinished)}
-    estimates = {}
-    for name, function in measures.items():
-        for k in summary.filter(summary[f"{name}_error"].is_infinite())["order"]:
-            estimates[f"{name} of order {k}"] = function(record, order=k)
-    return options.unbounded_notes(estimates)
+    n_bytes = allowed_bytes()
+    if not asked:
+        n_bytes = min(n_bytes, DEFAULT_ORDER_BYTES + DEFAULT_ORDER_BYTES_PER_CONTACT * len(record))
+    rows, refusals = [], []
+    for k in list_orders(asked or (1, 2, 3)):
+        try:
+            with budget(gigabytes=n_bytes / 1e9):
+                rows.append(summary_row(record, k, count_unfinished))
+        except LimitError as error:
+            refusals.append(_refusal(k, error, None if asked else f"--order {k}"))
+    if not rows:
+        raise LimitError("\n".join(refusals))
+    names = "activity", "duration"
+    estimates = {f"{name} of order {row['order']}": row[name] for name in names for row in rows if name in row}
+    return summary_frame(rows), [*options.unbounded_notes(estimates), *refusals]
+
+
+def _excess(record: Any, orders: list[int], blocks: list[float] | None, seed: int) -> tuple[Any, list[str]]:
+    """The excess of the orders that are within the budget, and its footnotes."""
+    import polars as pl
+
+    from hypertempo.core.limits import budget
+    from hypertempo.measure import excess
+
+    frames, notes = [], []
+    for k in orders:
+        try:
+            with budget(seconds=None if blocks else DEFAULT_EXCESS_SECONDS):
+                found = excess(record, k, blocks, seed=seed)
+        except LimitError as error:
+            notes.append(_refusal(k, error, None if blocks else "--block"))
+        else:
+            frames.append(found.to_frame().fill_nan(None))
+            notes += found.footnotes()
+    return pl.concat(frames) if frames else pl.DataFrame(), notes
+
+
+def _refusal(order: int, error: LimitError, option: str | None) -> str:
+    note = f"Order {order} is left out. {error}"
+    return note if option is None else f"{note} With {option} it gets the full budget."
 
 
 def _simplex_rows(record: Any, order: int, count_unfinished: bool) -> Any:
@@ -120,14 +168,16 @@ def _print(record: Any, frames: dict[str, Any], footnotes: dict[str, list[str]],
     remedy = "Give --resolution, which groups equal times, or use hypertempo.measure from Python."
     check_size(sum(map(len, frames.values())), MAX_PRINTED_ROWS, "The number of rows to print", remedy)
     document = {"nodes": len(record.nodes), "window": record.window, "resolution": record.resolution}
-    document["notes"] = record.notes
+    document |= {"unobserved": record.gaps, "notes": record.notes, "footnotes": footnotes}
     parts = ["\n".join(map(printable, (repr(record)[1:-1], *record.notes)))]
     for name, frame in frames.items():
         if as_json:
             floats = pl.col(pl.Float64)
             document[name] = frame.with_columns(pl.when(floats.is_finite()).then(floats)).to_dicts()
-        else:
+        elif frame.width:
             parts.append(text_table(_cells(frame), TITLES[name], footnotes.get(name, ())))
+        else:
+            parts += footnotes[name]
     options.show("\n\n".join(parts), document, as_json=as_json)
 
 

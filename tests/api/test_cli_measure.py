@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 
@@ -44,6 +45,22 @@ def test_json(cli, file):
 def test_options(cli, file, options, column, value):
     (row,) = json.loads(cli("measure", file, "--order", 1, "--json", *options).stdout)["orders"]
     assert row[column] == pytest.approx(value)
+
+
+def test_excess(cli, file):
+    (row,) = json.loads(cli("measure", file, "--json", "--order", 2, "--block", 100).stdout)["excess"]
+    assert (row["block"], row["observed"], row["expected"]) == (100, 20, pytest.approx(100 * 0.4 * 0.6 * 0.2))
+    assert "no such group" in cli("measure", file).stdout
+
+
+def test_huge_groups_leave_the_orders_that_fit(cli, tmp_path):
+    path = tmp_path / "papers.csv"
+    path.write_text(f"t,members\n1,a b\n2,{' '.join(f'n{i}' for i in range(110))}\n3,a b c\n")
+    result = cli("measure", path, "--json")
+    document = json.loads(result.stdout)
+    assert [row["interactions"] for row in document["orders"]] == [math.comb(110, 2) + 4, math.comb(110, 3) + 1]
+    assert "Order 3 is left out" in document["footnotes"]["orders"][-1]
+    assert cli("measure", path, "--order", 50).returncode == 2
 
 
 def test_encoding(cli, file):

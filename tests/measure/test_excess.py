@@ -1,5 +1,5 @@
 import json
-from itertools import product
+from itertools import combinations, product
 
 import networkx as nx
 import numpy as np
@@ -48,10 +48,10 @@ def independent_links(case, seed):
 @pytest.mark.parametrize(("runs", "most"), [(10, 2), pytest.param(300, 24, marks=pytest.mark.slow)])
 def test_independent_links_are_rejected_no_more_often_than_the_level(case, runs, most):
     """A rate of 5% passes 99 times in 100. The draws alone reject nearly every run that has a timetable."""
-    found = [measure.excess(independent_links(case, seed), block=900, draws=19, seed=seed) for seed in range(runs)]
-    assert sum(each.p_value <= 0.05 for each in found) <= most
+    found = [measure.excess(independent_links(case, seed), (2, "wedges"), 900, 19, seed) for seed in range(runs)]
+    assert (sum(each.p_value <= 0.05 for each in found) <= most).all()
     if case not in ("steady", "long contacts"):
-        assert sum(each.p_draws <= 0.05 for each in found) > runs / 2
+        assert (sum(each.p_draws <= 0.05 for each in found) > runs / 2).all()
 
 
 def test_copying_is_found_and_the_interval_covers_the_mean_ratio():
@@ -64,6 +64,22 @@ def test_copying_is_found_and_the_interval_covers_the_mean_ratio():
     assert np.median([each.ratio.error for each in found]) < 1.5 * np.std([each.ratio.value for each in found])
 
 
+def test_wedges_show_copying_where_there_is_no_triangle():
+    run = sim.simulate(ht.Pithon(nx.cycle_graph(20), alpha=0.1, tau=1, sigma=0.5), 2000, seed=0)
+    found = measure.excess(run, ("wedges", 2), seed=0)
+    assert found.p_value[0] < 0.01
+    assert np.isnan(found.p_value[1])
+    lone = sim.simulate(ht.Pithon(nx.path_graph(2), alpha=0.1, tau=1, sigma=0), 100, seed=0)
+    assert "no such group" in measure.excess(lone, "wedges").ratio.method
+
+
+@pytest.mark.parametrize(("name", "ratios"), [("malawi", (4.2, 8.8)), ("baboons", (5.2, 12))])
+def test_real_triangles_exceed_the_null(data, name, ratios):
+    found = measure.excess(ht.readwrite.read(next((data / name).iterdir())), block=(900, 3600), seed=0)
+    assert found.ratio.value == pytest.approx(ratios, rel=0.04)  # these were sampled, and are given to two digits
+    assert (found.p_value < 0.01).all()
+
+
 def test_the_null_is_that_of_all_rotations(make_contacts):
     states = np.array([[1, 1, 0, 1, 0], [1, 1, 1, 0, 0], [1, 1, 0, 0, 0]], bool)
     pairs = [(0, 1), (0, 2), (1, 2)]
@@ -74,11 +90,15 @@ def test_the_null_is_that_of_all_rotations(make_contacts):
     assert found.p_draws == pytest.approx(np.mean(times >= 2), abs=0.006)  # three standard errors
 
 
-@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("order", [2, 3, "wedges"])
 def test_observed_and_expected_by_brute_force(scene, order):
     record = scene.record.without([(scene.time(9), scene.time(12))])
     blocks = [(0, 7), (7, 9), *((t, t + 7) for t in range(12, scene.steps, 7))]
-    tables = [scene.links(simplex)[:, a:b] for simplex in scene.simplices(order) for a, b in blocks]
+    if order == "wedges":
+        sets = [np.array([scene.state[a], scene.state[b]]) for a, b in combinations(scene.state, 2) if a & b]
+    else:
+        sets = list(map(scene.links, scene.simplices(order)))
+    tables = [states[:, a:b] for states in sets for a, b in blocks]
     found = measure.excess(record, order, block=7 * scene.resolution, draws=1)
     assert found.observed == pytest.approx(scene.resolution * sum(x.all(axis=0).sum() for x in tables))
     assert found.expected == pytest.approx(scene.resolution * sum(x.shape[1] * x.mean(axis=1).prod() for x in tables))
@@ -109,7 +129,7 @@ def test_several_orders_and_blocks_are_the_single_ones():
 @pytest.mark.parametrize(
     ("rows", "window", "observed", "reason"),
     [
-        ([(0, 1, 0, 2), (1, 2, 1, 3)], (0, 9), 0, "no simplex"),
+        ([(0, 1, 0, 2), (1, 2, 1, 3)], (0, 9), 0, "no such group"),
         ([(0, 1, 0, 1), (1, 2, 0, 1), (0, 2, 0, 1)], (0, 1), 1, "no two links"),
         ([(0, 1, 1, 1), (1, 2, 1, 1), (0, 2, 1, 1)], (0, 9), 0, "instants"),
         ([(0, 1, 1, 2), (1, 2, 1, 2), (0, 2, 1, 2)], (0, 9), 1, "fewer than 10"),
