@@ -13,8 +13,7 @@ from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
 from hypertempo.core.records import Window, grid_position
-from hypertempo.readwrite.tables import Request
-from hypertempo.readwrite.times import DAY
+from hypertempo.readwrite.tables import DAY, Request
 
 ON_GRID = 0.9  # the share of rows that must lie on a grid
 NEIGHBOURS = 0.1  # the share of gaps between times that must be one step, unless the step speaks for itself
@@ -58,11 +57,8 @@ def natural_step(times: FloatArray, rows: IntArray) -> float | None:
     step = _commonest(gaps)
     # Rows off the grid are strays, or whole days whose clock was started anew or put forward.
     while np.mean(gaps % step == 0) < ON_GRID and _largest_share(ticks % step, rows) < ON_GRID:
-        if (
-            step == DAY * scale
-            and not np.any(gaps % (3600 * scale))
-            and np.all((gaps + 3600 * scale) % step <= step / 12)
-        ):
+        hour = 3600 * scale
+        if step == 24 * hour and np.all(np.isin(gaps % step, (0, hour, 23 * hour))):
             break  # local midnights, which summer time moves by an hour
         step = math.gcd(step, _commonest(gaps[gaps % step != 0]))
     only_rounding = str(step).rstrip("0") == "1"  # whole seconds, say, which any clock gives

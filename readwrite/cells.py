@@ -1,9 +1,9 @@
-"""Stage 2: text as a table of cells, without its comments and titles."""
+"""Stage 2: text as a table of cells under its header, without comments and titles."""
 
 import csv
 import io
 import re
-from collections import Counter
+import statistics
 from itertools import islice
 from typing import Any
 
@@ -12,10 +12,9 @@ import polars as pl
 
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.limits import check_memory, check_size
-from hypertempo.readwrite.header import Lines, find_header
-from hypertempo.readwrite.names import entries, named_roles
+from hypertempo.readwrite.names import entries, named_roles, twins
 from hypertempo.readwrite.stored import KEY, parse_description
-from hypertempo.readwrite.tables import ERROR_CELLS, Request, Table
+from hypertempo.readwrite.tables import DATES, ERROR_CELLS, NUMBERS, Columns, Request, Table, cell_kind, column_kind
 
 MAX_COLUMNS = 1000  # a question could not show more
 SAMPLE_LINES, SAMPLE_BYTES = 100, 100_000
@@ -26,6 +25,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": 
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 _SEVERAL_NUMBERS = re.compile(r"(?!\d{1,3}( \d{3})+([.,]\d+)?$)[\d.]+( +[\d.]+)+")  # but 1 500 is one
 _ERROR_CELL = "|".join(map(re.escape, ERROR_CELLS)).encode()
+_UNIT = re.compile(r"|:?-+:?|#|[(\[].*[)\]]|m?s|sec|seconds?|min|minutes?|h|hours?|days?|id|units?", re.I)
 _NETWORKX_WEIGHT = rb"(?m)[ \t,;]\{('weight': [^,}]*)?\}$"
 
 
@@ -40,15 +40,10 @@ def text_table(name: str, text: bytes, request: Request) -> Table:
         text = text.replace(b") ", b")\t")
     separator = _separator(text)
     text = _tidied(text, separator)
-    lines = _first_lines(text, separator)
-    if not lines:
-        raise HypertempoError(f"{name} has no rows, only comments or empty cells.")
-    widths = Counter(map(len, lines.values()))
-    width = max(sorted(widths, reverse=True), key=widths.__getitem__)
-    check_size(width, MAX_COLUMNS, f"The number of columns of {name}", "Give each contact a row.")
-
+    lines = Lines(name, text, separator)
+    width = lines.width
     remarks = [[*filter(None, line.lstrip("#% ").strip().split(separator))] for line in comments if not stated]
-    header, first = find_header(name, Lines(lines, width, text), remarks, request.columns)
+    header, first = _find_header(name, lines, remarks, request.columns)
     if not header and comments and comments[0].startswith(("% sym ", "% asym ")):  # KONECT's marker
         header = ["i", "j", "weight", "t"] if width == 4 else ["i", "j"] + [""] * (width - 2)
     if header and KEY in header and not stated:
@@ -56,7 +51,7 @@ def text_table(name: str, text: bytes, request: Request) -> Table:
             f"The column {KEY!r} has lost its description, so gaps, silent nodes and never-active links are "
             "unknown, and the window is that of the rows."
         )
-    above = sum(number < first for number in lines)
+    above = sum(number < first for number in lines.cells)
     request.count("Title and comment lines skipped", max(above - bool(header), 0) + len(remarks))
     request.notes.append(f"Cells are separated by {SEPARATORS[separator]}.")
 
@@ -101,7 +96,10 @@ def split(name: str, text: bytes, separator: str, width: int, *, start: int = 0,
         if quoted or _is_padded(block, separator):
             rows = _stripped(rows, names)
         filled = rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
-        blocks.append(filled.select(*names[:-1], "row", ragged=ragged))
+        if not blocks:  # a cell takes 16 bytes or more as text, and 4 as a category
+            repetitive = [name for name in names[:-1] if 2 * filled[name].n_unique() < len(filled)]
+        filled = filled.select(*names[:-1], "row", ragged=ragged)
+        blocks.append(filled.cast(dict.fromkeys(repetitive, pl.Categorical)))
     return pl.concat(blocks)
 
 
@@ -189,15 +187,136 @@ def _is_quoted(name: str, text: bytes, start: int, separator: str) -> bool:
 def _members_to_the_end(request: Request, header: list[str] | None, quoted: bool) -> int | None:
     """The column from which the rest of each line lists the members of a group, if there is one."""
     if given := entries(request.columns):
-        return len(given) - 1 if given[-1].role == "members" and not given[-1].title else None
+        ends_in_members = given[-1].role == "members" and not given[-1].title
+        return len(given) - 1 if ends_in_members else None
     k = named_roles(header or ()).get("members")
-    if header is None or k is None or any(header[k + 1 :]) or (quoted and k == len(header) - 1):
+    if header is None or k is None or any(header[k + 1 :]):
         return None
-    return k
+    is_one_quoted_cell = quoted and k == len(header) - 1
+    return None if is_one_quoted_cell else k
 
 
 def _split_before_members(lines: pl.DataFrame, separator: str, members: int) -> pl.DataFrame:
     names = [str(k) for k in range(members + 1)]
-    cells = pl.col("0").str.strip_chars_end(separator).str.splitn(separator, len(names)).struct.rename_fields(names)
+    line = pl.col("0").cast(pl.String).str.strip_chars_end(separator)
+    cells = line.str.splitn(separator, len(names)).struct.rename_fields(names)
     rows = _stripped(lines.select("row", cells=cells).unnest("cells"), names)
     return rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
+
+
+class Lines:
+    """The first lines of a text, from which its header is found."""
+
+    def __init__(self, name: str, text: bytes, separator: str) -> None:
+        self.text, self.cells = text, _first_lines(text, separator)
+        if not self.cells:
+            raise HypertempoError(f"{name} has no rows, only comments or empty cells.")
+        self.width = max(statistics.multimode(map(len, self.cells.values())))
+        check_size(self.width, MAX_COLUMNS, f"The number of columns of {name}", "Give each contact a row.")
+        rows = [row for row in self.cells.values() if len(row) == self.width]
+        below_titles = rows[len(rows) // 2 :][:10]
+        self.kinds = [column_kind(list(filter(None, column))) for column in zip(*below_titles, strict=True)]
+        self.numeric = [k for k, kind in enumerate(self.kinds) if kind in NUMBERS | DATES]
+
+    def others(self, cells: list[str]) -> set[str]:
+        """The cells of all other lines."""
+        return {cell for other in self.cells.values() if other != cells for cell in other if cell}
+
+    def has_values(self, cells: list[str]) -> bool:
+        return any(cell_kind(cells[k]) in NUMBERS | DATES for k in self.numeric if k < len(cells))
+
+    def is_row(self, cells: list[str]) -> bool:
+        """Whether a line may be data. A broken row is, so that it is reported."""
+        if sum(map(bool, cells)) < 2:
+            return False
+        if not self.numeric:
+            return len(cells) == self.width
+        return self.has_values(cells) or not self.others(cells).isdisjoint(cells)
+
+    def is_header(self, cells: list[str]) -> bool:
+        """Whether a line names the nodes, or numbers the columns as pandas does."""
+        if cells == ["", *map(str, range(max(self.width - 1, 2)))]:
+            return True
+        if cells == [*map(str, range(max(self.width, 2)))]:  # it is no row if its numbers stand above names or dates
+            misfits = {cell for cell, kind in zip(cells, self.kinds, strict=False) if kind in DATES | {"text", "unix"}}
+            return bool(misfits) and misfits.isdisjoint(self.others(cells))
+        roles = named_roles(cells)
+        lists_members = "t" in roles and roles.keys() & {"node", "members"} and len(cells) <= self.width
+        has_twins = len(cells) in (self.width, self.width - 1) and twins(cells)
+        if self.has_values(cells) or not ("i" in roles or lists_members or has_twins):
+            return False
+        if self.numeric:
+            return len(roles) > 2 or self.others(cells).isdisjoint(filter(None, cells))
+        return len(roles) > 2 or not self.is_like_others(cells)
+
+    def is_like_others(self, cells: list[str]) -> bool:
+        """Whether other lines have such labels too, as p3 is like p1, and c like a."""
+        stems = {re.sub(r"\d+$|.$", "", cell) for cell in self.others(cells)}
+        return not stems or any(re.sub(r"\d+$|.$", "", cell) in stems for cell in cells if cell)
+
+    def has_returning_label(self, cells: list[str]) -> bool:
+        pattern = b"|".join(rb"(?<!\w)%s(?!\w)" % re.escape(cell.encode()) for cell in cells[:2] if cell)
+        return len(list(islice(re.finditer(pattern, self.text), 3))) == 3
+
+
+def _find_header(name: str, lines: Lines, comments: list[list[str]], columns: Columns) -> tuple[list[str] | None, int]:
+    """The header, if there is one, and the number of the line on which the rows begin."""
+    if columns is None and _is_matrix(list(lines.cells.values()), lines.width):
+        raise HypertempoError(
+            f"{name} looks like an adjacency matrix. Load it with networkx.from_numpy_array or from_pandas_adjacency, "
+            "and pass the graph. If each row is a contact, give columns=."
+        )
+    titles = {entry.title for entry in entries(columns) if entry.title}
+    for number, cells in lines.cells.items():
+        if titles <= set(map(str.lower, cells)) if titles else lines.is_header(cells):
+            return _header_at(number, lines)
+        # A title may look like a broken row, so only a whole row ends the search.
+        if not titles and len(cells) == lines.width and lines.is_row(cells) and all(cells[k] for k in lines.numeric):
+            break
+    first = next((number for number, cells in lines.cells.items() if lines.is_row(cells)), None)
+    if first is None:
+        raise HypertempoError(f"{name} is not a table of contacts. Each row needs two nodes, as in '20 Ann Bob'.")
+    for cells in reversed([cells for number, cells in lines.cells.items() if number < first]):
+        if len(cells) == lines.width and sum(map(bool, cells)) > 1 and not all(map(_UNIT.fullmatch, cells)):
+            return cells, first
+    for cells in reversed(comments[-100:]):
+        if len(cells) == lines.width and "i" in named_roles(cells):
+            return [cell.strip() for cell in cells], first
+    if columns is None and _may_be_no_row(lines, first):
+        raise HypertempoError(
+            f"{name}, line {first}: {' '.join(lines.cells[first])!r:.80} may be a header, a title or the size of the "
+            "graph. If so, start the line with #. If it is a row, give each column's role, as in columns='i,j'."
+        )
+    return None, first
+
+
+def _header_at(number: int, lines: Lines) -> tuple[list[str], int]:
+    header = lines.cells[number]
+    below = {k: cells for k, cells in lines.cells.items() if k > number}
+    for k, cells in list(below.items()):  # a row of units, or the rule of a Markdown table
+        if not all(map(_UNIT.fullmatch, cells)) or not (lines.numeric or "--" in "".join(cells)):
+            break
+        del below[k]
+    numbers = {cells[0] for cells in below.values() if cells[0].isdigit() and cells[-1]}
+    is_numbered = len(header) == lines.width - 1 and len(numbers) == len(below) > 0
+    if is_numbered and ({"1", "2"} <= numbers or f'\n"{min(numbers)}"'.encode() in lines.text):
+        header = ["", *header]  # R leaves its row numbers unnamed
+    return header + [""] * (lines.width - len(header)), min(below, default=max(lines.cells) + 1)
+
+
+def _is_matrix(rows: list[list[str]], width: int) -> bool:
+    """Whether the rows may be those of an adjacency matrix, with or without labels: its diagonal is zero."""
+    diagonal = {"".join(cells[k : k + 1]) for k, cells in enumerate(rows) if k}
+    return 2 < len(rows) <= width and diagonal <= {"0", "0.0"} and len(named_roles(rows[0])) < 3
+
+
+def _may_be_no_row(lines: Lines, first: int) -> bool:
+    """Whether the first line has labels that never return, or counts the lines below it."""
+    top, *below = (cells for number, cells in lines.cells.items() if number >= first)
+    if below and not lines.has_values(top):
+        may_be_label = lines.is_like_others(top) and "i" not in named_roles(top)
+        return not may_be_label and not lines.has_returning_label(top)
+    if len(top) == 2 and len(below) > 1 and top[0].isdecimal() and top[1] == str(lines.text.strip().count(b"\n")):
+        labels = [int(cell) for cells in below for cell in cells if cell.isdecimal()]
+        return bool(labels) and int(top[0]) > max(labels) - min(labels)
+    return False

@@ -91,7 +91,7 @@ def plain_labels(nodes: Iterable[Hashable]) -> list[Any]:
 
 
 def _plain(column: pl.Series) -> pl.Series:
-    if column.dtype in (pl.Categorical, pl.Enum):
+    if column.dtype in (pl.Categorical, pl.Enum):  # the members of a frame's lists
         return column.cast(pl.String)
     if column.dtype.is_integer() or column.dtype.is_float():  # pandas turns ints into floats at any excuse
         whole = column.cast(pl.Int64, strict=False)

@@ -8,7 +8,7 @@ import polars as pl
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.names import DURATION_WORDS, END_WORDS, NODE_WORDS, SECONDS, option_for, twins, words
-from hypertempo.readwrite.tables import FALSE, TRUE, Roles, Table, as_text
+from hypertempo.readwrite.tables import FALSE, TRUE, Request, Roles, Table, as_text
 
 _CHANGES = {"up", "down", "on", "off", "+", "+1", "-1", "start", "begin", "end", "stop", "add", "remove", "enter"}
 _CHANGES |= {"exit", "leave", "connect", "disconnect", "connected", "disconnected", "found", "lost"}
@@ -17,8 +17,9 @@ _CALENDAR_WORDS = {"day", "date", "weekday", "year", "month", "week", "hour", "m
 _LENGTH_WORDS = (DURATION_WORDS | END_WORDS | {"length", "elapsed", "until", "offset"}) - {"to"}
 
 
-def ask_about(table: Table, roles: Roles, problems: Iterator[str]) -> None:
-    for problem in problems:
+def ask_about(table: Table, roles: Roles, request: Request, problems: Iterator[str]) -> None:
+    """Refuse with the first of `problems`, unless the user or the format has stated the roles."""
+    if request.columns is None and not table.stated and (problem := next(problems, None)):
         raise HypertempoError(f"{table.name}: {problem}. If that is not so, give {option_for(roles)}.")
 
 

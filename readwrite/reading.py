@@ -20,13 +20,12 @@ from hypertempo.core.records import Window, as_time, checked_window
 from hypertempo.readwrite.convert import network_of
 from hypertempo.readwrite.formats import benson_files, object_table, parse_file, read_benson
 from hypertempo.readwrite.labels import label_notes
-from hypertempo.readwrite.link_columns import Links, table_links
 from hypertempo.readwrite.names import LINK_VALUES
-from hypertempo.readwrite.rows import table_record
+from hypertempo.readwrite.rows import Links, table_links, table_record
 from hypertempo.readwrite.scope import at_resolution, in_window, on_nodes
 from hypertempo.readwrite.sources import open_files
-from hypertempo.readwrite.spells import MONTHS, in_months
 from hypertempo.readwrite.tables import Columns, Request, Table
+from hypertempo.readwrite.times import MONTHS, in_months
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -99,7 +98,8 @@ def read(
     found = _open(source, request)
     if request.in_months and (not isinstance(found, Table) or (found.stated and found.stated.window)):
         raise HypertempoError(f"resolution={resolution!r} needs dates, and these times are numbers. Give a number.")
-    record = table_record(found, request) if isinstance(found, Table) else at_resolution(found, request.resolution)
+    record = table_record(found, request) if isinstance(found, Table) else found
+    record = at_resolution(record, request.resolution)
     request.notes.extend(note for note in label_notes(record.nodes) if note not in record.notes)
     if request.window is not None:
         record = in_window(record, request.window, request)

@@ -61,7 +61,7 @@ def _given(table: Table, columns: Columns) -> Roles:
     if max(used) >= table.width:
         raise HypertempoError(f"columns={columns!r} needs more columns than the {table.width} of {table.name}.")
     for role in spanning:
-        table.rows = table.rows.with_columns(pl.concat_str(map(str, positions[role]), separator="+"))
+        table.rows = table.rows.with_columns(pl.concat_str(map(table.column, positions[role]), separator="+"))
     return {role: found[0] for role, found in positions.items()}
 
 

@@ -14,9 +14,7 @@ from hypertempo.core.network import Network
 from hypertempo.core.records import Window, describe_window, joined_gaps
 from hypertempo.readwrite.assembly import Grid
 from hypertempo.readwrite.labels import number_objects, plain_labels
-from hypertempo.readwrite.tables import Request
-
-Record = Contacts | Groups
+from hypertempo.readwrite.tables import Record, Request
 
 
 def in_window(record: Record, window: Window, request: Request) -> Record:

@@ -11,15 +11,19 @@ import numpy as np
 import polars as pl
 
 from hypertempo.core.arrays import IntArray
+from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
+from hypertempo.core.groups import Groups
 from hypertempo.core.records import Attributes, Window
 
+Record = Contacts | Groups
 Columns = str | Sequence[str] | None
 Roles = dict[str, int]  # the position of the column that has each role
 
 ERROR_CELLS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]  # a spreadsheet's failed formulas
 MISSING = ["NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N", *ERROR_CELLS]
 TRUE, FALSE = {"1", "1.0", "true", "t", "yes", "y"}, {"0", "0.0", "false", "f", "no", "n"}
+DAY = 86_400
 DATES = {"day", "clock", "moment"}
 NUMBERS = {"whole", "fraction", "unix"}
 DATE = (
@@ -97,10 +101,12 @@ class Table:
         return [column_kind(self.sample(k)) for k in range(self.width)]
 
     def column(self, k: int) -> pl.Series:
-        return self.rows[str(k)]
+        cells = self.rows[str(k)]
+        return cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
 
     def sample(self, k: int) -> list[str]:
-        return [str(cell) for cell in self.column(k).head(10_000).drop_nulls().head(100).to_list()]
+        """The first cells of a column that are not empty."""
+        return [str(cell) for cell in self.rows[str(k)].head(10_000).drop_nulls().head(100).to_list()]
 
     def title(self, k: int) -> str:
         return self.header[k] if self.header else ""
@@ -113,6 +119,12 @@ class Table:
     def refuse(self, position: Any, problem: str) -> NoReturn:
         row = self.rows.row(int(position), named=True)
         raise HypertempoError(f"{row.get('file', self.name)}, {self.place} {row['row']}: {problem}")
+
+    def check(self, is_wrong: Any, problem: str, cells: pl.Series | None = None) -> None:
+        """Refuse the first row that `is_wrong`, and quote its entry of `cells`."""
+        if is_wrong.any():
+            row = int(np.argmax(np.asarray(is_wrong)))
+            self.refuse(row, problem if cells is None else f"{cells[row][:60]!r} {problem}")
 
 
 def cell_kind(cell: str) -> str:

@@ -20,10 +20,9 @@ from hypertempo.readwrite.hif import write_hif
 from hypertempo.readwrite.labels import as_meant, label_series, plain_labels
 from hypertempo.readwrite.parquet import write_parquet
 from hypertempo.readwrite.questions import label_problems
-from hypertempo.readwrite.spells import number_format
 from hypertempo.readwrite.stored import KEY, description
 from hypertempo.readwrite.tables import MISSING, Stated
-from hypertempo.readwrite.times import decimals
+from hypertempo.readwrite.times import decimals, number_format
 
 FORMULA = r"^([=+\-@'])"  # a spreadsheet would run such a cell, unless it starts with an apostrophe
 PLACEHOLDER = "."  # empty cells above the description would make pandas warn of mixed types
