@@ -42,8 +42,8 @@ class KernelCache:
             result = self.compiled(*args, **kwargs)
         except OSError:  # the code was compiled but could not be saved, and has not run yet
             result = self.compiled(*args, **kwargs)
-        if len(self.compiled.signatures) > self.n_signatures:
-            self.n_signatures = len(self.compiled.signatures)
+        if len(self.compiled.overloads) > self.n_signatures:
+            self.n_signatures = len(self.compiled.overloads)
             with suppress(OSError):
                 self._checksum_file().touch()
         return result

@@ -35,6 +35,10 @@ def budget(*, seconds: float | None = None, gigabytes: float | None = None) -> I
     gigabytes : float, optional
         By default half of the memory that this process may use.
 
+    Yields
+    ------
+    None
+
     Examples
     --------
     >>> with ht.budget(gigabytes=0.1):

@@ -57,6 +57,15 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
 
     After an error or Ctrl-C the old file is as it was, and nothing else is left behind.
 
+    Parameters
+    ----------
+    path : str or path
+        Of the file to write.
+
+    Yields
+    ------
+    pathlib.Path
+
     Examples
     --------
     >>> with atomic_write("table.csv") as temporary:

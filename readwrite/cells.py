@@ -166,10 +166,9 @@ def _tidied(text: bytes, separator: str) -> bytes:
     text = text.replace(b"\t", b" ")
     if not text.isascii():
         text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
-    codes = np.frombuffer(text, np.uint8)
-    is_spare = codes == ord(" ")
-    is_spare[1:] &= codes[:-1] <= ord(" ")  # after another space, or at the start of a line
-    return codes[~is_spare].tobytes() if is_spare.any() else text
+    while b"  " in text:
+        text = text.replace(b"  ", b" ")
+    return text.replace(b"\n ", b"\n").lstrip(b" ")
 
 
 def _is_quoted(name: str, text: bytes, start: int, separator: str) -> bool:

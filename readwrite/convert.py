@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from hypertempo.core.network import Network
 from hypertempo.readwrite.assembly import Grid
 from hypertempo.readwrite.labels import label_series, plain_labels
 from hypertempo.readwrite.scope import at_resolution
+from hypertempo.readwrite.tables import Record
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -27,12 +30,32 @@ BYTES_A_PAIR = 80
 _BLOCK = 2**16
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The collector would search the many new sets and dicts again and again, and none of them is garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def to_frame(record: Contacts | Groups) -> pl.DataFrame:
     """The record as a Polars frame, which `read` takes back.
 
     Contacts give a row for each interval (start, end, i, j). Groups give a row for each member
-    (t, group, node, and initiator where that is known). A frame holds neither the window nor the
-    silent nodes and never-active links: `write` keeps those.
+    (t, group, node, and initiator where that is known). A frame does not hold the window, the gaps,
+    silent nodes or never-active links: `write` keeps those.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+
+    Returns
+    -------
+    polars.DataFrame
 
     Examples
     --------
@@ -47,6 +70,15 @@ def to_frame(record: Contacts | Groups) -> pl.DataFrame:
 def to_contact_rows(record: Contacts) -> pl.DataFrame:
     """A row (t, i, j) for each step in which a link is active, as SocioPatterns publishes them.
 
+    Parameters
+    ----------
+    record : Contacts
+        With a resolution.
+
+    Returns
+    -------
+    polars.DataFrame
+
     Examples
     --------
     >>> import polars as pl
@@ -60,7 +92,16 @@ def to_contact_rows(record: Contacts) -> pl.DataFrame:
 
 
 def to_pandas(record: Contacts | Groups) -> Any:
-    """The frame of `to_frame`, for pandas."""
+    """The frame of `to_frame`, for pandas.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+
+    Returns
+    -------
+    pandas.DataFrame
+    """
     pandas = optional("pandas")
     columns = to_frame(record).get_columns()
     return pandas.DataFrame({c.name: c.to_list() if c.dtype == pl.Object else c.to_numpy() for c in columns})
@@ -71,6 +112,14 @@ def to_networkx(record: Contacts | Groups) -> nx.Graph:
 
     Each link has a ``count``: its intervals, or the groups that hold both its nodes. Its ``weight`` is
     its total active time for Contacts, and the count for Groups.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+
+    Returns
+    -------
+    networkx.Graph
 
     Examples
     --------
@@ -96,11 +145,20 @@ def to_networkx(record: Contacts | Groups) -> nx.Graph:
     return graph
 
 
+@_without_garbage_collection()
 def to_xgi(record: Contacts | Groups) -> Any:
     """An ``xgi.Hypergraph`` with an edge for each group, or for each interval of a link.
 
     Every edge has the attribute ``timestamp``. Intervals also have ``start`` and ``end``, and groups
     their ``initiator`` where that is known. For the groups in contacts, pass ``measure.groups(contacts)``.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+
+    Returns
+    -------
+    xgi.Hypergraph
     """
     hypergraph = optional("xgi").Hypergraph(window=checked_record(record).window, resolution=record.resolution)
     labels = plain_labels(record.nodes)
@@ -109,12 +167,23 @@ def to_xgi(record: Contacts | Groups) -> Any:
     return hypergraph
 
 
+@_without_garbage_collection()
 def to_hypergraphx(record: Contacts | Groups, *, resolution: float | None = None) -> Any:
     """A ``hypergraphx.TemporalHypergraph`` with an edge for each group, or for each active step of a link.
 
     HypergraphX takes only ints from 0 up as times. Times that are such stay as they are; others become
     the number of their step, for which a continuous-time record needs `resolution`. The metadata's
     ``time_origin + time_unit * t`` is the record's time. Equal groups at one time add to the edge's weight.
+
+    Parameters
+    ----------
+    record : Contacts or Groups
+    resolution : float, optional
+        The width of a step. By default the record's own.
+
+    Returns
+    -------
+    hypergraphx.TemporalHypergraph
     """
     record = at_resolution(checked_record(record), resolution and positive_number("resolution", resolution))
     hypergraph, labels = optional("hypergraphx").TemporalHypergraph(), plain_labels(record.nodes)
@@ -141,27 +210,27 @@ def to_hypergraphx(record: Contacts | Groups, *, resolution: float | None = None
     return hypergraph
 
 
-def checked_record(record: Any) -> Contacts | Groups:
+def checked_record(record: Any) -> Record:
     if not isinstance(record, Contacts | Groups):
         raise HypertempoError(f"Expected a record, Contacts or Groups, not {type(record).__name__}.")
     return record
 
 
-def attributes_by_node(record: Contacts | Groups) -> Iterator[dict[str, Any]]:
+def attributes_by_node(record: Record) -> Iterator[dict[str, Any]]:
     for node in record.nodes:
         yield {name: values[node] for name, values in record.attributes.items() if node in values}
 
 
-def numbered_frame(record: Contacts | Groups, names: pl.Series) -> pl.DataFrame:
+def numbered_frame(record: Record, names: pl.Series) -> pl.DataFrame:
     """The frame of `to_frame`, in which node number k is ``names[k]``."""
     if isinstance(record, Contacts):
         i, j = (names.gather(ends[record.link]) for ends in record.network.ends.T)
         return pl.DataFrame({"start": record.start, "end": record.end, "i": i, "j": j})
     group = np.repeat(np.arange(len(record)), record.sizes)
     frame = pl.DataFrame({"t": record.time[group], "group": group, "node": names.gather(record.members)})
-    return (
-        frame if record.initiator is None else frame.with_columns(initiator=record.initiator[group] == record.members)
-    )
+    if record.initiator is None:
+        return frame
+    return frame.with_columns(initiator=record.initiator[group] == record.members)
 
 
 def step_frame(record: Contacts, names: pl.Series) -> pl.DataFrame:
@@ -178,7 +247,7 @@ def _timed_steps(record: Contacts) -> tuple[FloatArray, IntArray]:
     return grid.time(step.astype(float)), link
 
 
-def timed_edges(record: Contacts | Groups, names: Sequence[Hashable]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+def timed_edges(record: Record, names: Sequence[Hashable]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
     """The members and attributes of each interval or group, in which node number k is ``names[k]``."""
     for first in range(0, len(record), _BLOCK):
         block = slice(first, first + _BLOCK)
@@ -195,7 +264,7 @@ def timed_edges(record: Contacts | Groups, names: Sequence[Hashable]) -> Iterato
             yield members[bounds[k] : bounds[k + 1]], {"timestamp": time, **initiator}
 
 
-def network_of(record: Contacts | Groups) -> Network:
+def network_of(record: Record) -> Network:
     """The underlying network of contacts, or the pairs that share a group."""
     return record.network if isinstance(record, Contacts) else _projection(record)[0]
 
@@ -212,7 +281,7 @@ def _projection(record: Groups) -> tuple[Network, IntArray]:
     return Network.from_pairs(record.nodes, *np.concatenate(ends, axis=1))
 
 
-def _grid(record: Contacts | Groups) -> Grid:
+def _grid(record: Record) -> Grid:
     if record.resolution is None:
         raise HypertempoError(
             "A record in continuous time has no steps. Give resolution=, or use contacts.windowed(resolution)."

@@ -76,6 +76,10 @@ DATASETS = {
 def datasets() -> pl.DataFrame:
     """The name, file, licence and citation of each data set that `dataset` knows.
 
+    Returns
+    -------
+    polars.DataFrame
+
     Examples
     --------
     >>> readwrite.datasets().row(0, named=True)["licence"]
@@ -111,7 +115,17 @@ def dataset(name: str, *, quiet: bool = False) -> Contacts:
 
 
 def dataset_path(name: str) -> Path:
-    """The published file of a data set, downloaded if need be, for `read` with options of your own."""
+    """The published file of a data set, downloaded if need be, for `read` with options of your own.
+
+    Parameters
+    ----------
+    name : str
+        As in `dataset`.
+
+    Returns
+    -------
+    pathlib.Path
+    """
     with warnings.catch_warnings():  # pooch imports a progress bar that asks for ipywidgets, and that we never show
         warnings.filterwarnings("ignore", "IProgress not found")
         import pooch

@@ -1,4 +1,4 @@
-"""Which format a file or an object has. Each is read by its own library, where it has one."""
+"""Which format a file has. Each is read by its own library, where it has one."""
 
 import io
 import re
@@ -12,7 +12,6 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.groups import Groups
 from hypertempo.core.limits import check_memory
@@ -22,10 +21,10 @@ from hypertempo.readwrite.cells import split, text_table
 from hypertempo.readwrite.convert import optional
 from hypertempo.readwrite.hif import BYTES_A_NODE, decoded, read_hif, read_xgi_json
 from hypertempo.readwrite.labels import number_labels
-from hypertempo.readwrite.objects import Hypergraph, frame_table, graph_table, hypergraph_table, role_table
+from hypertempo.readwrite.objects import graph_table, hypergraphx_table, role_table
 from hypertempo.readwrite.parquet import MAGIC, read_parquet
 from hypertempo.readwrite.sources import BENSON_PART, File
-from hypertempo.readwrite.tables import Request, Stated, Table, series_of
+from hypertempo.readwrite.tables import Record, Request, Stated, Table, series_of
 from hypertempo.readwrite.times import parse_times
 
 _LOAD = "Load it with networkx.{}, and pass the graph."
@@ -55,7 +54,7 @@ class _Taco(msgspec.Struct):
     edges_out: list[_Pairs] = []
 
 
-def parse_file(file: File, request: Request) -> list[Table | Contacts | Groups]:
+def parse_file(file: File, request: Request) -> list[Table | Record]:
     """The table or the stored record in a file. A workbook has a table for each sheet."""
     name = file.name
     if file.data.startswith(b"PK\x03\x04"):  # any other archive is unpacked by now
@@ -75,23 +74,6 @@ def parse_file(file: File, request: Request) -> list[Table | Contacts | Groups]:
         if re.match(start, text[:10_000], re.I):
             raise HypertempoError(f"{name} is {problem}")
     return [text_table(name, text, request)]
-
-
-def object_table(source: Any, request: Request) -> Table:
-    """The table of a frame, a graph or a hypergraph."""
-    libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
-    classes = {kind.__name__ for kind in type(source).__mro__}
-    if classes & {"DataFrame", "LazyFrame"} and libraries & {"pandas", "polars"}:
-        return frame_table(source)
-    if "networkx" in libraries and "Graph" in classes:
-        return graph_table("the graph", source, request)
-    if "xgi" in libraries and classes & {"Hypergraph", "DiHypergraph"}:
-        nodes, edges = source.nodes, source.edges
-        hypergraph = Hypergraph.of(nodes.attrs.asdict(), edges.attrs.asdict(), edges.members(dtype=dict))
-        return hypergraph_table("the hypergraph", hypergraph, request)
-    if "hypergraphx" in libraries:
-        return _hypergraphx("the hypergraph", source, request)
-    raise HypertempoError(f"Expected a path, a data frame, a graph or a hypergraph, not {str(source)[:60]!r}.")
 
 
 @contextmanager
@@ -114,7 +96,7 @@ def _sheets(file: File) -> dict[str, bytes]:
     return {name: text for name, text in texts.items() if text} or {"1": b""}
 
 
-def _json(name: str, text: bytes, request: Request) -> Table | Contacts | Groups:
+def _json(name: str, text: bytes, request: Request) -> Table | Record:
     containers = text.count(b"{") + text.count(b"[")
     check_memory(2 * len(text) + 250 * containers, f"Reading {name}", "Use Parquet or contact rows.")
     if b'"incidences"' not in text:
@@ -127,32 +109,22 @@ def _json(name: str, text: bytes, request: Request) -> Table | Contacts | Groups
             load = optional("hypergraphx.readwrite").load_hypergraph
             with tempfile.TemporaryDirectory() as folder, _reading(name, "a file of HypergraphX"):
                 (path := Path(folder, "hypergraph.json")).write_bytes(text)  # by this name it is never unpickled
-                return _hypergraphx(name, load(str(path)), request)
+                return hypergraphx_table(name, load(str(path)), request)
     return read_hif(name, text, request)
-
-
-def _hypergraphx(name: str, source: Any, request: Request) -> Table:
-    if not isinstance(source, optional("hypergraphx").TemporalHypergraph):
-        raise HypertempoError(f"{name} is a {type(source).__name__}, which has no times. Give a TemporalHypergraph.")
-    metadata = source.get_hypergraph_metadata()
-    origin, unit = metadata.get("time_origin", 0), metadata.get("time_unit", 1)  # as to_hypergraphx leaves them
-    members = {(time, nodes): nodes for time, nodes in source.get_edges()}
-    times = {edge: {"time": origin + unit * edge[0]} for edge in members}
-    return hypergraph_table(name, Hypergraph.of(source.get_nodes(metadata=True), times, members), request)
 
 
 def _tacoma(name: str, taco: _Taco) -> Table:
     """tacoma lists the links that are active from each time on, or those that come and go then."""
     if taco.type == "edge_lists":
-        times, states = taco.t, [set(map(frozenset, links)) for links in taco.edges]
-        changes = [(now - before, before - now) for before, now in zip([set(), *states], states, strict=False)]
+        times, coming, going = taco.t, taco.edges, [[], *taco.edges[:-1]]  # touching intervals are joined later
     else:
-        times, lists = [taco.t0, *taco.t], [(taco.edges_initial, []), *zip(taco.edges_in, taco.edges_out, strict=True)]
-        changes = [(set(map(frozenset, come)), set(map(frozenset, go))) for come, go in lists]
-    rows, since = [], {}  # type: ignore[var-annotated]
-    for time, (come, go) in zip(times, changes, strict=True):
-        rows += [(since.pop(link), time, min(link), max(link)) for link in go]
-        since |= dict.fromkeys(come - since.keys(), time)
+        times, coming, going = [taco.t0, *taco.t], [taco.edges_initial, *taco.edges_in], [[], *taco.edges_out]
+    rows = []
+    since: dict[frozenset[int], float] = {}
+    for time, come, go in zip(times, coming, going, strict=True):
+        rows += [(since.pop(link), time, min(link), max(link)) for link in set(map(frozenset, go))]
+        for link in come:
+            since.setdefault(frozenset(link), time)
     rows += [(start, taco.tmax, min(link), max(link)) for link, start in since.items()]
     check_memory(BYTES_A_NODE * taco.N, f"Reading the {taco.N:,} nodes of {name}", "Check its N.")
     nodes = [taco.int_to_node.get(k, k) for k in range(taco.N)]
@@ -197,12 +169,10 @@ def read_benson(files: list[File], request: Request) -> Groups:
     nverts, simplices, times = files
     table = _lines(nverts, request)
     sizes = table.column(0).cast(pl.Int32, strict=False).fill_null(-1).to_numpy()
-    if np.any(sizes < 0):
-        table.refuse(np.argmax(sizes < 0), "this is not a number of nodes. Correct the line.")
+    table.check(sizes < 0, "this is not a number of nodes. Correct the line.")
     table = _lines(times, request)
     time = parse_times(table, 0, request)
-    if not np.isfinite(time).all():
-        table.refuse(np.argmin(np.isfinite(time)), "this is not a time. Correct the line.")
+    table.check(~np.isfinite(time), "this is not a time. Correct the line.")
     del table
     nodes, (member,) = number_labels([_lines(simplices, request).column(0)], from_text=True)
     if len(sizes) != len(time):

@@ -1,7 +1,7 @@
 """The Hypergraph Interchange Format, and XGI's older JSON."""
 
 import json
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress, islice
@@ -12,9 +12,7 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.groups import Groups
 from hypertempo.core.limits import check_memory
 from hypertempo.core.records import checked_window
 from hypertempo.readwrite.convert import attributes_by_node, timed_edges
@@ -31,7 +29,7 @@ from hypertempo.readwrite.stored import (
     stored_groups,
     stored_nodes,
 )
-from hypertempo.readwrite.tables import Request, Stated, Table
+from hypertempo.readwrite.tables import Record, Request, Stated, Table
 
 BYTES_A_NODE = 200
 
@@ -71,7 +69,7 @@ class _Xgi(msgspec.Struct, rename="kebab"):
     edge_data: dict[str, dict[str, Any]] = {}
 
 
-def write_hif(record: Contacts | Groups, path: Path) -> None:
+def write_hif(record: Record, path: Path) -> None:
     names = _names(record.nodes)
     sections = {
         "nodes": (
@@ -84,18 +82,19 @@ def write_hif(record: Contacts | Groups, path: Path) -> None:
         ),
     }
     with path.open("w", encoding="ascii") as file:
-        file.write(
-            f'{{"network-type": "undirected",\n"metadata": {json.dumps({KEY: header_of(record)}, allow_nan=False)}'
-        )
+        file.write('{"network-type": "undirected",\n"metadata": ')
+        file.write(json.dumps({KEY: header_of(record)}, allow_nan=False))
         for section, entries in sections.items():  # in blocks, since a dict for every entry would fill the memory
             file.write(f',\n"{section}": [')
-            for k, block in enumerate(_blocks(entries)):
-                file.write(",\n" * bool(k) + json.dumps(block, allow_nan=False, default=str)[1:-1])
+            separator = ""
+            while block := list(islice(entries, 10_000)):
+                file.write(separator + json.dumps(block, allow_nan=False, default=str)[1:-1])
+                separator = ",\n"
             file.write("]")
         file.write("}\n")
 
 
-def read_hif(name: str, text: bytes, request: Request) -> Contacts | Groups | Table:
+def read_hif(name: str, text: bytes, request: Request) -> Record | Table:
     """The record that `write_hif` stored, or the table of any other HIF file."""
     document = decoded(text, _Hif, "HIF", name)
     if document.network_type == "directed":
@@ -112,11 +111,6 @@ def read_xgi_json(name: str, text: bytes, request: Request) -> Table:
     # JSON keys are text, so the nodes of an edge must be too, or 1 and "1" would be two nodes.
     hypergraph = Hypergraph.of(document.node_data, document.edge_data, document.edge_dict)
     return hypergraph_table(name, hypergraph._replace(members=list(map(str, _ids(hypergraph.members, name)))), request)
-
-
-def _blocks(entries: Iterator[Any]) -> Iterator[list[Any]]:
-    while block := list(islice(entries, 10_000)):
-        yield block
 
 
 def _names(nodes: Sequence[Hashable]) -> list[Any]:
@@ -166,36 +160,42 @@ def _ids(written: Iterable[_Id], name: str) -> list[Any]:
     return [int(x) if isinstance(x, float) else x for x in ids]
 
 
-def _stored(name: str, hypergraph: Hypergraph, header: Header, request: Request) -> Contacts | Groups | Table:
+def _stored(name: str, hypergraph: Hypergraph, header: Header, request: Request) -> Record | Table:
     """The record in a file of ours. Where another program has changed its nodes or links, the rows decide."""
-    nodes, sizes, edges = stored_nodes(header, name), hypergraph.sizes, hypergraph.edges.values()
+    nodes = stored_nodes(header, name)
     check_memory(BYTES_A_NODE * len(nodes), f"Reading the {len(nodes):,} nodes of {name}", "Use Parquet.")
-    names, is_contacts = _names(nodes), header["record"] == "contacts"
-    number = dict(zip(names, range(len(nodes)), strict=True))
-    label, present = dict(zip(names, nodes, strict=True)), {*hypergraph.nodes, *hypergraph.members}
-    links = decode(header["links"]) if is_contacts else np.empty((0, 2), int)
-    if present == label.keys() and np.all(sizes == 2 if is_contacts else sizes > 0):
-        members = np.fromiter(map(number.__getitem__, hypergraph.members), np.int32)
-        attributes = attributes_by_name({label[node]: values for node, values in hypergraph.nodes.items()})
-        if not is_contacts:
-            time = np.fromiter(map(itemgetter("timestamp"), edges), float)
-            initiator = np.array([number[x["initiator"]] for x in edges], np.int32) if header["initiators"] else None
-            return replace(stored_groups(header, nodes, sizes, members, time, initiator), attributes=attributes)
-        start, end = (np.fromiter(map(itemgetter(key), edges), float) for key in ("start", "end"))
+    number = {text: k for k, text in enumerate(_names(nodes))}
+    present = {*hypergraph.nodes, *hypergraph.members}
+    label = {text: nodes[number[text]] if text in number else text for text in present}
+    is_contacts = header["record"] == "contacts"
+    keeps_links = is_contacts and (present <= number.keys() or present >= number.keys())  # not after a relabelling
+    if present == number.keys() and np.all(hypergraph.sizes == 2 if is_contacts else hypergraph.sizes > 0):
+        attributes = attributes_by_name({label[text]: values for text, values in hypergraph.nodes.items()})
         with suppress(UnknownLink):
-            record = stored_contacts(header, nodes, members[::2], members[1::2], start, end)
-            return replace(record, attributes=attributes)
-        links = links[:0]
+            return replace(_unchanged(hypergraph, header, nodes, number), attributes=attributes)
+        keeps_links = False
+
     request.notes.append("The nodes or links were changed after the record was written, so its origin is dropped.")
-    if not (present <= label.keys() or present >= label.keys()):  # after a relabelling, the old numbers mean nothing
-        links = links[:0]
-    pairs = [(nodes[u], nodes[v]) for u, v in links.tolist() if names[u] in present and names[v] in present]
-    kept = sizes > is_contacts  # removing a node leaves its contacts with one end
+    kept = hypergraph.sizes > is_contacts  # removing a node leaves its contacts with one end
     edited = Hypergraph(
-        {label.get(node, node): hypergraph.nodes.get(node, {}) for node in present},
+        {label[text]: hypergraph.nodes.get(text, {}) for text in present},
         dict(compress(hypergraph.edges.items(), kept)),
-        sizes[kept],
-        [label.get(node, node) for node in compress(hypergraph.members, np.repeat(kept, sizes))],
+        hypergraph.sizes[kept],
+        [label[text] for text in compress(hypergraph.members, np.repeat(kept, hypergraph.sizes))],
     )
-    stated = Stated(checked_window(*header["window"]), header["resolution"], links=pairs, gaps=header.get("gaps", ()))
+    stated = Stated(checked_window(*header["window"]), header["resolution"], gaps=header.get("gaps", ()))
+    if keeps_links:
+        links = ((nodes[u], nodes[v]) for u, v in decode(header["links"]).tolist())
+        stated.links = [(i, j) for i, j in links if i in edited.nodes and j in edited.nodes]
     return hypergraph_table(name, edited, request, stated)
+
+
+def _unchanged(hypergraph: Hypergraph, header: Header, nodes: Sequence[Hashable], number: dict[Any, int]) -> Record:
+    edges = hypergraph.edges.values()
+    members = np.fromiter(map(number.__getitem__, hypergraph.members), np.int32)
+    if header["record"] == "contacts":
+        start, end = (np.fromiter(map(itemgetter(key), edges), float) for key in ("start", "end"))
+        return stored_contacts(header, nodes, members[::2], members[1::2], start, end)
+    time = np.fromiter(map(itemgetter("timestamp"), edges), float)
+    initiator = np.array([number[edge["initiator"]] for edge in edges], np.int32) if header["initiators"] else None
+    return stored_groups(header, nodes, hypergraph.sizes, members, time, initiator)

@@ -1,7 +1,7 @@
 """Data frames, and graphs and hypergraphs whose edges carry their times, as tables."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ import polars as pl
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.records import Attributes
+from hypertempo.readwrite.convert import optional
 from hypertempo.readwrite.names import entries, named_roles
 from hypertempo.readwrite.tables import Request, Stated, Table, series_of
 
@@ -31,6 +32,33 @@ class Hypergraph(NamedTuple):
         return cls(nodes, {edge: edges.get(edge, {}) for edge in members}, sizes, list(chain(*members.values())))
 
 
+def object_table(source: Any, request: Request) -> Table:
+    """The table of a frame, a graph or a hypergraph."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
+    classes = {kind.__name__ for kind in type(source).__mro__}
+    if classes & {"DataFrame", "LazyFrame"} and libraries & {"pandas", "polars"}:
+        return frame_table(source)
+    if "networkx" in libraries and "Graph" in classes:
+        return graph_table("the graph", source, request)
+    if "xgi" in libraries and classes & {"Hypergraph", "DiHypergraph"}:
+        nodes, edges = source.nodes, source.edges
+        hypergraph = Hypergraph.of(nodes.attrs.asdict(), edges.attrs.asdict(), edges.members(dtype=dict))
+        return hypergraph_table("the hypergraph", hypergraph, request)
+    if "hypergraphx" in libraries:
+        return hypergraphx_table("the hypergraph", source, request)
+    raise HypertempoError(f"Expected a path, a data frame, a graph or a hypergraph, not {str(source)[:60]!r}.")
+
+
+def hypergraphx_table(name: str, source: Any, request: Request) -> Table:
+    if not isinstance(source, optional("hypergraphx").TemporalHypergraph):
+        raise HypertempoError(f"{name} is a {type(source).__name__}, which has no times. Give a TemporalHypergraph.")
+    metadata = source.get_hypergraph_metadata()
+    origin, unit = metadata.get("time_origin", 0), metadata.get("time_unit", 1)  # as to_hypergraphx leaves them
+    members = {(time, nodes): nodes for time, nodes in source.get_edges()}
+    times = {edge: {"time": origin + unit * edge[0]} for edge in members}
+    return hypergraph_table(name, Hypergraph.of(source.get_nodes(metadata=True), times, members), request)
+
+
 def attributes_by_name(nodes: Mapping[Hashable, Mapping[str, Any]]) -> Attributes:
     attributes: dict[str, dict[Hashable, Any]] = {}
     for node, values in nodes.items():
@@ -43,7 +71,7 @@ def attributes_by_name(nodes: Mapping[Hashable, Mapping[str, Any]]) -> Attribute
 def hypergraph_table(name: str, hypergraph: Hypergraph, request: Request, stated: Stated | None = None) -> Table:
     """A row for each edge if all are pairs with a start and an end, and else a row for each member."""
     edges, sizes = list(hypergraph.edges.values()), hypergraph.sizes
-    keys = _time_keys(list(dict.fromkeys(chain.from_iterable(edges))), request)
+    keys = _time_keys(edges, request)
     if not keys:
         raise HypertempoError(
             f"{name} has no times, so it is no temporal record. Give each edge an attribute 'timestamp', "
@@ -72,15 +100,18 @@ def hypergraph_table(name: str, hypergraph: Hypergraph, request: Request, stated
 
 def graph_table(name: str, graph: Any, request: Request) -> Table:
     """The table of a networkx graph: a row for each of an edge's spells, as GEXF calls its intervals."""
-    rows: list[tuple[Any, Any, dict[str, Any]]] = []
+    first, second, edges = [], [], []
     for i, j, edge in graph.edges(data=True):
         spells = edge.get("spells") or edge.get("slices") or ()
-        rows += [(i, j, {"start": start, "end": end}) for start, end in spells] or [(i, j, edge)]
-    keys = _time_keys(list(dict.fromkeys(chain.from_iterable(edge for *_, edge in rows))), request)
-    if any("start" in edge or "end" in edge for *_, edge in rows) and "duration" not in keys:
+        parts = [{"start": start, "end": end} for start, end in spells] or [edge]
+        first += [i] * len(parts)
+        second += [j] * len(parts)
+        edges += parts
+    keys = _time_keys(edges, request)
+    if any("start" in edge or "end" in edge for edge in edges) and "duration" not in keys:
         keys = {"start": "start", "end": "end"}  # an edge without one of them is open on that side
-    columns = {role: series_of([edge.get(key) for *_, edge in rows]) for role, key in keys.items()}
-    columns |= {"i": series_of([row[0] for row in rows]), "j": series_of([row[1] for row in rows])}
+    columns = {role: series_of([edge.get(key) for edge in edges]) for role, key in keys.items()}
+    columns |= {"i": series_of(first), "j": series_of(second)}
     return role_table(name, columns, Stated(nodes=list(graph), attributes=attributes_by_name(graph.nodes)))
 
 
@@ -117,8 +148,9 @@ def _from_pandas(column: Any) -> pl.Series:
     return series_of(column.astype(object).where(column.notna(), None).tolist())
 
 
-def _time_keys(keys: list[str], request: Request) -> dict[str, str]:
+def _time_keys(edges: Iterable[Mapping[str, Any]], request: Request) -> dict[str, str]:
     """The attributes that hold the time, the start and end, or the time and duration."""
+    keys = list(dict.fromkeys(chain.from_iterable(edges)))
     by_title = {str(key).lower(): key for key in keys}
     found = {entry.role: by_title.get(entry.title) for entry in entries(request.columns) if entry.title}
     if not found:

@@ -12,7 +12,6 @@ import polars as pl
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.groups import Groups
 from hypertempo.core.limits import check_memory
 from hypertempo.readwrite.convert import numbered_frame
 from hypertempo.readwrite.labels import label_series, plain_labels
@@ -29,14 +28,14 @@ from hypertempo.readwrite.stored import (
     stored_groups,
     stored_nodes,
 )
-from hypertempo.readwrite.tables import Table
+from hypertempo.readwrite.tables import Record, Table
 
 MAGIC = b"PAR1"
 BYTES_A_ROW = 80
 PIECE = 2**25  # Arrow refuses a file in which one value of the metadata passes 100 MB
 
 
-def write_parquet(record: Contacts | Groups, path: Path) -> None:
+def write_parquet(record: Record, path: Path) -> None:
     entries, names = header_of(record), _names(record.nodes)
     if record.attributes:
         entries["attributes"] = {name: encode(dict(values), str) for name, values in record.attributes.items()}
@@ -55,7 +54,7 @@ def write_parquet(record: Contacts | Groups, path: Path) -> None:
     frame.write_parquet(path, metadata={_key(k): piece for k, piece in enumerate(pieces)})
 
 
-def read_parquet(file: File) -> Contacts | Groups | Table:
+def read_parquet(file: File) -> Record | Table:
     """The record that `write_parquet` stored, or the table of any other Parquet file."""
     try:
         metadata = pl.read_parquet_metadata(io.BytesIO(file.data))
@@ -73,7 +72,7 @@ def read_parquet(file: File) -> Contacts | Groups | Table:
         return replace(_record(header, stored_nodes(header, file.name), frame), attributes=attributes)
 
 
-def _record(header: Header, nodes: Sequence[Hashable], frame: pl.DataFrame) -> Contacts | Groups:
+def _record(header: Header, nodes: Sequence[Hashable], frame: pl.DataFrame) -> Record:
     if header["record"] == "contacts":
         u, v = (_numbers(frame[end], nodes) for end in "ij")
         return stored_contacts(header, nodes, u, v, frame["start"].to_numpy(), frame["end"].to_numpy())

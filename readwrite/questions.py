@@ -8,7 +8,7 @@ import polars as pl
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.names import DURATION_WORDS, END_WORDS, NODE_WORDS, SECONDS, option_for, twins, words
-from hypertempo.readwrite.tables import FALSE, TRUE, Request, Roles, Table, as_text
+from hypertempo.readwrite.tables import DAY, FALSE, TRUE, Request, Roles, Table, as_text
 
 _CHANGES = {"up", "down", "on", "off", "+", "+1", "-1", "start", "begin", "end", "stop", "add", "remove", "enter"}
 _CHANGES |= {"exit", "leave", "connect", "disconnect", "connected", "disconnected", "found", "lost"}
@@ -69,6 +69,16 @@ def time_problems(table: Table, roles: Roles) -> Iterator[str]:
                     if {"day", "date"} & set(words(table.title(day))):
                         remedy = f"Give {option_for(roles | {'date': day, 't': rest})}"
             yield f"the column {str(table.title(k) or k + 1)!r:.60} seems to be a part of the time. {remedy}"
+
+
+def check_one_clock(table: Table) -> None:
+    """Refuse daily files that each count their times from their own midnight."""
+    spans = table.rows.group_by("file").agg(low=pl.min("start"), high=pl.max("start"))
+    if len(spans) > 1 and spans.select((pl.max("low") < pl.min("high")) & (pl.max("high") <= DAY)).item():
+        raise HypertempoError(
+            f"The files of {table.name} cover the same times, as if the clock started anew in each. "
+            "Put them on one clock; or, if they were recorded side by side, join them into one file."
+        )
 
 
 def node_problems(table: Table, roles: Roles, nodes: Sequence[Hashable], u: IntArray, v: IntArray) -> Iterator[str]:

@@ -18,13 +18,14 @@ from hypertempo.core.groups import Groups
 from hypertempo.core.network import Network
 from hypertempo.core.records import Window, as_time, checked_window
 from hypertempo.readwrite.convert import network_of
-from hypertempo.readwrite.formats import benson_files, object_table, parse_file, read_benson
+from hypertempo.readwrite.formats import benson_files, parse_file, read_benson
 from hypertempo.readwrite.labels import label_notes
 from hypertempo.readwrite.names import LINK_VALUES
+from hypertempo.readwrite.objects import object_table
 from hypertempo.readwrite.rows import Links, table_links, table_record
 from hypertempo.readwrite.scope import at_resolution, in_window, on_nodes
 from hypertempo.readwrite.sources import open_files
-from hypertempo.readwrite.tables import Columns, Request, Table
+from hypertempo.readwrite.tables import Columns, Record, Request, Table
 from hypertempo.readwrite.times import MONTHS, in_months
 
 if TYPE_CHECKING:
@@ -111,7 +112,18 @@ def read(
 
 
 def read_network(source: Any, **options: Any) -> Network:
-    """The network that `read_graph` returns, as arrays."""
+    """The network that `read_graph` returns, as arrays.
+
+    Parameters
+    ----------
+    source, **options
+        As in `read_graph`.
+
+    Returns
+    -------
+    Network
+        With its sorted ``nodes`` and ``links``. A link model takes it in place of a graph.
+    """
     return read_links(source, (), **options)[0]
 
 
@@ -173,7 +185,7 @@ def _time_range(name: str, pair: Any, request: Request) -> Window:
     return checked_window(start, end)
 
 
-def _with_gaps(record: Contacts | Groups, gaps: Any, request: Request) -> Contacts | Groups:
+def _with_gaps(record: Record, gaps: Any, request: Request) -> Record:
     if isinstance(gaps, str) or not isinstance(gaps, Iterable):
         pairs = list(record.silences(positive_number("gaps, unless it lists pairs of times,", gaps)))
         request.notes.append(f"Silences longer than {gaps:g}, taken as gaps: {len(pairs):,}.")
@@ -187,7 +199,7 @@ def _with_gaps(record: Contacts | Groups, gaps: Any, request: Request) -> Contac
     return replace(observed, notes=record.notes)
 
 
-def _open(source: Any, request: Request) -> Table | Contacts | Groups:
+def _open(source: Any, request: Request) -> Table | Record:
     if not isinstance(source, str | os.PathLike) or source == "" or "\0" in str(source):
         return object_table(source, request)
     path = Path(source).expanduser()

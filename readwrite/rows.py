@@ -18,10 +18,10 @@ from hypertempo.readwrite.assembly import build_contacts, build_groups, build_ne
 from hypertempo.readwrite.convert import network_of
 from hypertempo.readwrite.labels import Numbered, is_missing, listed_members, node_attributes, number_labels
 from hypertempo.readwrite.names import LINK_VALUES, option_for
-from hypertempo.readwrite.questions import ask_about, column_problems, node_problems, time_problems
+from hypertempo.readwrite.questions import ask_about, check_one_clock, column_problems, node_problems, time_problems
 from hypertempo.readwrite.roles import assign_roles
 from hypertempo.readwrite.scope import in_window
-from hypertempo.readwrite.tables import DATES, DAY, FALSE, TRUE, Record, Request, Roles, Table, as_text, series_of
+from hypertempo.readwrite.tables import DATES, FALSE, TRUE, Record, Request, Roles, Table, as_text, series_of
 from hypertempo.readwrite.times import parse_times, row_times
 
 Links = tuple[Network, dict[str, list[Any]]]
@@ -161,12 +161,9 @@ def _add_times(table: Table, roles: Roles, request: Request) -> None:
         _leave_out(table, is_backward, "the contact ends before it starts. Correct the row,", request)
     ask_about(table, roles, request, time_problems(table, roles))
     if "file" in table.rows.columns and "group" not in roles:
-        spans = table.rows.group_by("file").agg(low=pl.min("start"), high=pl.max("start"))
-        if len(spans) > 1 and spans.select((pl.max("low") < pl.min("high")) & (pl.max("high") <= DAY)).item():
-            raise HypertempoError(
-                f"The files of {table.name} cover the same times, as if the clock started anew in each. "
-                "Put them on one clock; or, if they were recorded side by side, join them into one file."
-            )
+        check_one_clock(table)
+    parsed = [str(roles[role]) for role in roles.keys() & {"t", "start", "end", "duration"}]
+    table.rows = table.rows.with_columns(**dict.fromkeys(parsed))  # their text takes four times the memory
 
 
 def _labels(table: Table, *positions: int) -> Numbered:

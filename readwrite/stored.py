@@ -23,14 +23,13 @@ from hypertempo.core.labels import sorted_labels
 from hypertempo.core.limits import check_size
 from hypertempo.core.network import Network
 from hypertempo.core.records import Origin, Window, checked_window
-from hypertempo.readwrite.tables import Stated
+from hypertempo.readwrite.tables import Record, Stated
 
 PLAIN_VERSION = 1
 GAPS_VERSION = 2  # only for a record with gaps, which a reader of version 1 would take as observed
 KEY = "hypertempo"
 
 Header = dict[str, Any]
-_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "frozenset": frozenset}
 _ARRAY_TYPES = {"f": "<f8", "i": "<i4"}
 MARKER = "# hypertempo"
 
@@ -39,7 +38,7 @@ class UnknownLink(LookupError):
     """A row of a stored record joins two nodes that its header does not."""
 
 
-def header_of(record: Contacts | Groups) -> Header:
+def header_of(record: Record) -> Header:
     """All of `record` but its rows, as JSON data."""
     network = record.network if isinstance(record, Contacts) else None
     origin = None
@@ -97,16 +96,16 @@ def stored_nodes(header: Header, name: str) -> Sequence[Hashable]:
 
 def stored_contacts(
     header: Header, nodes: Sequence[Hashable], u: IntArray, v: IntArray, start: FloatArray, end: FloatArray
-) -> Contacts:
+) -> Record:
     """The contacts of a header and its rows."""
     ends = decode(header["links"])
     _require(np.all((ends[:, 0] >= 0) & (ends[:, 0] < ends[:, 1]) & (ends[:, 1] < len(nodes))), "a link has no nodes")
     network = Network.from_pairs(nodes, *ends.T)[0]
-    link, (window, resolution) = network.find_links(u, v), _frame(header, start, end)
+    link = network.find_links(u, v)
+    window, resolution = _clock(header, start, end)
     if np.any(link < 0):
         raise UnknownLink("a row is on no link of the network")
-    record = Contacts.from_intervals(network, link, start, end, window, resolution).without(header.get("gaps", ()))
-    return replace(record, origin=_origin(header, network), notes=tuple(map(str, header["notes"])))
+    return _completed(Contacts.from_intervals(network, link, start, end, window, resolution), header, network)
 
 
 def stored_groups(
@@ -116,18 +115,20 @@ def stored_groups(
     members: IntArray,
     time: FloatArray,
     initiator: IntArray | None,
-) -> Groups:
+) -> Record:
     """The groups of a header and its rows."""
-    window, resolution = _frame(header, time, time)
+    window, resolution = _clock(header, time, time)
     keys = np.sort(np.repeat(np.arange(len(time)) * len(nodes), sizes) + members)
     _require(np.all(np.diff(keys) > 0) and np.all(sizes > 0), "a group is empty or holds a node twice")
-    offsets, notes = np.concatenate(([0], np.cumsum(sizes, dtype=np.int64))), tuple(map(str, header["notes"]))
-    groups = Groups(nodes, offsets, members, time, window, resolution, initiator, _origin(header, None))
-    groups = replace(groups.without(header.get("gaps", ())), notes=notes)
-    return groups if np.all(time[1:] >= time[:-1]) else groups.take(np.argsort(time, kind="stable"))
+    offsets = np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
+    groups = Groups(nodes, offsets, members, time, window, resolution, initiator)
+    if np.any(time[1:] < time[:-1]):
+        groups = groups.take(np.argsort(time, kind="stable"))
+    return _completed(groups, header, None)
 
 
-def _frame(header: Header, start: FloatArray, end: FloatArray) -> tuple[tuple[float, float], float | None]:
+def _clock(header: Header, start: FloatArray, end: FloatArray) -> tuple[Window, float | None]:
+    """The window, which must hold the rows, and the resolution."""
     low, high = window = checked_window(*header["window"])
     resolution = header["resolution"] and positive_number("The stored resolution", header["resolution"])
     slack = 1e-6 * (resolution or 0)  # grid times carry the rounding of their own origin
@@ -135,12 +136,13 @@ def _frame(header: Header, start: FloatArray, end: FloatArray) -> tuple[tuple[fl
     return window, resolution
 
 
-def _origin(header: Header, network: Network | None) -> Origin | None:
-    if (origin := header["origin"]) is None:
-        return None
-    from hypertempo.readwrite.stored_models import decode_model
+def _completed(record: Record, header: Header, network: Network | None) -> Record:
+    """`record` with the gaps, the origin and the notes of `header`."""
+    if (origin := header["origin"]) is not None:
+        from hypertempo.readwrite.stored_models import decode_model
 
-    return Origin(decode_model(origin["model"], network), origin["seed"], origin["method"])
+        origin = Origin(decode_model(origin["model"], network), origin["seed"], origin["method"])
+    return replace(record.without(header.get("gaps", ())), origin=origin, notes=tuple(map(str, header["notes"])))
 
 
 def _require(condition: Any, problem: str) -> None:
@@ -197,12 +199,12 @@ def decode(entry: Any, other: Callable[[dict[str, Any]], Any] = _refuse_entry) -
     if "dict" in entry:
         return {decode(key, other): decode(x, other) for key, x in entry["dict"]}
     if "array" in entry:
-        return (
-            np.frombuffer(base64.b64decode(entry["array"]), _ARRAY_TYPES[entry["kind"]]).reshape(entry["shape"]).copy()
-        )
-    for name, collection in _COLLECTIONS.items():
-        if name in entry:
-            return collection(decode(x, other) for x in entry[name])
+        values = np.frombuffer(base64.b64decode(entry["array"]), _ARRAY_TYPES[entry["kind"]])
+        return values.reshape(entry["shape"]).copy()
+    if "tuple" in entry:
+        return tuple(decode(x, other) for x in entry["tuple"])
+    if "frozenset" in entry:
+        return frozenset(decode(x, other) for x in entry["frozenset"])
     return other(entry)
 
 

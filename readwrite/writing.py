@@ -21,7 +21,7 @@ from hypertempo.readwrite.labels import as_meant, label_series, plain_labels
 from hypertempo.readwrite.parquet import write_parquet
 from hypertempo.readwrite.questions import label_problems
 from hypertempo.readwrite.stored import KEY, description
-from hypertempo.readwrite.tables import MISSING, Stated
+from hypertempo.readwrite.tables import MISSING, Record, Stated
 from hypertempo.readwrite.times import decimals, number_format
 
 FORMULA = r"^([=+\-@'])"  # a spreadsheet would run such a cell, unless it starts with an apostrophe
@@ -78,6 +78,15 @@ def write(record: Contacts | Groups, path: PathLike, *, rows_only: bool = False)
 def check_output(path: PathLike) -> Path:
     """Refuse a path that `write` would refuse, before a long job makes the record.
 
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    pathlib.Path
+        `path`, with ``~`` expanded.
+
     Examples
     --------
     >>> readwrite.check_output("run.xlsx")
@@ -87,7 +96,7 @@ def check_output(path: PathLike) -> Path:
     return check_writable(path, SUFFIXES)
 
 
-def _write_rows(record: Contacts | Groups, file: IO[bytes], separator: str, *, rows_only: bool) -> None:
+def _write_rows(record: Record, file: IO[bytes], separator: str, *, rows_only: bool) -> None:
     names = _names(record.nodes)
     if isinstance(record, Contacts) and record.resolution is not None:
         frame = step_frame(record, _inert(names))
@@ -117,7 +126,7 @@ def _has_odd_labels(names: pl.Series) -> bool:
     return names.str.contains(FORMULA).any() or names.is_in(MISSING).any() or any(label_problems(names.to_list()))
 
 
-def _shows_its_clock(record: Contacts | Groups, times: FloatArray) -> bool:
+def _shows_its_clock(record: Record, times: FloatArray) -> bool:
     """Whether the times alone give back the window, the resolution and the gaps, and pass for plain numbers."""
     distinct, rows = np.unique(times, return_counts=True)
     if record.gaps or not len(times) or record.window != (distinct[0], distinct[-1] + (record.resolution or 0)):
@@ -127,7 +136,7 @@ def _shows_its_clock(record: Contacts | Groups, times: FloatArray) -> bool:
     return natural_step(distinct, rows) == record.resolution and number_format(distinct) is None
 
 
-def _stated(record: Contacts | Groups, names: pl.Series) -> Stated:
+def _stated(record: Record, names: pl.Series) -> Stated:
     if isinstance(record, Contacts):
         silent = record.network.degree == 0
         idle = record.network.ends[np.bincount(record.link, minlength=record.network.n_links) == 0]
