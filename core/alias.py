@@ -1,6 +1,6 @@
 """Weighted draws in constant time, by Walker's alias method, from many short rows at once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,11 +24,11 @@ def alias_table(offsets: IntArray, entries: IntArray, weights: FloatArray) -> Al
 
 
 @inline
-def draw(table: AliasTable, first: int, length: int, u: float) -> int:
+def draw(table: AliasTable, first: int, length: int, u: float) -> Any:
     """An entry of the row that begins at `first`, for a uniform `u`."""
     place = int(u * length)
     slot = np.uint64(first + place)
-    return table.choices[slot, np.uint64(u * length - place >= table.thresholds[slot])]
+    return np.int64(table.choices[slot, np.uint64(u * length - place >= table.thresholds[slot])])
 
 
 @kernel

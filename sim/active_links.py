@@ -24,6 +24,7 @@ from hypertempo.core.voter_rule import VoterRule
 from hypertempo.core.walk import link_between
 from hypertempo.sim.flips import TRIES, Advance
 from hypertempo.sim.pools import Pool, add, pick, pool_of, remove, total_rate
+from hypertempo.sim.uniforms import new_stream, next_uniform
 
 FADE, COPY, FIRST_PUSH, SECOND_PUSH = range(4)  # the columns of `Proposals.bounds`
 
@@ -69,7 +70,7 @@ def active_link_events(rule: VoterRule, state: np.ndarray, now: float, rng: np.r
     present = pool_of(proposals.spontaneous, absences.absent == 0)
     next_spontaneous = np.array([math.nan])  # drawn by the first call
     parts = copying, proposals, _wedges(rule, state), rule.rhythm_table, absences, active, present
-    return partial(_try_events, *parts, rule.rhythm is not None, next_spontaneous, state.copy(), rng)
+    return partial(_try_events, *parts, rule.rhythm is not None, next_spontaneous, state.copy(), new_stream(rng))
 
 
 def _proposals(rule: VoterRule) -> Proposals:
@@ -122,7 +123,7 @@ def _try_events(
     rhythmic: bool,
     next_spontaneous: FloatArray,
     state: np.ndarray,
-    rng: np.random.Generator,
+    stream: IntArray,
     now: float,
     until: float,
     links: IntArray,
@@ -132,13 +133,13 @@ def _try_events(
     bounds, total, spontaneous = proposals.bounds, total_rate(active), total_rate(present)
     for _ in range(TRIES):
         if math.isnan(spontaneous_at):
-            area = rng.standard_exponential() / spontaneous
+            area = -np.log(next_uniform(stream)) / spontaneous
             spontaneous_at = time_after_area(rhythm, now, area) if rhythmic else now + area
-        now += rng.standard_exponential() / total
-        u = rng.random()
+        now -= np.log(next_uniform(stream)) / total
+        u = next_uniform(stream)
 
         if now < min(spontaneous_at, absences.times[change]):
-            link, x = pick(active, rng.random() * total)
+            link, x = pick(active, next_uniform(stream) * total)
             row = np.uint32(link)
             if x < bounds[row, FADE]:
                 flips = True
@@ -148,7 +149,8 @@ def _try_events(
                 flips = not state[np.uint32(copied_link(copying, link, u))]
             elif x < bounds[row, SECOND_PUSH]:
                 end = np.uint64(2 * (x >= bounds[row, FIRST_PUSH]))
-                link = draw(proposals.pushes, proposals.push_rows[row, end], proposals.push_rows[row, end + 1], u)
+                first, length = np.int64(proposals.push_rows[row, end]), np.int64(proposals.push_rows[row, end + 1])
+                link = draw(proposals.pushes, first, length, u)
                 flips = not state[np.uint32(link)] | absences.absent[np.uint32(link)]
             else:
                 flips = False
@@ -165,7 +167,7 @@ def _try_events(
                 flips = x * ceiling < proposals.spontaneous[link] * value
 
         else:
-            now, link = absences.times[change], absences.links[change]
+            now, link = absences.times[change], np.int64(absences.links[change])
             if now == math.inf:  # nothing will ever happen again
                 break
             if not absences.absent[link]:

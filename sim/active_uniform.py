@@ -10,6 +10,7 @@ from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.voter_rule import VoterForm
 from hypertempo.core.walk import adjacent_link, link_degree
 from hypertempo.sim.flips import TRIES, Advance
+from hypertempo.sim.uniforms import new_stream, next_uniform
 
 
 def uniform_active_events(model: LinkProcess, state: np.ndarray, rng: np.random.Generator) -> Advance:
@@ -20,9 +21,8 @@ def uniform_active_events(model: LinkProcess, state: np.ndarray, rng: np.random.
     reach = float(np.max(np.maximum(spans[:, 1], spans[:, 3]) / np.maximum(model.network.link_degree, 1)))
     lone = np.flatnonzero(model.network.link_degree == 0)
     active = np.argsort(1 - state, kind="stable").astype(np.int32)
-    return partial(
-        _try_events, spans, incident, lone, reach, form, state.copy(), active, np.array([state.sum()], int), rng
-    )
+    n_active = np.array([state.sum()], np.int64)
+    return partial(_try_events, spans, incident, lone, reach, form, state.copy(), active, n_active, new_stream(rng))
 
 
 @kernel
@@ -35,7 +35,7 @@ def _try_events(
     state: np.ndarray,
     active: IntArray,
     n_active: IntArray,
-    rng: np.random.Generator,
+    stream: IntArray,
     now: float,
     until: float,
     links: IntArray,
@@ -55,8 +55,8 @@ def _try_events(
     each, n, count = own + 2 * push, n_active[0], 0
     for _ in range(TRIES):
         total = spontaneous + n * each
-        now += rng.standard_exponential() / total
-        x, u = rng.random() * total, rng.random()
+        now -= np.log(next_uniform(stream)) / total
+        x, u = next_uniform(stream) * total, next_uniform(stream)
         if x < spontaneous:
             link = int(u * len(state)) if x < anywhere else lone[int(u * len(lone))]
             flips = not state[link]

@@ -4,7 +4,7 @@ This is composition and rejection: links are grouped into levels of nearly equal
 the highest rate of its level, and the caller rejects what is above the link's own.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def total_rate(pool: Pool) -> float:
 
 
 @inline
-def pick(pool: Pool, x: float) -> tuple[int, float]:
+def pick(pool: Pool, x: float) -> tuple[Any, float]:
     """The member at `x`, which is uniform below `total_rate`, and a number that is uniform below its ceiling."""
     level, below, reached = 0, 0.0, 0.0
     for k in range(len(pool.counts)):  # no early exit, which the processor could not predict
@@ -58,7 +58,8 @@ def pick(pool: Pool, x: float) -> tuple[int, float]:
         reached += pool.counts[k] * pool.ceilings[k]
     ceiling = pool.ceilings[np.uint64(level)]
     place = min(int((x - below) * pool.reciprocals[np.uint64(level)]), pool.counts[np.uint64(level)] - 1)
-    return pool.members[np.uint64(pool.first[np.uint64(level)] + place)], x - below - place * ceiling
+    member = pool.members[np.uint64(pool.first[np.uint64(level)] + place)]
+    return np.int64(member), x - below - place * ceiling
 
 
 @inline

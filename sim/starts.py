@@ -8,7 +8,7 @@ import numpy as np
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.copying import Copying, copied_link, copying_of
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.jit import inline, kernel
+from hypertempo.core.jit import kernel
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.link_values import link_name
 from hypertempo.core.presence import Absences
@@ -18,6 +18,7 @@ from hypertempo.core.timetables import rhythm_at
 from hypertempo.core.voter_rule import VoterForm, VoterRule
 from hypertempo.sim.flips import TRIES
 from hypertempo.sim.pools import Pool, add, pick, pool_of, remove, total_rate
+from hypertempo.sim.uniforms import new_stream, next_uniform
 
 Start = str | Sequence[int]
 
@@ -25,12 +26,12 @@ Start = str | Sequence[int]
 class Walkers(NamedTuple):
     """One walker starts on each link, its home. `occupant` is the home of the walker that is now on a link, or -1.
 
-    A walker that finishes is written to `finished`, from the back, with the home of the walker that it joined.
-    `walking` counts those that are left in each component.
+    `joined` is the home of the walker that each one has merged into, or its own. `walking` counts those that are left
+    in each component.
     """
 
     occupant: IntArray
-    finished: IntArray
+    joined: IntArray
     component: IntArray
     walking: IntArray
 
@@ -61,78 +62,73 @@ def _stationary_state(rule: VoterRule, now: float, rng: np.random.Generator) -> 
     homes, component = np.arange(size, dtype=np.int32), rule.network.link_component
     present = absences.absent == 0
     walking = np.bincount(component[present], minlength=component.max() + 1)
-    walkers = Walkers(np.where(present, homes, -1), np.empty((present.sum(), 2), np.int32), component, walking)
+    walkers = Walkers(np.where(present, homes, -1), homes, component, walking)
     timed = bool(rule.rhythm or rule.presence)
     # Where every redraw is alike, the last walker of a component need not wait 1 / (1 - sigma) steps to stop.
     fewest = int(not timed and form.on.min() == form.on.max())
-    parts = copying_of(rule), form, rule.rhythm_table, absences, pool_of(form.rate, present), walkers
-    state, live = np.zeros(size, np.uint8), len(walkers.finished)
+    rhythm = rule.rhythm.table if rule.rhythm else None
+    parts = copying_of(rule), form, rhythm, absences, pool_of(form.rate, present), walkers
+    state, stream, live = np.zeros(size, np.uint8), new_stream(rng), int(present.sum())
     with progress("drawing the start", None) as bar:
         while live:
-            live, now = _walk_back(*parts, timed, fewest, state, rng, live, now)
+            live, now = _walk_back(*parts, timed, fewest, state, stream, live, now)
             bar.update()
-    _copy_from_sources(walkers.finished, state)
-    return state
+    roots = walkers.joined
+    while not np.array_equal(further := roots[roots], roots):  # pointer jumping
+        roots = further
+    return state[roots]
 
 
 @kernel
 def _walk_back(
     copying: Copying,
     form: VoterForm,
-    rhythm: RhythmTable,
+    rhythm: RhythmTable | None,
     absences: Absences,
     occupied: Pool,
     walkers: Walkers,
     timed: bool,
     fewest: int,
     state: np.ndarray,
-    rng: np.random.Generator,
+    stream: IntArray,
     live: int,
     now: float,
 ) -> tuple[int, float]:
     """Move the `live` walkers back from the time `now`. Returns how many are left, and the time reached."""
     for _ in range(TRIES):
         total, change = total_rate(occupied), absences.upcoming[0] - 1
-        now -= rng.standard_exponential() / total if timed else 0.0
-        if now < absences.times[change]:  # undo a change: a link that had just come back was inactive
-            now, link = absences.times[change], absences.links[change]
+        if timed:
+            now += np.log(next_uniform(stream)) / total
+        link, x = pick(occupied, next_uniform(stream) * total)
+        returned = now < absences.times[change]
+        if returned:  # undo a change: a link that had just come back was inactive
+            now, link = absences.times[change], np.int64(absences.links[change])
             absences.absent[link] -= absences.changes[change]
             absences.upcoming[0] = change
             if walkers.occupant[link] < 0:
                 continue
-            home = source = _leave(walkers, occupied, link)
-        else:
-            link, x = pick(occupied, rng.random() * total)
-            if x >= form.rate[link]:
+        elif x >= form.rate[link]:
+            continue
+
+        home, walkers.occupant[link] = walkers.occupant[link], -1
+        remove(occupied, link)
+        u, component = next_uniform(stream), walkers.component[link]
+        if returned:
+            state[home] = 0
+        elif x < form.rate[link] * form.copy[link] and walkers.walking[component] > fewest:
+            link = copied_link(copying, link, u)
+            if walkers.occupant[link] >= 0:
+                walkers.joined[home] = walkers.occupant[link]
+            elif not absences.absent[link]:
+                walkers.occupant[link] = home
+                add(occupied, link)
                 continue
-            home = source = _leave(walkers, occupied, link)
-            if x < form.rate[link] * form.copy[link] and walkers.walking[walkers.component[link]] > fewest:
-                link = copied_link(copying, link, rng.random())
-                if walkers.occupant[link] >= 0:
-                    source = walkers.occupant[link]
-                elif not absences.absent[link]:
-                    walkers.occupant[link] = home
-                    add(occupied, link)
-                    continue
-            else:
-                state[home] = rng.random() < form.on[link] * (rhythm_at(rhythm, now)[0] if timed else 1.0)
-        walkers.walking[walkers.component[link]] -= 1
+        elif rhythm is None:
+            state[home] = u < form.on[link]
+        else:
+            state[home] = u < form.on[link] * rhythm_at(rhythm, now)[0]
+        walkers.walking[component] -= 1
         live -= 1
-        walkers.finished[live, 0], walkers.finished[live, 1] = home, source
         if not live:
             break
     return live, now
-
-
-@inline
-def _leave(walkers: Walkers, occupied: Pool, link: int) -> int:
-    """Take the walker off `link`, and return its home."""
-    home, walkers.occupant[link] = walkers.occupant[link], -1
-    remove(occupied, link)
-    return home
-
-
-@kernel
-def _copy_from_sources(finished: IntArray, state: np.ndarray) -> None:
-    for row in range(len(finished)):  # the last to finish comes first, so each source is settled in time
-        state[finished[row, 0]] = state[finished[row, 1]]

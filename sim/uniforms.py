@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hypertempo.core.arrays import IntArray
 from hypertempo.core.jit import inline
 
 INCREMENT = np.uint64(0x9E3779B97F4A7C15)
@@ -18,6 +19,11 @@ BITS_OF_SQRT_HALF = int(np.sqrt(0.5).view(np.int64))
 
 def new_key(rng: np.random.Generator) -> int:
     return int(rng.integers(2**63))
+
+
+def new_stream(rng: np.random.Generator) -> IntArray:
+    """A key that `next_uniform` moves along."""
+    return np.array([new_key(rng)], np.uint64)
 
 
 @inline
@@ -34,6 +40,12 @@ def uniform(key: Any, index: Any) -> Any:
     """An odd multiple of 2**-53 between 0 and 1, so never 0, 1/2 or 1."""
     from_one_to_two = np.uint64(random_bits(key, index) >> np.uint64(12) | BITS_OF_ONE).view(np.float64)
     return from_one_to_two - (1 - 2.0**-53)
+
+
+@inline
+def next_uniform(stream: IntArray) -> Any:
+    stream[0] += INCREMENT
+    return uniform(stream[0], np.int64(0))
 
 
 @inline

@@ -16,7 +16,6 @@ from scipy import stats
 
 import hypertempo as ht
 from hypertempo import measure, sim
-from hypertempo.sim.voter import draw_uniforms
 
 METHODS = ["voter", "active", "gillespie"]
 USUAL = {"alpha": 0.3, "tau": 60, "sigma": 0.5}
@@ -149,14 +148,6 @@ def test_records_are_in_normal_form_and_longer_runs_extend_shorter_ones(seed, al
     assert np.all((run.start >= 0) & (run.start < run.end) & (run.end <= 300))
     assert run == ht.Contacts.from_intervals(run.network, run.link, run.start, run.end, run.window)
     assert run.between(0, 100) == sim.simulate(model, 100, seed=seed, method=method)
-
-
-def test_vectorised_streams_are_numpys():
-    generators = [np.random.SFC64(seed) for seed in range(8)]
-    streams, out = np.column_stack([g.state["state"]["state"] for g in generators]), np.empty(8)
-    for _ in range(50):
-        draw_uniforms(streams, out)
-        assert out.tolist() == [1 + (g.random_raw() >> 12) / 2**52 for g in generators]
 
 
 def test_one_seed_gives_one_record_in_every_process():
