@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+import hypertempo as ht
 from hypertempo import theory
 from hypertempo.core.errors import LimitError
 from hypertempo.core.estimate import json_number
-from hypertempo.core.network import Simplex
 from hypertempo.core.pithon import Pithon
+from hypertempo.core.selection import Selection
 from hypertempo.core.tables import printable
 from hypertempo.export.markup import document, escape
 from hypertempo.export.printers import formula_text
-from hypertempo.export.typeset import latex
 from hypertempo.theory.pithon.law import state_names
 
 LINE_WIDTH = 100
@@ -28,9 +28,7 @@ GLUE = "\N{NO-BREAK SPACE}"
 SHOWN_STATES = 4
 GREEK = {"alpha": "α", "kappa": "κ", "sigma": "σ", "tau": "τ"}
 SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-KINDS = {1: "links", 2: "triangles"}
-
-Target = tuple[Simplex | None, int | None]
+KINDS = {1: " (links)", 2: " (triangles)"}
 
 
 class Entry(NamedTuple):
@@ -53,47 +51,56 @@ class Derivation:
 
     def __init__(self, model: Pithon, values: dict[str, Any]) -> None:
         self.model, self.values = model, values
+        self.at_values = model.at(**values)
         self.sections: list[Section] = []
-
-    def targets(self, orders: list[int], simplices: list[str]) -> list[Target]:
-        """What was asked for; by default the links, and the triangles if there are any."""
-        if not orders and not simplices:
-            orders = [1, 2] if self.model.network.count_simplices(2) else [1]
-        return [(None, order) for order in dict.fromkeys(orders)] + [(self._nodes(text), None) for text in simplices]
-
-    def _nodes(self, text: str) -> Simplex:
-        names = [name.strip() for name in next(csv.reader([printable(text)], skipinitialspace=True), [])]
-        return tuple(map(self.model.network.label_of, names))
+        self.selections: list[Selection] = []
 
     def _both(self, function: Callable[[Pithon], Any]) -> tuple[Any, Any]:
+        """The result in symbols, or None if only that is past a limit, and the result at the values, if any."""
         if not self.values:
             return function(self.model), None
-        value = function(self.model.at(**self.values))
+        value = function(self.at_values)
         try:
             return function(self.model), value
         except LimitError:
             return None, value
 
-    def add_simplices(self, nodes: Simplex | None, order: int | None) -> None:
-        found = {f: self._both(partial(f, simplex=nodes, order=order)) for f in (theory.duration, theory.activity)}
-        entries = [Entry([function.__name__], *pair) for function, pair in reversed(found.items())]
-        if nodes is None:
-            title, mark = f"Order {order}" + (f" ({KINDS[order]})" if order in KINDS else ""), str(order)
-            about: dict[str, Any] = {"order": order}
+    def add_simplices(self, orders: list[int], simplices: list[str]) -> None:
+        """Those that were asked for; by default the links, and the triangles if there are any."""
+        network = self.model.network
+        if not orders and not simplices:
+            orders = [1, 2] if network.count_simplices(2) else [1]
+        self.selections = [Selection.of(None, order) for order in dict.fromkeys(orders)]
+        for text in simplices:
+            names = next(csv.reader([printable(text)], skipinitialspace=True), [])
+            self.selections.append(Selection.of(tuple(network.label_of(name.strip()) for name in names), None))
+        self.sections += map(self._simplex_section, self.selections)
+
+    def _simplex_section(self, selection: Selection) -> Section:
+        # The duration needs more, so it comes first and a refusal does not wait.
+        duration = Entry(["duration"], *self._both(partial(theory.duration, **selection.arguments)))
+        activity = Entry(["activity"], *self._both(partial(theory.activity, **selection.arguments)))
+        about: dict[str, Any]
+        if selection.labels is None:
+            about, mark = {"order": selection.order}, str(selection.order)
+            title = f"Order {selection.order}{KINDS.get(selection.order, '')}"
         else:
-            about = {"simplex": list(map(str, nodes))}
-            title, mark = f"Simplex {', '.join(about['simplex'])}", rf"\text{{{escape(','.join(about['simplex']))}}}"
-        sides = (rf"\langle {letter}_{{{mark}}} \rangle" for letter in "at")
-        typeset = {side: _general(entry.formula, entry.value) for side, entry in zip(sides, entries, strict=True)}
-        self.sections.append(Section(title, {"kind": "simplices", **about}, entries, typeset))
+            nodes = list(map(str, selection.labels))
+            about, mark = {"simplex": nodes}, rf"\text{{{escape(','.join(nodes))}}}"
+            title = f"Simplex {', '.join(nodes)}"
+        typeset = {
+            rf"\langle a_{{{mark}}} \rangle": _either(activity.formula, activity.value),
+            rf"\langle t_{{{mark}}} \rangle": _either(duration.formula, duration.value),
+        }
+        return Section(title, {"kind": "simplices", **about}, [activity, duration], typeset)
 
     def add_stationary(self) -> None:
         law, at_values = self._both(lambda model: theory.stationary(model).apply(lambda x: x))
         entries = [
             Entry(states, *(None if x is None else x[states[0]] for x in (law, at_values)))
-            for states, _ in _general(law, at_values).groups()
+            for states, _ in _either(law, at_values).groups()
         ]
-        self._add_states("Stationary law", "stationary", entries, {r"\pi": _general(law, at_values)})
+        self._add_states("Stationary law", "stationary", entries, {r"\pi": _either(law, at_values)})
 
     def add_generator(self) -> None:
         matrix, at_values = self._both(theory.generator)
@@ -112,6 +119,13 @@ class Derivation:
         title += f" (the digits are the links {', '.join('–'.join(link) for link in links)})"
         self.sections.append(Section(title, {"kind": kind, "links": links}, entries, typeset))
 
+    def report(self, seed: int, tolerance: float) -> Any:
+        """The report of `ht.verify` on all selections."""
+        rows: list[Any] = []
+        for selection in self.selections:
+            rows += ht.verify(self.at_values, **selection.arguments, seed=seed, tolerance=tolerance)
+        return ht.Report(f"Check against simulation, seed {seed}", tuple(rows), tolerance=tolerance)
+
     def text(self) -> str:
         given = ", ".join(f"{GREEK[name]} = {value:.12g}" for name, value in self._numbers().items())
         lines = [f"PITHON on {self.model.network}" + f", with values at {given}" * bool(given)]
@@ -124,7 +138,7 @@ class Derivation:
 
     def to_dict(self) -> dict[str, Any]:
         def described(names: list[str], formula: sp.Expr | None, value: sp.Expr | None) -> dict[str, Any]:
-            known = _general(value, formula)
+            known = _either(value, formula)
             return {
                 "names": names,
                 "formula": None if formula is None else formula_text(formula),
@@ -136,15 +150,15 @@ class Derivation:
         return {"parameters": self._numbers(), "results": results}
 
     def latex(self, *, width: float, standalone: bool) -> str:
-        body = latex([section.typeset for section in self.sections], width=width)
+        body = ht.latex([section.typeset for section in self.sections], width=width)
         if any(entry.formula is None for section in self.sections for entry in section.entries):
-            given = ", ".join(f"$\\{name} = {latex(value, inline=True)}$" for name, value in self.values.items())
+            given = ", ".join(f"$\\{name} = {ht.latex(value, inline=True)}$" for name, value in self.values.items())
             body += f"\nWhere a formula in all symbols is too large, the result is given at {given}."
         return document(body, width) if standalone else body
 
 
-def _general(formula: Any, value: Any) -> Any:
-    return value if formula is None else formula
+def _either(preferred: Any, fallback: Any) -> Any:
+    return fallback if preferred is None else preferred
 
 
 def _entry_lines(entries: list[Entry]) -> Iterator[str]:
@@ -157,10 +171,13 @@ def _entry_lines(entries: list[Entry]) -> Iterator[str]:
     room = LINE_WIDTH - margin - VALUE_WIDTH
     column = max((len(text) for text in texts if len(text) <= room), default=0)
     for label, text, (_, formula, value) in zip(labels, texts, entries, strict=True):
-        known = _general(value, formula)
+        known = _either(value, formula)
         has_more_to_show = known != formula or (known.is_number and not known.is_Integer)
         at_values = [_value(known)] if has_more_to_show else []
-        for step in ["  ".join([text.ljust(column), *at_values])] if len(text) <= room else [text, *at_values]:
+        steps = [text, *at_values]
+        if len(text) <= room:
+            steps = ["  ".join([text.ljust(column), *at_values])]
+        for step in steps:
             # Only a space before a sign or a factor is a place to break.
             glued = re.sub(r"(?<=[+−/=≈]) ", GLUE, step)
             first, rest = f"  {label}".ljust(margin), " " * (margin + 2)

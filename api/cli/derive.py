@@ -1,7 +1,7 @@
 """``hypertempo derive``: closed forms for a graph, a law or a kernel."""
 
+import sys
 import textwrap
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ import typer
 from hypertempo.cli import options
 from hypertempo.cli.laws import LAW_HELP, names_a_law, read_orders
 from hypertempo.cli.reading import Reading, reads_files
+from hypertempo.core.errors import HypertempoError
 from hypertempo.readwrite.atomic import atomic_write, check_writable
 
 
@@ -48,42 +49,51 @@ def derive(
     A law gives the degrees and the percolation of a HOAD model, or with --kernel of a static one. A name among its
     parameters stays a symbol: power-law:gamma,epsilon,1.
     """
-    import hypertempo as ht
-    from hypertempo.cli.derivation import Derivation
-    from hypertempo.cli.hypergraph_derivation import HypergraphDerivation, read_hypergraph
-    from hypertempo.cli.link_model import read_model, with_numbers
+    is_hypergraph = graph is None or kernel is not None or names_a_law(graph)
+    if is_hypergraph and (simplex or stationary or generator or (alpha, tau, sigma, closure) != (None,) * 4):
+        raise HypertempoError("Simplices, states and the parameters of links belong to a graph, not to a law.")
+    if not is_hypergraph and (clock, scale, nodes) != (None,) * 3:
+        raise HypertempoError("--clock, --scale and --nodes belong to a law or a kernel, not to a graph.")
+    _import_igraph_alone()
 
-    show = partial(_show, latex=latex, standalone=standalone, width=width, output=output, as_json=as_json)
-    if graph is None or kernel is not None or names_a_law(graph):
-        if simplex or stationary or generator or any(x is not None for x in (alpha, tau, sigma, closure)):
-            raise ht.HypertempoError("Simplices, states and the parameters of links belong to a graph, not to a law.")
-        if output is not None:
-            check_writable(output, [".tex"])
-        found = HypergraphDerivation(read_hypergraph(graph, order or [], clock, kernel, scale, nodes))
-        return show(found, found.report(seed, tolerance) if check else None)
-    if (clock, scale, nodes) != (None, None, None):
-        raise ht.HypertempoError("--clock, --scale and --nodes belong to a law or a kernel, not to a graph.")
+    derivation: Any
+    if graph is None or is_hypergraph:
+        from hypertempo.cli.hypergraph_derivation import HypergraphDerivation, read_hypergraph
 
-    general, values = read_model(graph, reading, seed, alpha=alpha, tau=tau, sigma=sigma, closure=closure)
+        _check_output(output)
+        derivation = HypergraphDerivation(read_hypergraph(graph, order or [], clock, kernel, scale, nodes))
+    else:
+        from hypertempo.cli.derivation import Derivation
+        from hypertempo.cli.link_model import read_model, with_numbers
+
+        model, values = read_model(graph, reading, seed, alpha=alpha, tau=tau, sigma=sigma, closure=closure)
+        _check_output(output)  # after the reading, so that it cannot be the input
+        if check:
+            with_numbers(model, values, "--check")
+        derivation = Derivation(model, values)
+        if generator:
+            derivation.add_generator()
+        if stationary:
+            derivation.add_stationary()
+        if order or simplex or stationary or check or not generator:  # Q alone reaches further than the formulas
+            derivation.add_simplices(read_orders(order or []), simplex or [])
+    report = derivation.report(seed, tolerance) if check else None
+    _show(derivation, report, latex=latex, standalone=standalone, width=width, output=output, as_json=as_json)
+
+
+def _import_igraph_alone() -> None:
+    """igraph imports matplotlib if it can, which would be a third of this command's time. Nothing here plots."""
+    if "matplotlib" not in sys.modules:
+        sys.modules["matplotlib"] = None  # type: ignore[assignment]  # Python's mark for a module that is missing
+        try:
+            import igraph  # noqa: F401
+        finally:
+            del sys.modules["matplotlib"]
+
+
+def _check_output(output: Path | None) -> None:
     if output is not None:
         check_writable(output, [".tex"])
-    model = with_numbers(general, values, "--check") if check else general.at(**values)
-
-    derivation = Derivation(general, values)
-    if generator:
-        derivation.add_generator()
-    if stationary:
-        derivation.add_stationary()
-    only_generator = generator and not (order or simplex or stationary or check)  # Q reaches further than formulas
-    targets = [] if only_generator else derivation.targets(read_orders(order or []), simplex or [])
-    for target in targets:
-        derivation.add_simplices(*target)
-
-    report = None
-    if check:
-        rows = (row for nodes, k in targets for row in ht.verify(model, nodes, order=k, seed=seed, tolerance=tolerance))
-        report = ht.Report(f"Check against simulation, seed {seed}", tuple(rows), tolerance=tolerance)
-    return show(derivation, report)
 
 
 def _show(

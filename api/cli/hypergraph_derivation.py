@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+import hypertempo as ht
 from hypertempo import theory
 from hypertempo.cli.laws import number_or_symbol, read_law
 from hypertempo.core import symbols
@@ -23,7 +24,6 @@ from hypertempo.core.parameters import exact
 from hypertempo.export.cases import generic_case, with_constants
 from hypertempo.export.markup import document
 from hypertempo.export.printers import formula_text, written_conditions
-from hypertempo.export.typeset import latex
 
 LINE_WIDTH = 100
 KERNELS = ("uniform", "product", "additive")
@@ -122,8 +122,6 @@ class HypergraphDerivation:
 
     def report(self, seed: int, tolerance: float) -> Any:
         """The report of `ht.verify`."""
-        import hypertempo as ht
-
         if self.model.unset:
             needed = ", ".join({"N": "--nodes", "m": "--order"}.get(name, name) for name in sorted(self.model.unset))
             raise HypertempoError(f"--check runs a simulation, which needs numbers for {needed}.")
@@ -153,7 +151,7 @@ class HypergraphDerivation:
         return {"model": str(self.model), "results": [{"kind": "hypergraph", "entries": entries}], "notes": self.notes}
 
     def latex(self, *, width: float, standalone: bool) -> str:
-        body = latex([{side: formula} for _, side, formula in self.entries], width=width)
+        body = ht.latex([{side: formula} for _, side, formula in self.entries], width=width)
         return document(body, width) if standalone else body
 
 

@@ -15,7 +15,6 @@ from itertools import chain, count
 from typing import Any, NamedTuple
 
 import igraph
-import networkx as nx
 
 SYMMETRY_CLASSES = 1_000  # with more classes, only twins are recognised as alike
 
@@ -125,10 +124,11 @@ class Shape:
             return {}, {}, 0
         colours, edges = self.coloured()
         symmetries = symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
-        moves = nx.Graph((c, d) for symmetry in symmetries for c, d in enumerate(symmetry[:size]) if c != d)
-        orbit = {c: i for i, members in enumerate(nx.connected_components(moves)) for c in members}
-        linked = nx.from_dict_of_lists({c: [d for d in self.neighbours[c] if d in orbit] for c in orbit})
-        part = {c: members for members in map(frozenset, nx.connected_components(linked)) for c in members}
+        moves = [(c, d) for symmetry in symmetries for c, d in enumerate(symmetry[:size]) if c != d]
+        numbers = igraph.Graph(size, moves).connected_components().membership
+        orbit = {c: numbers[c] for c, _ in moves}
+        linked = igraph.Graph(size, [(c, d) for c in orbit for d in self.neighbours[c] if d in orbit])
+        part = {c: members for members in map(frozenset, linked.connected_components()) for c in members if c in orbit}
         return orbit, part, len(symmetries)
 
     def coloured(self) -> tuple[list[int], list[tuple[int, int]]]:
