@@ -54,6 +54,10 @@ def activity(
     Estimate
         `error` is a standard error for walks and simulations, and a bound for the other methods.
 
+    References
+    ----------
+    The PITHON paper, Eq. 3. The manual, Numbers for link models: methods.
+
     Examples
     --------
     >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)
@@ -70,7 +74,14 @@ def deactivation_rate(
 ) -> Estimate:
     """The rate at which an active simplex loses a link: the reciprocal of `duration`.
 
-    The parameters and the result are those of `activity`.
+    Parameters
+    ----------
+    model, simplex, order, **options
+        As for `activity`.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -88,7 +99,16 @@ def duration(
 
     An order pools the interactions of all its simplices, as `measure.duration` does. Through windows, an
     interaction is a run of consecutive active windows. A simplex that is never active has the duration NaN, and one
-    that stays active has infinity. The parameters, except `t`, and the result are those of `activity`.
+    that stays active has infinity.
+
+    Parameters
+    ----------
+    model, simplex, order, **options
+        As for `activity`, except `t`.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -104,7 +124,14 @@ def dissolution_rate(
 ) -> Estimate:
     """How many interactions of a simplex end in a unit of time, apart from those that a node ends by leaving.
 
-    The parameters and the result are those of `activity`.
+    Parameters
+    ----------
+    model, simplex, order, **options
+        As for `activity`.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -120,7 +147,14 @@ def formation_rate(
 ) -> Estimate:
     """How many interactions of a simplex begin in a unit of time: `dissolution_rate` plus the rise of `activity`.
 
-    The parameters and the result are those of `activity`.
+    Parameters
+    ----------
+    model, simplex, order, **options
+        As for `activity`.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -136,7 +170,14 @@ def mean_gap(
 ) -> Estimate:
     """The mean time from one interaction of a simplex to the next: ``(1 - activity) / dissolution_rate``.
 
-    The parameters, except `t`, and the result are those of `activity`.
+    Parameters
+    ----------
+    model, simplex, order, **options
+        As for `activity`, except `t`.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -152,7 +193,15 @@ def active_links(
 ) -> Estimate:
     """The probability that exactly j of a simplex's links are active, for j from 0 to all of them.
 
-    The parameters are those of `activity`. The last axis of the result is j.
+    Parameters
+    ----------
+    model, simplex, order, **options
+        As for `activity`, except `resolution`.
+
+    Returns
+    -------
+    Estimate
+        The last axis is j.
 
     Examples
     --------
@@ -168,7 +217,15 @@ def duration_survival(
 ) -> Estimate:
     """The probability that an interaction lasts longer than `time`. With `t`, one that begins then.
 
-    The other parameters and the result are those of `activity`. The method is "states" or "simulation".
+    Parameters
+    ----------
+    model, simplex, order, **options
+        As for `activity`, except `resolution`. The method is "states" or "simulation".
+    time : float
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -182,9 +239,18 @@ def duration_survival(
 
 
 def moment(model: LinkProcess, links: Iterable[Labels], **options: Any) -> Estimate:
-    """The probability that all of `links`, which are any pairs of linked nodes, are active.
+    """The probability that all of `links` are active.
 
-    The options and the result are those of `activity`.
+    Parameters
+    ----------
+    model, **options
+        As for `activity`.
+    links : sequence of pairs of nodes
+        They need not touch, or lie in one component.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -200,7 +266,14 @@ def moment(model: LinkProcess, links: Iterable[Labels], **options: Any) -> Estim
 def wedge_activity(model: LinkProcess, **options: Any) -> Estimate:
     """The probability that two adjacent links are both active, as a mean over all such pairs.
 
-    The options and the result are those of `activity`.
+    Parameters
+    ----------
+    model, **options
+        As for `activity`.
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -213,8 +286,18 @@ def wedge_activity(model: LinkProcess, **options: Any) -> Estimate:
 def covariance(model: LinkProcess, link: Labels, other: Labels, *, lag: float = 0, **options: Any) -> Estimate:
     """The covariance of the state of `link` at `t` with that of `other` a time `lag` later. Both may be simplices.
 
-    Without `t` it is taken over all times, as `measure.covariance` takes it, so a rhythm adds to it. The options and
-    the result are those of `activity`, but a covariance near 0 meets `rtol` only relative to the activities.
+    Without `t` it is taken over all times, as `measure.covariance` takes it, so a rhythm adds to it.
+
+    Parameters
+    ----------
+    model, **options
+        As for `activity`, except `resolution`. Near 0, `rtol` is met only relative to the activities.
+    link, other : tuples of node labels
+    lag : float
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------
@@ -230,7 +313,15 @@ def covariance(model: LinkProcess, link: Labels, other: Labels, *, lag: float = 
 def windowed_activity(model: LinkProcess, link: Labels | None = None, *, resolution: float, **options: Any) -> Estimate:
     """The probability that a link is active at some time in a window. By default, the mean over all links.
 
-    This is `activity` with `resolution`.
+    Parameters
+    ----------
+    model, resolution, **options
+        As for `activity`.
+    link : pair of nodes, optional
+
+    Returns
+    -------
+    Estimate
 
     Examples
     --------

@@ -71,6 +71,10 @@ def stationary(model: LinkProcess, *, t: Any = None) -> FloatArray:
     array
         The last axis is the state. Each entry has about ten correct digits, however small it is.
 
+    References
+    ----------
+    The manual, Numbers for link models: all states.
+
     Examples
     --------
     >>> model = ht.Pithon(nx.complete_graph(3), alpha=0.3, tau=60, sigma=0.5)

@@ -54,6 +54,10 @@ def sigma_series(
     -------
     SymPy expression
 
+    References
+    ----------
+    The manual, PITHON: derivations, series in sigma.
+
     Examples
     --------
     >>> theory.sigma_series(ht.Pithon(nx.karate_club_graph()), (0, 1, 2), degree=1)
@@ -106,6 +110,14 @@ def large_n_expansion(
         On one of `ht.graphs`, with a symbol in its size. Of several symbols N grows, and the others stay fixed.
     simplex, order, quantity, degree
         As for `sigma_series`.
+
+    Returns
+    -------
+    SymPy expression
+
+    References
+    ----------
+    The manual, PITHON: derivations, symbolic sizes.
 
     Examples
     --------

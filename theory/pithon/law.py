@@ -42,7 +42,15 @@ class StationaryLaw(Mapping[str, sp.Expr]):
     """A mapping from each state to its probability. A row number of Q is accepted for the state's name.
 
     States are named by bit strings in the order of `links`, or by row numbers if Q is not of size 2^L.
-    A probability is put in readable form when it is first asked for.
+    A probability is put in readable form when it is first asked for. `stationary` builds this mapping.
+
+    Parameters
+    ----------
+    classes : sequence of int
+        For each state, the number of its class of states that are alike by symmetry.
+    value : callable
+        From the number of a class to the probability of one of its states.
+    links : sequence of pairs of nodes
     """
 
     def __init__(self, classes: Sequence[int], value: Callable[[int], sp.Expr], links: Sequence[Simplex] = ()) -> None:
@@ -110,6 +118,14 @@ def generator(model: LinkProcess) -> sp.ImmutableSparseMatrix:
     Row ``int(state, 2)`` belongs to a bit string in the order of ``model.links``. Under a rhythm it holds the time t.
     Exact; up to 12 links.
 
+    Parameters
+    ----------
+    model : Pithon or LinkModel
+
+    Returns
+    -------
+    sympy.ImmutableSparseMatrix
+
     Examples
     --------
     >>> q = theory.generator(ht.Pithon(nx.complete_graph(3)))
@@ -149,6 +165,10 @@ def stationary(model: LinkProcess | sp.MatrixBase, *, t: Parameter = None) -> St
     Returns
     -------
     StationaryLaw
+
+    References
+    ----------
+    The manual, PITHON: derivations, the stationary law.
 
     Examples
     --------

@@ -47,6 +47,10 @@ def activity(
     LimitError
         If too many unknowns remain after symmetry.
 
+    References
+    ----------
+    The manual, PITHON: derivations, the moments close.
+
     Examples
     --------
     >>> model = ht.Pithon(nx.complete_graph(3))
@@ -66,7 +70,19 @@ def deactivation_rate(
     """The mean rate φ at which an active simplex loses a link, the PITHON paper's Eq. 14.
 
     Exact: ``dissolution_rate / activity``. Over an order, each simplex counts by the time it is active.
-    The arguments are those of `activity`.
+
+    Parameters
+    ----------
+    model, simplex, order, t
+        As for `activity`.
+
+    Returns
+    -------
+    SymPy expression
+
+    References
+    ----------
+    The manual, PITHON: derivations, durations and event rates.
 
     Examples
     --------
@@ -79,8 +95,20 @@ def deactivation_rate(
 def duration(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
     """The mean duration 1/φ of an interaction, the PITHON paper's Eq. 4.
 
-    Exact. The interactions of all times, and of all simplices of an order, are pooled. The arguments are those of
-    `activity`.
+    Exact. The interactions of all times, and of all simplices of an order, are pooled.
+
+    Parameters
+    ----------
+    model, simplex, order
+        As for `activity`.
+
+    Returns
+    -------
+    SymPy expression
+
+    References
+    ----------
+    The manual, PITHON: derivations, durations and event rates.
 
     Examples
     --------
@@ -95,7 +123,20 @@ def duration(model: LinkProcess, simplex: Labels | None = None, *, order: int | 
 def mean_gap(model: LinkProcess, simplex: Labels | None = None, *, order: int | None = None) -> sp.Expr:
     """The mean time from the end of a simplex's interaction to the start of its next.
 
-    Exact: ``(1 - activity) / formation_rate``. Gaps are pooled as in `duration`. The arguments are those of `activity`.
+    Exact: ``(1 - activity) / formation_rate``. Gaps are pooled as in `duration`.
+
+    Parameters
+    ----------
+    model, simplex, order
+        As for `activity`.
+
+    Returns
+    -------
+    SymPy expression
+
+    References
+    ----------
+    The manual, PITHON: derivations, durations and event rates.
 
     Examples
     --------
@@ -110,7 +151,20 @@ def dissolution_rate(
 ) -> sp.Expr:
     """How many interactions of a simplex end per unit of time.
 
-    Exact. Over an order, the mean per simplex. The arguments are those of `activity`.
+    Exact. Over an order, the mean per simplex.
+
+    Parameters
+    ----------
+    model, simplex, order, t
+        As for `activity`.
+
+    Returns
+    -------
+    SymPy expression
+
+    References
+    ----------
+    The manual, PITHON: derivations, durations and event rates.
 
     Examples
     --------
@@ -125,8 +179,20 @@ def formation_rate(
 ) -> sp.Expr:
     """How many interactions of a simplex begin per unit of time.
 
-    Exact: `dissolution_rate` plus the derivative of `activity` by time, whose mean is 0. The arguments are those of
-    `activity`.
+    Exact: `dissolution_rate` plus the derivative of `activity` by time, whose mean is 0.
+
+    Parameters
+    ----------
+    model, simplex, order, t
+        As for `activity`.
+
+    Returns
+    -------
+    SymPy expression
+
+    References
+    ----------
+    The manual, PITHON: derivations, durations and event rates.
 
     Examples
     --------
@@ -141,7 +207,16 @@ def active_links(
 ) -> tuple[sp.Expr, ...]:
     """The probability that exactly j of a simplex's links are active, for j from 0 to all of them.
 
-    Exact, by inclusion and exclusion over the moments of its subsets. The arguments are those of `activity`.
+    Exact, by inclusion and exclusion over the moments of its subsets.
+
+    Parameters
+    ----------
+    model, simplex, order, t
+        As for `activity`.
+
+    Returns
+    -------
+    tuple of SymPy expressions
 
     Examples
     --------
@@ -202,9 +277,16 @@ def moment(model: LinkProcess, links: Iterable[Labels], *, t: Parameter = None) 
 
 
 def wedge_activity(model: LinkProcess, *, t: Parameter = None) -> sp.Expr:
-    """The probability that two adjacent links are both active, as a mean over all such pairs.
+    """The probability that two adjacent links are both active, as a mean over all such pairs. Exact.
 
-    Exact. The arguments are those of `activity`.
+    Parameters
+    ----------
+    model, t
+        As for `activity`.
+
+    Returns
+    -------
+    SymPy expression
 
     Examples
     --------

@@ -39,6 +39,10 @@ def covariance(model: LinkProcess, link: Labels, other: Labels, *, lag: Paramete
     -------
     SymPy expression
 
+    References
+    ----------
+    The manual, PITHON: derivations, time correlations.
+
     Examples
     --------
     >>> lone = ht.Pithon(nx.path_graph(2))
@@ -73,6 +77,20 @@ def duration_survival(
     Exact. The duration is phase-type: with T the block of Q on the states where the simplex is active, this is
     ``-π exp(T time) T 1``, over its value at time 0. Its integral is `duration`, and minus its derivative is the
     density. It needs a small network. The roots of a cubic or higher appear as a ``RootSum``.
+
+    Parameters
+    ----------
+    model, simplex, order
+        As for `activity`, without a rhythm.
+    time : number or SymPy expression
+
+    Returns
+    -------
+    SymPy expression
+
+    References
+    ----------
+    The manual, PITHON: derivations, the distribution of durations.
 
     Examples
     --------

@@ -35,6 +35,14 @@ def windowed_activity(
     independent : bool
         Give the PITHON paper's Eq. 20, which leaves out copying. It is too high for any sigma above 0.
 
+    Returns
+    -------
+    SymPy expression
+
+    References
+    ----------
+    The manual, PITHON: derivations, windows.
+
     Examples
     --------
     >>> model = ht.Pithon(nx.complete_graph(3))
@@ -58,7 +66,20 @@ def small_alpha_windowed_activity(
     """The leading term of `windowed_activity` in alpha, at a fixed tau and sigma.
 
     Asymptotic, as in `small_alpha_expansion`. With `independent` it is the form that the PITHON paper inverts to
-    estimate alpha. The arguments are those of `windowed_activity`.
+    estimate alpha.
+
+    Parameters
+    ----------
+    model, link, resolution, independent
+        As for `windowed_activity`.
+
+    Returns
+    -------
+    SymPy expression
+
+    References
+    ----------
+    The manual, PITHON: derivations, windows.
 
     Examples
     --------
