@@ -56,7 +56,10 @@ def _search(offsets: IntArray, later: IntArray, cliques: IntArray) -> int:
 
 @kernel
 def _extend_cliques(offsets: IntArray, later: IntArray, widest: int, cliques: IntArray, steps: int) -> int:
-    """Depth-first search. Fills `cliques` if it has rows; returns the count, or -1 when out of steps."""
+    """Depth-first search through the common successors of the members so far.
+
+    Fills `cliques` if it has rows; returns the count, or -1 when out of steps.
+    """
     size = cliques.shape[1]
     candidates = np.empty((size, widest), np.int32)  # row d: the common successors of members[:d + 1]
     remaining = np.zeros(size, np.int64)

@@ -110,10 +110,8 @@ class Wedges(Selection):
         count = self.count(network)
         check_memory(50 * count, f"Listing {count:,} wedges", "Use a sparser network.")
         offsets, partners, _ = network.neighbours
-        centre, position = (
-            np.repeat(np.arange(network.n_nodes, dtype=np.int32), network.degree),
-            np.arange(len(partners)),
-        )
+        centre = np.repeat(np.arange(network.n_nodes, dtype=np.int32), network.degree)
+        position = np.arange(len(partners))
         later = offsets[centre + 1] - position - 1
         return np.column_stack((centre.repeat(later), partners.repeat(later), partners[ranges(position + 1, later)]))
 

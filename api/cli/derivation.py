@@ -123,7 +123,8 @@ class Derivation:
         """The report of `ht.verify` on all selections."""
         rows: list[Any] = []
         for selection in self.selections:
-            rows += ht.verify(self.at_values, **selection.arguments, seed=seed, tolerance=tolerance)
+            order = selection.arguments.get("order")
+            rows += ht.verify(self.at_values, selection.labels, order=order, seed=seed, tolerance=tolerance)
         return ht.Report(f"Check against simulation, seed {seed}", tuple(rows), tolerance=tolerance)
 
     def text(self) -> str:

@@ -86,7 +86,7 @@ def solve_chain(chain: Chain, *, checked: bool) -> tuple[FloatArray, float]:
             matrix[rates > 0, np.searchsorted(states, states[rates > 0] ^ (1 << bit))] = rates[rates > 0]
         law[states] = _eliminate(matrix)
         return law, 1e-13
-    halves, activities = _Halves(chain), _mean_field(chain)
+    halves, activities = _ParityClasses(chain), _mean_field(chain)
     law, error = halves.solve(activities, recurrent), 200 * BALANCE
     if checked:
         other = halves.solve(activities / (2 - activities), recurrent)
@@ -116,8 +116,11 @@ def _mean_field(chain: Chain) -> FloatArray:
     return np.clip(on, 1e-10, 1 - 1e-10)
 
 
-class _Halves:
-    """The even (0) and the odd (1) states. Each is numbered by its bits above the lowest."""
+class _ParityClasses:
+    """The even (0) and the odd (1) states. Each is numbered by its bits above the lowest.
+
+    A sweep from one half to the other and back is red-black Gauss-Seidel. `holding` has the mean stay in each state.
+    """
 
     def __init__(self, chain: Chain) -> None:
         self.bits = len(chain.masks)
@@ -137,9 +140,9 @@ class _Halves:
         state = np.where(bit <= BLOCK_BITS, (low >> bit) & 1, state)
         leaving, self.arriving = chain.rates[bit, count, state], chain.rates[bit, count, 1 - state]
         ones = np.ones(len(self.parity))
-        self.holding = [1 / np.maximum(self._gather(leaving, half, ones, ones), NEGLIGIBLE) for half in (0, 1)]
+        self.holding = [1 / np.maximum(self._flip_sums(leaving, half, ones, ones), NEGLIGIBLE) for half in (0, 1)]
 
-    def _gather(self, table: FloatArray, half: int, source: FloatArray, factor: FloatArray) -> FloatArray:
+    def _flip_sums(self, table: FloatArray, half: int, source: FloatArray, factor: FloatArray) -> FloatArray:
         result = np.empty(len(source))
         blocks = (x.reshape(-1, 2**BLOCK_BITS) for x in (source, factor, result))
         _sum_over_flips(table, self.high_masks, half, *blocks)
@@ -149,9 +152,10 @@ class _Halves:
         """The law on `half` that balances the inflow from the `other` one."""
         if self.inflows:
             return self.holding[half] * (self.inflows[half] @ other)
-        return self._gather(self.arriving, half, other, self.holding[half])
+        return self._flip_sums(self.arriving, half, other, self.holding[half])
 
     def solve(self, activities: FloatArray, recurrent: BoolArray | None) -> FloatArray:
+        """The stationary law, starting from independent bits with these `activities`."""
         even = np.ones(1)
         for on in activities[1:]:
             even = np.concatenate((even * (1 - on), even * on))
@@ -257,21 +261,21 @@ def _recurrent_states(chain: Chain) -> BoolArray | None:
         return None
     size = 2 ** len(chain.masks)
     # Searching backward from each state not yet met, the last search starts in a closed class.
-    root = _search(chain, np.zeros(size, bool), 0, size, True)
+    root = _mark_reachable(chain, np.zeros(size, bool), 0, size, True)
     leads_there, recurrent = np.zeros((2, size), bool)
-    _search(chain, leads_there, root, root + 1, True)
+    _mark_reachable(chain, leads_there, root, root + 1, True)
     if not leads_there.all():
         stuck, other = (f"{state:0{len(chain.masks)}b}" for state in (leads_there.argmin(), root))
         raise HypertempoError(
             f"The chain has no single stationary law: with some rates 0, the state {stuck} of a component's links "
             f"never leads to {other}, nor the other way round. Give the links a small rate of flipping by themselves."
         )
-    _search(chain, recurrent, root, root + 1, False)
+    _mark_reachable(chain, recurrent, root, root + 1, False)
     return recurrent
 
 
 @kernel
-def _search(chain: Chain, met: BoolArray, first: int, stop: int, backward: bool) -> int:
+def _mark_reachable(chain: Chain, met: BoolArray, first: int, stop: int, backward: bool) -> int:
     """Mark what the states from `first` to `stop` reach. Returns the last of them that was not yet marked."""
     masks, rates, listed = chain
     stack, root = np.empty(len(met), np.int32), first

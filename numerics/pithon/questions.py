@@ -24,7 +24,7 @@ from hypertempo.core.threads import serial_blas
 from hypertempo.numerics.pithon.methods import METHODS, NeedsSimulationError, solve
 from hypertempo.numerics.pithon.request import MIN_POPULATIONS, ROUNDING, Answer, Request, check_model
 from hypertempo.numerics.pithon.simulation import by_simulation
-from hypertempo.numerics.pithon.timeline import checked_times, is_timed
+from hypertempo.numerics.pithon.timeline import checked_times, varies_in_time
 
 SMALLEST_ACTIVITY = 1e-280
 FLOAT_DIGITS = 20
@@ -33,12 +33,15 @@ SECONDS_PER_SQUARED_DIGIT = 6e-8
 RATES = ("deactivation_rate", "duration", "duration_survival")
 FLOWS = ("dissolution_rate", "formation_rate", "mean_gap")
 
-Numbers = tuple[FloatArray, FloatArray, str]  # values and errors with a row for each point, and the method
+Numbers = tuple[FloatArray, FloatArray]  # values and errors, with a row for each point
 
 
 @dataclass(frozen=True)
 class Question:
-    """The function `name` of `theory` and of `measure`, with its `arguments`, and what those select."""
+    """The function `name` of `theory` and of `measure`, with its `arguments`, and what those select.
+
+    `other` is a covariance's second simplex, and `span` its lag or the time that an interaction must survive.
+    """
 
     name: str
     selection: Selection
@@ -73,7 +76,7 @@ class Options:
 
     def estimate(self, model: LinkProcess, question: Question) -> Estimate:
         """The shape is that of alpha, sigma and t together, and then that of one answer."""
-        models, point = _points(model, {"alpha": self.alpha, "sigma": self.sigma})
+        models, point = _curve(model, {"alpha": self.alpha, "sigma": self.sigma})
         times = checked_times(models[0], self.t)
         try:
             point, moment = np.broadcast_arrays(point, np.arange(np.size(self.t)).reshape(np.shape(self.t)))
@@ -82,7 +85,7 @@ class Options:
         # A row of the answers for each uniform model, or for each model and time.
         row = point if times is None else point * len(times) + moment
         groups = [models] if all(each.is_uniform for each in models) else [[each] for each in models]
-        values, errors, names = zip(*(self._numbers(group, question, times) for group in groups), strict=True)
+        values, errors, names = zip(*(self._answer(group, question, times) for group in groups), strict=True)
         value, error = np.concatenate(values)[row], np.concatenate(errors)[row]
         if question.pooled and question.name != "active_links":
             value, error = (x[..., 0] if row.ndim else x.item() for x in (value, error))
@@ -90,7 +93,8 @@ class Options:
         random = METHODS["walks"] in name or METHODS["simulation"] in name
         return Estimate(value, error, name, dof=MIN_POPULATIONS - 1 if random else math.inf)
 
-    def _numbers(self, models: list[LinkProcess], question: Question, times: FloatArray | None) -> Numbers:
+    def _answer(self, models: list[LinkProcess], question: Question, times: FloatArray | None) -> tuple[Any, Any, str]:
+        """The values, their errors and the method, for uniform `models` or for one model."""
         resolution = None if self.resolution is None else positive_number("resolution", self.resolution)
         rtol, method = max(positive_number("rtol", self.rtol), 1e-16), one_of("method", self.method, ["auto", *METHODS])
         if resolution and question.name in ("active_links", "covariance", "duration_survival"):
@@ -102,23 +106,26 @@ class Options:
         if resolution and times is not None and question.name in RATES + FLOWS:
             raise HypertempoError(f"Through windows, {question.name} is a mean over time. Drop t= or resolution=.")
         if self.digits is not None:
-            return self._by_formula(models, question, times, whole_number("digits", self.digits))
+            digits = whole_number("digits", self.digits)
+            value = self._by_formula(models, question, times, digits)
+            return value, abs(value) * sp.Float(10) ** (1 - digits), f"exact, to {digits} digits"
         if models[0].network.n_nodes == sp.oo:  # there are formulas, and nothing to list
-            value, _, _ = self._by_formula(models, question, times, FLOAT_DIGITS)
-            return value.astype(float), ROUNDING * np.abs(value.astype(float)), "closed form"
+            value = self._by_formula(models, question, times, FLOAT_DIGITS).astype(float)
+            return value, ROUNDING * np.abs(value), "closed form"
         selection = question.selection
         simplices = models[0].representatives(selection)
         request = Request(simplices, selection.pattern, question.pooled, resolution, rtol, fix_seed(self.seed), times)
-        derive = {"active_links": _active_links, "covariance": _covariance}.get(question.name, _of_sets)
+        derive = {"active_links": _active_links, "covariance": _covariance}.get(question.name, _from_activity_and_flow)
+        solver = _Solver(models, method)
         try:
             with serial_blas(), np.errstate(divide="ignore", invalid="ignore"):
-                return derive(_Solver(models, method), question, request)
+                return *derive(solver, question, request), ", ".join(dict.fromkeys(solver.names))
         except NeedsSimulationError:
             found = [_simulated(model, question, request) for model in models]
         values, errors = (np.array([np.ravel(x) for x in part]) for part in zip(*found, strict=True))
         return values, errors, METHODS["simulation"]
 
-    def _by_formula(self, models: list[Any], question: Question, times: FloatArray | None, digits: int) -> Numbers:
+    def _by_formula(self, models: list[Any], question: Question, times: FloatArray | None, digits: int) -> Any:
         if self.resolution is not None or self.method != "auto":
             raise HypertempoError(
                 "digits= and the infinite ring use the formula, in continuous time. Drop resolution=, method=."
@@ -128,8 +135,7 @@ class Options:
             raise HypertempoError(f"Under a rhythm or presence, {question.name} has no formula. Drop digits=.")
         moments = [{}] if times is None else [{"t": t} for t in times.tolist()]
         found = [question.ask(theory, model, **moment) for model in models for moment in moments]
-        value = np.array([[sp.N(x, digits) for x in np.ravel(row)] for row in found], object)
-        return value, abs(value) * sp.Float(10) ** (1 - digits), f"exact, to {digits} digits"
+        return np.array([[sp.N(x, digits) for x in np.ravel(row)] for row in found], object)
 
 
 @dataclass
@@ -145,38 +151,39 @@ class _Solver:
         answer, name = solve(self.models, request._replace(seed=seed), self.method)
         self.names.append(name)
         model = self.models[0]
-        if model.linear_form is not None and not is_timed(model) and not answer.activity.min() > SMALLEST_ACTIVITY:
+        if (
+            model.linear_form is not None
+            and not varies_in_time(model)
+            and not answer.activity.min() > SMALLEST_ACTIVITY
+        ):
             raise LimitError(
                 f"The activity is below {SMALLEST_ACTIVITY:g}, the limit of floating point here. "
                 "Use digits=, a lower order or a larger alpha."
             )
         return answer
 
-    @property
-    def name(self) -> str:
-        return ", ".join(dict.fromkeys(self.names))
 
-
-def _of_sets(solver: _Solver, question: Question, request: Request) -> Numbers:
-    """A quantity that follows from the activity and one flow. Errors add, as bounds do."""
+def _from_activity_and_flow(solver: _Solver, question: Question, request: Request) -> Numbers:
+    """An activity, a rate, or a time that is their ratio. Errors add, as bounds do."""
     name, flow = question.name, "endings"
     if name not in RATES + FLOWS:
-        return *solver(request)[:2], solver.name
+        return solver(request)[:2]
     if name == "duration_survival":
         flow = "survivors"
     elif name == "formation_rate" and request.times is not None:  # in the mean, as many begin as end
         flow = "beginnings"
-    activity, error, rate, rate_error = solver(request._replace(flow=flow, span=question.span, product=name in FLOWS))
+    request = request._replace(flow=flow, span=question.span, rtol_of_flow=name in FLOWS)
+    activity, error, rate, rate_error = solver(request)
     if name == "duration":
-        return 1 / rate, _inverse_error(rate, rate_error), solver.name
+        return 1 / rate, _inverse_error(rate, rate_error)
     if name in RATES:
-        return rate, rate_error, solver.name
+        return rate, rate_error
     rate, rate_error = (np.where(activity > 0, x, 0) for x in (rate, rate_error))
     frequency, frequency_error = activity * rate, error * rate + activity * rate_error
     if name == "mean_gap":
         gap_error = (1 - activity) * _inverse_error(frequency, frequency_error) + error / frequency
-        return (1 - activity) / frequency, gap_error, solver.name
-    return frequency, frequency_error, solver.name
+        return (1 - activity) / frequency, gap_error
+    return frequency, frequency_error
 
 
 def _inverse_error(value: FloatArray, error: FloatArray) -> FloatArray:
@@ -190,6 +197,7 @@ def _active_links(solver: _Solver, question: Question, request: Request) -> Numb
     check_time(1e-5 * rows * 2.0 ** min(size, 99), f"Listing the subsets of {size} links", "Ask for a lower order.")
     value = error = np.zeros(1)
     counts = np.arange(size + 1)
+    # P(j) is the sum over k of (-1)^(k - j) C(k, j) C(size, k) times the mean moment of k links.
     for k in range(size, 0, -1):
         check_memory(50 * k * rows * math.comb(size, k), f"The subsets of {size} links", "Ask for one simplex.")
         columns = np.array(list(combinations(request.pattern, k))).reshape(-1, 2 * k)
@@ -197,7 +205,7 @@ def _active_links(solver: _Solver, question: Question, request: Request) -> Numb
         subsets, pattern = request.simplices[:, columns].reshape(-1, 2 * k), np.arange(2 * k).reshape(k, 2)
         moment, moment_error, *_ = solver(request._replace(simplices=subsets, pattern=pattern))
         value, error = value + factors * moment, error + np.abs(factors) * (moment_error + ROUNDING * moment)
-    return np.clip(value + (counts == 0), 0, 1), error + ROUNDING * (counts == 0), solver.name
+    return np.clip(value + (counts == 0), 0, 1), error + ROUNDING * (counts == 0)
 
 
 def _covariance(solver: _Solver, question: Question, request: Request, rtol: float | None = None) -> Numbers:
@@ -213,14 +221,15 @@ def _covariance(solver: _Solver, question: Question, request: Request, rtol: flo
         return solver(request._replace(simplices=nodes[None], pattern=pattern.reshape(-1, 2), **fields))
 
     both = np.concatenate((first, second))
-    joint = moment(both, span=lag, later=len(second)) if lag else moment(np.unique(both, axis=0))
+    joint = moment(both, span=lag, n_lagged=len(second)) if lag else moment(np.unique(both, axis=0))
     now, then = moment(first), moment(second, times=None if request.times is None else request.times + lag)
     value = joint.activity - now.activity * then.activity
     error = joint.activity_error + now.activity_error * then.activity + now.activity * then.activity_error
-    shortfall = np.nanmax([0, *(error / (rtol * np.maximum(np.abs(value), joint.activity / 10))).flat])
-    if shortfall > 1.2 and METHODS["walks"] in solver.name:
+    wanted_error = rtol * np.maximum(np.abs(value), joint.activity / 10)
+    shortfall = np.nanmax([0, *(error / wanted_error).flat])
+    if shortfall > 1.2 and METHODS["walks"] in solver.names:
         return _covariance(solver, question, request._replace(rtol=request.rtol / shortfall), rtol)
-    return value, error + ROUNDING * joint.activity, solver.name
+    return value, error + ROUNDING * joint.activity
 
 
 def _simulated(model: LinkProcess, question: Question, request: Request) -> tuple[Any, Any]:
@@ -249,7 +258,7 @@ def _simulated(model: LinkProcess, question: Question, request: Request) -> tupl
     return by_simulation(model, request._replace(span=question.span), measured, scale)
 
 
-def _points(model: Any, curves: dict[str, Any]) -> tuple[list[LinkProcess], IntArray]:
+def _curve(model: Any, curves: dict[str, Any]) -> tuple[list[LinkProcess], IntArray]:
     """The model at each point of the curves that were given, and the number of each point, in their common shape."""
     curves = {name: values for name, values in curves.items() if values is not None}
     require_link_model(model)

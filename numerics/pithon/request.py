@@ -27,9 +27,9 @@ class Request(NamedTuple):
         What is counted for each unit of time. Survivors are the beginnings that last for `span`.
     times : array or None
         None asks for the mean over time.
-    later : int
-        The last `later` links of a set are looked at `span` after the others.
-    product : bool
+    n_lagged : int
+        So many links at the end of a set are looked at `span` after the others.
+    rtol_of_flow : bool
         Whether `rtol` is meant for the flow itself, and not for its ratio to the activity.
     """
 
@@ -42,8 +42,8 @@ class Request(NamedTuple):
     times: FloatArray | None = None
     flow: str | None = None
     span: float = 0.0
-    later: int = 0
-    product: bool = False
+    n_lagged: int = 0
+    rtol_of_flow: bool = False
 
     @property
     def n_links(self) -> int:
@@ -60,11 +60,12 @@ class Request(NamedTuple):
         return self.n_links + (self.flow is not None)
 
     @property
-    def offsets(self) -> list[float]:
+    def delays(self) -> list[float]:
         """The later moments that an answer depends on, counted from its own."""
-        if self.resolution:
-            return [self.resolution, 2 * self.resolution][: 1 + self.endings]
-        return [self.span] if self.span else []
+        if self.resolution and self.endings:
+            return [self.resolution, 2 * self.resolution]
+        delay = self.resolution or self.span
+        return [delay] if delay else []
 
     def links(self, network: Network) -> IntArray:
         """The link numbers of each set."""
@@ -120,8 +121,9 @@ def component_sizes(network: Network, request: Request) -> tuple[IntArray, IntAr
     """The number of links, and of sets, in each of `components`. A complete graph is not listed for this."""
     if network.is_complete:
         return np.array([network.n_links], object), np.array([len(request.simplices)])
-    # Only a single set can span components, so of many the first links are enough.
-    links = (request._replace(pattern=request.pattern[:1]) if len(request.simplices) > 1 else request).links(network)
+    if len(request.simplices) > 1:  # only a single set can span components, so the first links are enough
+        request = request._replace(pattern=request.pattern[:1])
+    links = request.links(network)
     component = _joined_components(network, links)
     sets = np.bincount(component[links[:, 0]])
     return np.bincount(component)[np.flatnonzero(sets)], sets[sets > 0]

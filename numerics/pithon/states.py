@@ -17,7 +17,7 @@ from hypertempo.core.link_states import LinkStates, flip_rate, link_states
 from hypertempo.core.threads import serial_blas
 from hypertempo.numerics.pithon.hypercube import ELIMINATED_BITS, Chain, solve_chain
 from hypertempo.numerics.pithon.request import Answer, Request, check_model, component_sizes, components
-from hypertempo.numerics.pithon.timeline import Gains, Timeline, checked_times, is_timed, series_terms
+from hypertempo.numerics.pithon.timeline import Gains, Timeline, checked_times, series_terms, varies_in_time
 
 MAX_BITS = 30  # states are numbered in 32 bits
 BYTES_PER_STATE = 70
@@ -47,11 +47,15 @@ def generator(model: LinkProcess, *, t: float | None = None) -> csr_array:
     """
     links = _checked_links(model)
     check_memory(32 * len(links) * 2 ** len(links), f"The generator of {len(links)} links", REMEDY)
-    if np.iterable(t) or (t is None and is_timed(model)):
+    if np.iterable(t) or (t is None and varies_in_time(model)):
         raise HypertempoError("Under a rhythm or presence Q changes in time. Give one time, as in t=0.")
     timeline = Timeline(model, links, checked_times(model, t))
     now = timeline.times[0]
-    return _chain(model, links, timeline.peak * timeline.level(now)).without(timeline.absent(now)[::-1]).generator()
+    return (
+        _chain(model, links, timeline.peak * timeline.relative_rhythm(now))
+        .without(timeline.absent(now)[::-1])
+        .generator()
+    )
 
 
 def stationary(model: LinkProcess, *, t: Any = None) -> FloatArray:
@@ -82,7 +86,7 @@ def stationary(model: LinkProcess, *, t: Any = None) -> FloatArray:
     0.1040000000
     """
     links, times = _checked_links(model), checked_times(model, t)
-    if is_timed(model):
+    if varies_in_time(model):
         states = States(model, links)
         seconds = series_terms(model, times, [], states.fastest) * states.seconds
         check_time(seconds, f"Following the states of {len(links)} links in time", REMEDY)
@@ -130,9 +134,8 @@ def _chain(model: LinkProcess, links: IntArray, rhythm: float) -> Chain:
     masks = np.array([sum(1 << bit[other] for other in network.adjacent_links(link)) for link in bit])
     if table.by_count:
         degrees = network.link_degree[by_bit, None]
-        return Chain(
-            masks, table.rates[table.offsets[by_bit, None] + np.minimum(np.arange(degrees.max() + 1), degrees)]
-        )
+        counts = np.minimum(np.arange(degrees.max() + 1), degrees)
+        return Chain(masks, table.rates[table.offsets[by_bit, None] + counts])
     listed = np.empty((len(links), 2 ** len(links)))
     _list_rates(link_states(model, np.zeros(network.n_links, np.uint8)), by_bit, float(rhythm), listed)
     return Chain.of_listed(masks, listed)
@@ -174,12 +177,13 @@ class States:
     def extremes(self) -> list[FloatArray]:
         return [1.0 * (self.numbers == state) for state in (0, 2**self.bits - 1)]
 
-    def held(self, x: FloatArray, absent: BoolArray) -> FloatArray:
+    def deactivated(self, x: FloatArray, absent: BoolArray) -> FloatArray:
         result = np.zeros_like(x)
         np.add.at(result, self.numbers & ~int(np.sum(1 << np.flatnonzero(absent[::-1]))), x)
         return result
 
     def gains(self, absent: BoolArray) -> Gains:
+        """Q is linear in r, so the chains at r = 0 and at its peak give all others."""
         shift = self.fastest * eye_array(2**self.bits)
         matrices = [(shift + chain.without(absent[::-1]).generator().T).tocsr() for chain in self._chains]
         if len(matrices) == 1:
@@ -201,8 +205,8 @@ class States:
 def state_seconds(model: LinkProcess, request: Request) -> float:
     """A rough forecast of the time that `solve_states` takes. Infinite if the states do not fit in memory."""
     links, counts = component_sizes(model.network, request)
-    sights = request.n_links if request.resolution else 0
-    bits, evolves = int(links.max()) + sights, is_timed(model) or bool(request.offsets)
+    seen_bits = request.n_links if request.resolution else 0
+    bits, evolves = int(links.max()) + seen_bits, varies_in_time(model) or bool(request.delays)
     if bits > MAX_BITS or _state_bytes(model, evolves=evolves) * 2**bits > allowed_bytes():
         return math.inf
     links = links.astype(int)
@@ -211,8 +215,8 @@ def state_seconds(model: LinkProcess, request: Request) -> float:
         rule = model.voter_rule
         fastest = links.max() * (model.rate_table.rates.max() if rule is None else rule.floats.rate.max())
         own = series_terms(model, request.times, [], fastest)
-        later = series_terms(model, request.times, request.offsets, fastest) - own
-        seconds += own * _product_seconds(links) + later * counts * _product_seconds(links, 2**sights)
+        later = series_terms(model, request.times, request.delays, fastest) - own
+        seconds += own * _product_seconds(links) + later * counts * _product_seconds(links, 2**seen_bits)
     return float(seconds.sum())
 
 
@@ -224,7 +228,7 @@ def solve_states(model: LinkProcess, request: Request) -> Answer:
     for rows, members, links in components(model.network, request):
         states, timeline = States(model, members), Timeline(model, members, request.times)
         read = partial(_read_sets, states, timeline, request, len(members) - 1 - links)
-        values, errors = timeline.observe(states, read, request.offsets)
+        values, errors = timeline.observe(states, read, request.delays)
         numbers[..., rows] = Answer.of_flow(values[..., 0], errors[..., 0], values[..., 1], errors[..., 1])
     return Answer(*numbers)
 
@@ -241,10 +245,10 @@ def _at_an_instant(
     states: States, timeline: Timeline, request: Request, bits: IntArray, law: FloatArray, now: float
 ) -> tuple[float, float]:
     """The probability that all `bits` are set, and the flow out of those states (Eqs. 13 and 14) or into them."""
-    if request.later:
-        earlier, later = (states.with_all(part) for part in np.split(bits, [-request.later]))
+    if request.n_lagged:
+        earlier, later = (states.with_all(part) for part in np.split(bits, [-request.n_lagged]))
         return timeline.evolve(states, law * earlier, now, request.span)[later].sum(), 0.0
-    inside, level = states.with_all(bits), timeline.level(now)
+    inside, level = states.with_all(bits), timeline.relative_rhythm(now)
     active = np.flatnonzero(inside)
     if request.flow is None:
         return law[active].sum(), 0.0
@@ -265,18 +269,18 @@ def _through_windows(
 
     The state is extended by which bits have been seen.
     """
-    width, look = request.offsets[0], _looking(states.numbers, bits)
+    width, mark = request.delays[0], _marking_seen(states.numbers, bits)
     unseen = np.arange(2 ** len(bits)) == 0
-    active = timeline.evolve(states, look(np.outer(law, unseen)), now, width, look)[:, -1]
+    active = timeline.evolve(states, mark(np.outer(law, unseen)), now, width, mark)[:, -1]
     if not request.endings:
         return active.sum(), 0.0
-    following = timeline.evolve(states, look(np.outer(active, unseen)), now + width, width, look)
+    following = timeline.evolve(states, mark(np.outer(active, unseen)), now + width, width, mark)
     return active.sum(), following[:, :-1].sum() / width
 
 
-def _looking(states: IntArray, bits: IntArray) -> Callable[[FloatArray], np.ndarray]:
+def _marking_seen(states: IntArray, bits: IntArray) -> Callable[[FloatArray], np.ndarray]:
     """The map that adds the `bits` that are set in a state (row) to those that have been seen (column)."""
-    column, sights = states[:, None].astype(np.int64), 2 ** len(bits)
+    column, n_columns = states[:, None].astype(np.int64), 2 ** len(bits)
     visible = ((column >> bits) & 1) @ (1 << np.arange(len(bits)))
-    target = (column * sights + (np.arange(sights) | visible[:, None])).ravel()
+    target = (column * n_columns + (np.arange(n_columns) | visible[:, None])).ravel()
     return lambda x: np.bincount(target, x.ravel(), x.size).reshape(x.shape)

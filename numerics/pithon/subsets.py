@@ -19,11 +19,11 @@ from hypertempo.core.jit import inline, kernel
 from hypertempo.core.limits import allowed_bytes
 from hypertempo.core.network import Network
 from hypertempo.core.voter_rule import VoterForm
-from hypertempo.numerics.pithon.moments import Equations
+from hypertempo.numerics.pithon.equal_moments import Equations
 from hypertempo.numerics.pithon.request import Request, component_sizes, components
 
 
-class Pulls(NamedTuple):
+class CopyRates(NamedTuple):
     """Link l copies each adjacent link at the rate ``even[l]``, or under attention at those in a row of a matrix."""
 
     ends: IntArray
@@ -41,7 +41,7 @@ def subset_equations(network: Network, request: Request) -> Iterator[tuple[IntAr
         levels = [SubsetLevel(part, size) for size in range(2, top + 1)]
         added = None
         if top > request.n_links:
-            added = added_links(part, Pulls(part.ends, 1 / part.link_degree), links)
+            added = added_links(part, CopyRates(part.ends, 1 / part.link_degree), links)
         yield rows, Equations(part.n_links, levels, places(links, part.n_links), added)
 
 
@@ -53,10 +53,10 @@ def subnetwork(network: Network, links: IntArray) -> Network:
     return Network(range(len(nodes)), ends.astype(np.int32))
 
 
-def added_links(network: Network, pulls: Pulls, sets: IntArray) -> csr_array:
+def added_links(network: Network, copying: CopyRates, sets: IntArray) -> csr_array:
     """For each set S, the rate at which its links copy each link j outside it, in the column of S + j."""
     size, (offsets, others) = network.n_links, network.line_graph
-    rates = pulls.uneven if len(pulls.offsets) else np.repeat(pulls.even, network.link_degree)
+    rates = copying.uneven if len(copying.offsets) else np.repeat(copying.even, network.link_degree)
     chosen = csr_array(
         (np.ones(sets.size), sets.ravel(), np.arange(0, sets.size + 1, sets.shape[1])), (len(sets), size)
     )
@@ -105,16 +105,16 @@ class SubsetLevel:
         return scale
 
     def source(self, stopped: FloatArray, merged: FloatArray) -> FloatArray:
-        result, pulls = np.zeros(self._count), Pulls(self._network.ends, self._shares)
-        add_gains(pulls, self._stops, self._binomials, np.zeros(self._count), stopped, merged, result)
+        result, copying = np.zeros(self._count), CopyRates(self._network.ends, self._shares)
+        add_gains(copying, self._stops, self._binomials, np.zeros(self._count), stopped, merged, result)
         return result
 
     def diagonal(self, form: VoterForm) -> float:
         return 1.0
 
     def product(self, form: VoterForm, x: FloatArray) -> FloatArray:
-        result, pulls = x.copy(), Pulls(self._network.ends, -form.copy * self._shares)
-        add_gains(pulls, self._stops, self._binomials, x, self._nothing, self._nothing, result)
+        result, copying = x.copy(), CopyRates(self._network.ends, -form.copy * self._shares)
+        add_gains(copying, self._stops, self._binomials, x, self._nothing, self._nothing, result)
         return result
 
     def solve(self, form: VoterForm, right: FloatArray, rtol: float) -> FloatArray:
@@ -141,7 +141,7 @@ def places(sets: IntArray, links: int) -> IntArray:
 
 @kernel
 def add_gains(
-    pulls: Pulls,
+    copying: CopyRates,
     stops: FloatArray,
     binomials: IntArray,
     x: FloatArray,
@@ -154,10 +154,10 @@ def add_gains(
     A link of S copies one outside S, which gives an entry of `x`; or one inside, which gives an entry of `merged`;
     or it is redrawn active at the rate `stops`, which gives one of `stopped`. Those two are of the size below.
     """
-    ends, even = pulls.ends, pulls.even
+    ends, even = copying.ends, copying.even
     rest, at_node = np.arange(len(binomials) - 2), np.empty(ends.max() + 1)
     place, values = np.empty(len(ends), np.int64), np.empty(len(ends))
-    for below in range(len(stopped)):
+    for below in range(len(stopped)):  # the place of `rest`, the set R that the sets R + j share
         _places_with_each_link(rest, binomials, place)
         at_node[:] = 0
         inside, redrawn = merged[below], stopped[below]
@@ -169,9 +169,9 @@ def add_gains(
             if place[j] < 0:
                 continue
             gain = stops[j] * redrawn
-            if len(pulls.offsets):
-                for i in range(pulls.offsets[j], pulls.offsets[j + 1]):
-                    gain += pulls.uneven[i] * values[pulls.others[i]]
+            if len(copying.offsets):
+                for i in range(copying.offsets[j], copying.offsets[j + 1]):
+                    gain += copying.uneven[i] * values[copying.others[i]]
             else:
                 gain += even[j] * (at_node[np.uint32(ends[j, 0])] + at_node[np.uint32(ends[j, 1])] - 2 * values[j])
             result[np.uint64(place[j])] += gain
@@ -196,6 +196,7 @@ def _places_with_each_link(rest: IntArray, binomials: IntArray, place: IntArray)
 
 @inline
 def _next_set(rest: IntArray) -> None:
+    """Step to the next set in colexicographic order."""
     i = 0
     while i < len(rest) - 1 and rest[i] + 1 == rest[i + 1]:
         rest[i] = i

@@ -6,6 +6,7 @@ the smallest entry of x has as many digits as the largest. A relative error then
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import count, pairwise
 from typing import Any, Protocol
 
@@ -42,14 +43,14 @@ class System(Protocol):
     def extremes(self) -> list[FloatArray]:
         """x where no link is active, and where all are."""
 
-    def held(self, x: FloatArray, absent: BoolArray) -> FloatArray:
+    def deactivated(self, x: FloatArray, absent: BoolArray) -> FloatArray:
         """x once the `absent` links are made inactive."""
 
     def gains(self, absent: BoolArray) -> Gains:
         """``dx/dt + fastest * x`` as a function of x and of ``x * r / peak``, while those links stay so."""
 
 
-def is_timed(model: LinkProcess) -> bool:
+def varies_in_time(model: LinkProcess) -> bool:
     return model.rhythm is not None or model.presence is not None
 
 
@@ -62,7 +63,7 @@ def checked_times(model: LinkProcess, t: Any) -> FloatArray | None:
     times = np.asarray(t)
     if times.dtype.kind not in "iufO" or not times.size or not all(map(_is_time, times.flat)):
         raise HypertempoError(f"t must be a finite number, or an array of them, not {t!r:.60}.")
-    return times.astype(float).ravel() if is_timed(model) else None
+    return times.astype(float).ravel() if varies_in_time(model) else None
 
 
 def _is_time(value: Any) -> bool:
@@ -72,28 +73,28 @@ def _is_time(value: Any) -> bool:
         return False
 
 
-def series_terms(model: LinkProcess, times: FloatArray | None, offsets: Sequence[float], fastest: float) -> float:
-    """A rough forecast of the products that `Timeline.observe` takes, if each reading looks `offsets` ahead."""
+def series_terms(model: LinkProcess, times: FloatArray | None, delays: Sequence[float], fastest: float) -> float:
+    """A rough forecast of the products that `Timeline.observe` takes, if each reading looks `delays` ahead."""
     density, readings, length = 2 * fastest, 1, 0.0
-    if is_timed(model):
+    if varies_in_time(model):
         length, readings = 2 * FORGETTING_TIMES / model.forgetting_rate, 1 if times is None else len(times)
         reach = math.inf if model.presence else float(model.rhythm.period)  # type: ignore[union-attr]
         length += reach if times is None else min(reach, np.ptp(times), length * (readings - 1))
     if model.rhythm is not None:
         density += 16 * len(model.rhythm.table.ceilings) / float(model.rhythm.period)
         if times is None:
-            readings = 17 * len(_panels(model, offsets, fastest))
-    return density * length + readings * (15 + sum(30 + density * gap for gap in np.diff([0, *offsets])))
+            readings = 17 * len(_panels(model, delays, fastest))
+    return density * length + readings * (15 + sum(30 + density * gap for gap in np.diff([0, *delays])))
 
 
-def _panels(model: Any, offsets: Sequence[float], fastest: float) -> FloatArray:
+def _panels(model: Any, delays: Sequence[float], fastest: float) -> FloatArray:
     """Edges that cut a period into panels on which a reading is smooth. They crowd toward each jump of r."""
     origin, edges, *_ = model.rhythm.table
     period, cuts = edges[-1], edges[:-1:8]
     if model.rhythm.formula is None:
         steps = 2.0 ** np.arange(max(math.log2(fastest * np.diff(edges).max()), 0)) / fastest
-        cuts = np.add.outer(edges[:-1], [0, *steps, *(-steps if offsets else [])])
-    return origin + np.unique([0, *(np.subtract.outer(cuts, [0, *offsets]) % period).flat, period])
+        cuts = np.add.outer(edges[:-1], [0, *steps, *(-steps if delays else [])])
+    return origin + np.unique([0, *(np.subtract.outer(cuts, [0, *delays]) % period).flat, period])
 
 
 class Timeline:
@@ -106,8 +107,8 @@ class Timeline:
         self._model, self._links, self._is_mean = model, links, times is None
         self._table = NO_RHYTHM if model.rhythm is None else model.rhythm.table
         self.peak = 1.0 if model.rhythm is None else model.rhythm.extremes[1][1]
-        self._terms = 0
-        self._gains: dict[tuple[System, bytes], Gains] = {}  # the last two that were built
+        self._terms = 0  # of all series so far, each of which adds its rounding
+        self._gains = lru_cache(2)(lambda system, absent: system.gains(np.frombuffer(absent, bool)))
         self.times, self._changes, zero = np.zeros(1), np.empty(0), 0.0
         if times is not None:
             zero = times.min()
@@ -118,12 +119,11 @@ class Timeline:
             own = np.isin(absences.links, links) & (absences.changes != 0)
             self._changes, self._steps = absences.times[own] - zero, absences.changes[own]
             self._changed, self._absent = np.searchsorted(links, absences.links[own]), absences.absent[links]
+        # Each piece of r / peak in powers of a variable that runs from -1 to 1.
         degrees = np.arange(self._table.coefficients.shape[1])
         to_powers = np.array([np.pad(chebyshev.cheb2poly(1.0 * (degrees == k)), (0, degrees[-1] - k)) for k in degrees])
-        self._powers, self._binomials = (
-            self._table.coefficients @ to_powers / self.peak,
-            comb(degrees, degrees[:, None]),
-        )
+        self._powers = self._table.coefficients @ to_powers / self.peak
+        self._binomials = comb(degrees, degrees[:, None])
 
     def absent(self, now: float) -> BoolArray:
         if self._model.presence is None:
@@ -131,20 +131,20 @@ class Timeline:
         past = np.searchsorted(self._changes, now, side="right")
         return self._absent + np.bincount(self._changed[:past], self._steps[:past], len(self._links)) > 0
 
-    def level(self, now: float) -> float:
+    def relative_rhythm(self, now: float) -> float:
         """r as a share of its peak."""
         return max(self._polynomial(now, 0.0)[0], 0.0)
 
     def observe(
-        self, system: System, read: Callable[[FloatArray, float], FloatArray], offsets: Sequence[float]
+        self, system: System, read: Callable[[FloatArray, float], FloatArray], delays: Sequence[float]
     ) -> tuple[FloatArray, FloatArray]:
         """``read(x, now)`` at each of `times`, or its mean over time, and the errors if it only adds entries of x."""
-        if not is_timed(self._model):
+        if not varies_in_time(self._model):
             x, relative = system.steady()
             values = read(x, 0.0)[None]
             return values, values * (relative + 10 * ROUNDING * self._terms)
-        if self._is_mean:
-            edges = _panels(self._model, offsets, system.fastest)
+        if self._is_mean:  # Gauss quadrature over a period, with a row of the result for each rule
+            edges = _panels(self._model, delays, system.fastest)
             half = np.diff(edges)[:, None] / 2
             times = np.concatenate([(edges[:-1, None] + half * (1 + nodes)).ravel() for nodes, _ in GAUSS_RULES])
             weights = np.concatenate([(half * weights).ravel() for _, weights in GAUSS_RULES]) / np.ptp(edges)
@@ -170,12 +170,13 @@ class Timeline:
                 x = self.evolve(system, x, now, times[i] - now)
             else:
                 gap = math.inf
-            while not gap < SETTLED:
+            while not gap < SETTLED:  # start further back until the two extreme starts agree
                 x, other = (self.evolve(system, start, times[i] - memory, memory) for start in system.extremes())
                 gap = np.max(np.abs(x - other) / (np.abs(x) + UNDERFLOW / SETTLED))
-                memory *= 1 if gap < SETTLED else 2
+                if not gap < SETTLED:
+                    memory *= 2
             now = times[i]
-            yield i, self._held(system, x, self.absent(now)), gap
+            yield i, self._deactivated(system, x, self.absent(now)), gap
 
     def evolve(
         self, system: System, x: FloatArray, start: float, length: float, after: Callable[..., Any] = np.asarray
@@ -192,17 +193,17 @@ class Timeline:
         longest = (200 if self._powers.shape[1] == 1 else 20) / system.fastest
         for first, last in pairwise(np.unique([0, *cuts[(cuts > 0) & (cuts < length * (1 - ROUNDING))], length])):
             absent = self.absent(start + (first + last) / 2)
-            if (key := (system, absent.tobytes())) not in self._gains:
-                self._gains = {**dict(list(self._gains.items())[-1:]), key: system.gains(absent)}
-            x = after(self._held(system, x, absent))
-            width = (last - first) / (steps := math.ceil((last - first) / longest))
+            gains = self._gains(system, absent.tobytes())
+            x = after(self._deactivated(system, x, absent))
+            steps = math.ceil((last - first) / longest)
+            width = (last - first) / steps
             for step in range(steps):
                 rhythm = self._polynomial(start + first + step * width, width)
-                x = self._series(self._gains[key], after, x, rhythm, width, system.fastest * width)
-        return after(self._held(system, x, self.absent(start + length)))
+                x = self._series(gains, after, x, rhythm, width, system.fastest * width)
+        return after(self._deactivated(system, x, self.absent(start + length)))
 
-    def _held(self, system: System, x: FloatArray, absent: BoolArray) -> FloatArray:
-        return system.held(x, absent) if absent.any() else x
+    def _deactivated(self, system: System, x: FloatArray, absent: BoolArray) -> FloatArray:
+        return system.deactivated(x, absent) if absent.any() else x
 
     def _polynomial(self, start: float, width: float) -> FloatArray:
         """The coefficients of r / peak at ``start + width * s``, in powers of s."""
@@ -217,7 +218,10 @@ class Timeline:
     def _series(
         self, gains: Gains, after: Callable[..., Any], x: FloatArray, rhythm: FloatArray, width: float, jumps: float
     ) -> FloatArray:
-        """One step, in which uniformisation makes `jumps` jumps on average."""
+        """One step of the Taylor series, in which uniformisation makes `jumps` jumps on average.
+
+        The series of ``r * x`` is the Cauchy product of `rhythm` with the last terms, kept in the ring buffer `recent`.
+        """
         size = len(rhythm)
         recent, convolution = np.zeros((size, x.size)), rhythm[np.subtract.outer(range(size), range(size))]
         term, total = x, x.copy()

@@ -17,10 +17,10 @@ from hypertempo.core.link_models import LinkProcess, require_linear
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import random_stream
 from hypertempo.core.voter_rule import VoterForm, VoterRule
+from hypertempo.numerics.pithon.general_moments import link_activities
 from hypertempo.numerics.pithon.particles import LINK, PARTICLE, PROBE, WALKER, Clock, Links, Population, Unequal
 from hypertempo.numerics.pithon.request import MIN_POPULATIONS, ROUNDING, Answer, Request
-from hypertempo.numerics.pithon.unequal import link_activities
-from hypertempo.numerics.pithon.walkers import Task, run_populations
+from hypertempo.numerics.pithon.stages import Task, run_populations
 
 SECONDS_PER_STEP = 1.2e-7
 MAX_WALK_LINKS = 55  # each link of the simplex needs one bit of an integer
@@ -77,7 +77,7 @@ def _equal_samplers(
     for row, form in enumerate(forms):
         copying = math.log(form.copy / form.redraw) // 0.5 if form.copy else None
         cell = copying, math.log(form.on / form.off) // 1.5
-        groups[row if request.offsets else cell].append(row)
+        groups[row if request.delays else cell].append(row)
     for rows in groups.values():
         points = np.array([forms[row] for row in rows])
         centre = VoterForm(*points.mean(axis=0))
@@ -94,7 +94,7 @@ def _unequal_samplers(rule: VoterRule, request: Request) -> Iterator[tuple[list[
     if rule.attention is not None:
         unequal = unequal._replace(offsets=network.line_graph[0], shares=rule.attention.share_floats)
     forms, clock = VoterForm(*(values[:, None] for values in rule.floats)), _clock(rule)
-    starts = [None] if request.times is None else request.times + sum(request.offsets)
+    starts = [None] if request.times is None else request.times + sum(request.delays)
     for row, start in enumerate(starts):
         yield [row], Sampler(rule, request, links, forms, unequal, clock, start)
 
@@ -139,7 +139,7 @@ class Sampler:
             request.endings,
             request.flow == "beginnings",
             request.span,
-            request.later,
+            request.n_lagged,
         )
         # Each set's entries of `links.parameters`. Where links are equal, one row stands for all sets.
         self.sets = np.zeros((1, request.n_links), int) if unequal is None else request.links(rule.network)
@@ -155,7 +155,7 @@ class Sampler:
         """Whether the links are apart, in the network or in time, so that their merges are left to chance."""
         ends = self.task.simplices[0][self.task.pattern]
         touching = (ends[:, None, :, None] == ends[None, :, None, :]).any(axis=(2, 3))
-        apart = self.task.later or connected_components(touching)[0] > 1
+        apart = self.task.n_lagged or connected_components(touching)[0] > 1
         return bool(apart and self.forms.copy.any())
 
     def _population_size(self) -> int:
@@ -196,7 +196,7 @@ class Sampler:
             return np.zeros(len(columns), bool)
         earlier, later = (self.rule.presence.absences(self.start - lag).absent for lag in (self.task.lag, 0))
         sets = self.sets if self.request.pooled else self.sets[columns]
-        first, last = np.split(sets, [self.request.n_links - self.task.later], axis=1)
+        first, last = np.split(sets, [self.request.n_links - self.task.n_lagged], axis=1)
         absent = earlier[first].any(axis=1) | later[last].any(axis=1)
         return absent.reshape(len(columns), -1).all(axis=1)
 
@@ -335,7 +335,7 @@ class Sampler:
 
         relative = error
         if request.flow is not None:  # with no flow seen, the unseen outcome sets the shortfall
-            relative = rate_error / np.maximum(rate, rate_error) + error * request.product
+            relative = rate_error / np.maximum(rate, rate_error) + error * request.rtol_of_flow
         # Populations that differ widely have a skewed law, and it takes many of them to trust their spread.
         trusted = MIN_POPULATIONS * (0.5 + 30 * active.var(axis=0))
         trusted *= np.clip(self.updates / LONG_WINDOW, 1, 4)  # in a long window a small sample often lacks the tail
@@ -343,7 +343,7 @@ class Sampler:
 
         if (empty := activity == 0).any():
             numbers[:, empty], shortfall[empty] = 0, 8
-            if request.times is not None and not request.offsets and request.flow is None:
+            if request.times is not None and not request.delays and request.flow is None:
                 # Deep in a night, or just after an arrival, 0 is an answer. Its error is the rule of three.
                 numbers[1], shortfall[empty] = np.where(empty, 3 * unseen * self._ceilings(columns), numbers[1]), 1
             elif count * self.size >= FRUITLESS_PARTICLES:

@@ -1,4 +1,4 @@
-"""The second route: the generator Q between classes of states, and averages over the solution of πQ = 0."""
+"""The solver for any rule: the generator Q between classes of states, and averages over the solution of πQ = 0."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from hypertempo.core.limits import allowed_size, check_size
 from hypertempo.theory.pithon.exponentials import check_modes
 from hypertempo.theory.pithon.linear import Rows, Solution, solve
 from hypertempo.theory.pithon.orbits import Orbits, Weights
-from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, constant, over_common_denominator
+from hypertempo.theory.pithon.ratios import Field, Polynomial, Ratio, common_factor, constant, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
 from hypertempo.theory.pithon.shapes import Shape
 from hypertempo.theory.pithon.states import States
@@ -45,7 +45,7 @@ class Chains:
         return total_of(terms)
 
     def flow(self, shares: Weights) -> Ratio:
-        """How often, per unit of time, an active simplex loses a link."""
+        """How often, per unit of time, an active simplex loses a link (the PITHON paper's Eqs. 13 and 14)."""
         terms = []
         for simplex, share in shares.items():
             states = self.states[self.orbits.members[simplex][0]]
@@ -73,7 +73,7 @@ class Chains:
         """`block` on the states in which one simplex of an orbit is active, or on the others."""
         states = self.states[self.orbits.members[simplex][0]]
         links = [states.links[link] for link in states.active[simplex]]
-        finer = States(self.orbits, states.shape.marking(links))
+        finer = States(self.orbits, states.shape.fixing(links))
         inside = finer.containing(self.orbits.of(finer.shape, links))
         return self.block(states.shape, finer, [orbit for orbit, share in inside.items() if share == active])
 
@@ -136,6 +136,7 @@ class Chains:
             return
         what = "The number of flips to follow, to see that this chain has a single stationary law,"
         check_size(sum(sizes) * len(states.links), allowed_size(FOLLOWED_FLIPS), what, "Use hypertempo.numerics.")
+        # A breadth-first search through single states must reach all that the recurrent classes hold.
         waiting = [states.active[min(recurrent)]]
         reached = set(waiting)
         for state in waiting:
@@ -183,7 +184,7 @@ def _several_laws(count: int, state: object, other: object) -> HypertempoError:
 
 
 def balance(rows: Rows, recurrent: int, solver: Callable[..., Solution] = solve) -> list[Polynomial]:
-    """A solution of πQ = 0, up to a factor."""
+    """A solution of πQ = 0, up to a factor: the weight of a `recurrent` state is fixed, and its equation dropped."""
     others = [i for i in range(len(rows)) if i != recurrent]
     zero = rows[recurrent][recurrent] * 0
     if not others:
@@ -191,6 +192,5 @@ def balance(rows: Rows, recurrent: int, solver: Callable[..., Solution] = solve)
     columns = [{k: rows[i][j] for k, i in enumerate(others) if j in rows[i]} for j in others]
     weights, pivot = solver(columns, [-rows[recurrent].get(j, zero) for j in others])
     weights.insert(recurrent, pivot)
-    for weight in weights:
-        pivot = pivot.gcd(weight)
-    return [weight / pivot for weight in weights]
+    common = common_factor(weights)
+    return [weight / common for weight in weights]

@@ -17,8 +17,8 @@ from hypertempo.theory.pithon.moments import Moments
 from hypertempo.theory.pithon.orbits import Orbits, Weights
 from hypertempo.theory.pithon.ratios import Ratio, by_power, one_symbol_per_name
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.routes import orbits_of, quantity_of, require_formulas
 from hypertempo.theory.pithon.simplices import QUANTITIES
+from hypertempo.theory.pithon.solvers import orbits_of, quantity_of, require_formulas
 from hypertempo.theory.pithon.truncated import ManyNodes, RareLinks, WeakCopying
 
 SIGMA_DEGREE, LARGE_N_DEGREE = 50, 8  # reached in seconds
@@ -75,7 +75,7 @@ def sigma_series(
         on, copy, rate = (sp.cancel(x).subs(zero) if x.has(*zero) else x for x in (form.on, form.copy, form.rate))
         if copy != 0 or on in (0, 1) or rate == 0 or sp.Tuple(on, rate).has(sp.zoo, sp.nan):
             raise HypertempoError("A series in sigma needs alpha, tau and the coupling to stay in range at sigma = 0.")
-    ratio, symbols = moments.variables.shown(quantity_of(quantity, moments, shares), names)
+    ratio, symbols = moments.variables.for_print(quantity_of(quantity, moments, shares), names)
 
     # The spare variable counts the powers of all sigmas together.
     small, variables = _variables(symbols, names), ratio.numerator.context().gens()
@@ -141,7 +141,7 @@ def large_n_expansion(
 
     # Parameters that vary with N would mix the orders of a perturbation, so this is the exact formula's Laurent series.
     exactly = Moments(orbits, shares, flows)
-    ratio, symbols = exactly.variables.shown(quantity_of(quantity, exactly, shares), names)
+    ratio, symbols = exactly.variables.for_print(quantity_of(quantity, exactly, shares), names)
     (size,) = _variables(symbols, names)
     reciprocal = ratio.numerator.context().gens()[size]
     ratio = ratio.replace(size, 1 / Ratio(reciprocal))
@@ -183,7 +183,7 @@ def small_alpha_expansion(
         ratio, symbols = quantity_of(quantity, chains, shares), chains.field.symbols
     else:
         moments = Moments(orbits, shares, flows)
-        ratio, symbols = moments.variables.shown(quantity_of(quantity, moments, shares), {SMALL.name})
+        ratio, symbols = moments.variables.for_print(quantity_of(quantity, moments, shares), {SMALL.name})
     (small,) = _variables(symbols, {SMALL.name})
     top, bottom = by_power(ratio.numerator, small), by_power(ratio.denominator, small)
     leading = readable(Ratio(top[min(top)], bottom[min(bottom)]), symbols)

@@ -35,9 +35,11 @@ class RootSum(sp.RootSum):
                 roots = (mpmath.mpc(x.real.mid(), x.imag.mid()) for x in complex_roots(self.poly.all_coeffs()))
                 return mpmath.fsum(map(term, roots)).real
 
-        bits, rough = 2 * prec, total(2 * prec)
-        while abs((fine := total(bits := 2 * bits)) - rough) > abs(fine) / 2**prec and bits < FINEST_PRECISION:
-            rough = fine
+        bits = 4 * prec
+        rough, fine = total(bits // 2), total(bits)
+        while abs(fine - rough) > abs(fine) / 2**prec and bits < FINEST_PRECISION:
+            bits *= 2
+            rough, fine = fine, total(bits)
         return sp.Float(fine, precision=prec)
 
 
@@ -66,7 +68,7 @@ def laplace_transform(weights: Sequence[Ratio], rows: Rows, vector: Sequence[Rat
     return series.replace(len(others), 1 / Ratio(z)) / z
 
 
-def exponential_sum(transform: Ratio, scale: Ratio, shift: Ratio, t: sp.Expr, symbols: Sequence[sp.Expr]) -> sp.Expr:
+def exponential_sum(transform: Ratio, t: sp.Expr, symbols: Sequence[sp.Expr], scale: Ratio, shift: Any = 0) -> sp.Expr:
     """``exp(shift * t) * f(scale * t)``, where `transform` is the Laplace transform of f.
 
     Each factor of the denominator gives its residues: in radicals up to degree 2, and as a `RootSum` beyond.

@@ -1,7 +1,7 @@
 """Trigonometric polynomials in the phase θ of a rhythm.
 
 The last variable of a ring is a label: its power 2n stands for cos nθ, and 2n - 1 for sin nθ. Sums and multiples
-then need no code, and whatever is constant in time is an ordinary polynomial. Only products need `times`.
+then need no code, and whatever is constant in time is an ordinary polynomial. Only products need `multiply`.
 """
 
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def by_label(polynomial: Polynomial) -> dict[int, Polynomial]:
     return by_power(polynomial, polynomial.context().nvars() - 1)
 
 
-def times(first: Polynomial, second: Polynomial) -> Polynomial:
+def multiply(first: Polynomial, second: Polynomial) -> Polynomial:
     """The product, by 2 cos a cos b = cos(a + b) + cos(a - b)."""
     if first.degrees()[-1] < 1:
         return first * second
@@ -55,7 +55,7 @@ def times(first: Polynomial, second: Polynomial) -> Polynomial:
 
 
 def product(first: Ratio, second: Ratio) -> Ratio:
-    return Ratio(times(first.numerator, second.numerator), first.denominator * second.denominator)
+    return Ratio(multiply(first.numerator, second.numerator), first.denominator * second.denominator)
 
 
 def derivative(ratio: Ratio) -> Ratio:

@@ -28,9 +28,9 @@ from hypertempo.theory.pithon.moments import Moments
 from hypertempo.theory.pithon.orbits import Orbits
 from hypertempo.theory.pithon.ratios import Field, Ratio, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.routes import Route, orbits_of
 from hypertempo.theory.pithon.shapes import Shape, symmetry_search
-from hypertempo.theory.pithon.simplices import checked_moment
+from hypertempo.theory.pithon.simplices import checked_instant
+from hypertempo.theory.pithon.solvers import Solver, orbits_of
 from hypertempo.theory.pithon.states import States
 
 GENERATOR_ROWS, LISTED_STATES = 2**12, 2**16  # a few seconds
@@ -179,7 +179,7 @@ def stationary(model: LinkProcess | sp.MatrixBase, *, t: Parameter = None) -> St
     0: down/(down + up)
     1: up/(down + up)
     """
-    t = checked_moment(t)
+    t = checked_instant(t)
     if isinstance(model, sp.MatrixBase | np.ndarray | list):
         return _of_generator(model)
     require_link_model(model)
@@ -189,14 +189,14 @@ def stationary(model: LinkProcess | sp.MatrixBase, *, t: Parameter = None) -> St
     for part in orbits.components.split(pairs):
         shape, links = orbits.components.placed(part)
         parts.append((shape, {link: bits[pairs.index(pair)] for link, pair in zip(links, part, strict=True)}))
-    solver = _by_balance if model.linear_form is None else _by_moments
-    route, probability = solver(orbits, [shape for shape, _ in parts])
+    solve = _by_balance if model.linear_form is None else _by_moments
+    solver, probability = solve(orbits, [shape for shape, _ in parts])
     representatives, classes = np.unique(_first_alike(model, bits), return_inverse=True)
 
     def value(number: int) -> sp.Expr:
         state = int(representatives[number])
         active = (orbits.of(shape, (link for link, bit in own.items() if state & bit)) for shape, own in parts)
-        return route.expression(reduce(harmonics.product, map(probability, active)), t)
+        return solver.expression(reduce(harmonics.product, map(probability, active)), t)
 
     return StationaryLaw(classes.tolist(), value, model.links)
 
@@ -224,24 +224,27 @@ def _first_alike(model: LinkProcess, bits: list[int]) -> np.ndarray:
     symmetries = symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
     states = first = np.arange(1 << size)
     images = [((states[:, None] & bits) > 0) @ np.take(bits, symmetry[:size]) for symmetry in symmetries]
-    while not np.array_equal(first, lower := np.min([first, *(first[image] for image in images)], axis=0)):
+    while True:  # label propagation along the generators
+        lower = np.min([first, *(first[image] for image in images)], axis=0)
+        if np.array_equal(first, lower):
+            return first
         first = lower[lower]
-    return first
 
 
-def _by_balance(orbits: Orbits, shapes: list[Shape]) -> tuple[Route, Callable[[int], Ratio]]:
+def _by_balance(orbits: Orbits, shapes: list[Shape]) -> tuple[Solver, Callable[[int], Ratio]]:
     chains = Chains(orbits, [orbits.of(shape, ()) for shape in shapes])
     for states in chains.states.values():
         chains.law(states)
     return chains, chains.probability
 
 
-def _by_moments(orbits: Orbits, shapes: list[Shape]) -> tuple[Route, Callable[[int], Ratio]]:
+def _by_moments(orbits: Orbits, shapes: list[Shape]) -> tuple[Solver, Callable[[int], Ratio]]:
     parts = {shape: States(orbits, shape) for shape in dict.fromkeys(shapes)}
     moments = Moments(orbits, [orbit for states in parts.values() for orbit in states.active])
     moments.moments(())  # so that a refusal comes now
 
     def probability(orbit: int) -> Ratio:
+        """Möbius inversion: the alternating sum of the moments of all supersets."""
         states = parts[orbits.members[orbit][0]]
         supersets = {other: share * states.sizes[other] for other, share in states.containing(orbit).items() if share}
         return moments.combination({x: n * (-1) ** (orbits.size(x) - orbits.size(orbit)) for x, n in supersets.items()})
@@ -251,8 +254,8 @@ def _by_moments(orbits: Orbits, shapes: list[Shape]) -> tuple[Route, Callable[[i
 
 def _of_generator(matrix: Any) -> StationaryLaw:
     entries = _rates(matrix)
-    size, field = len(entries), Field([sp.S.Zero, *(rate for row in entries for rate in row.values())])
     rates = list(dict.fromkeys([sp.S.Zero, *(rate for row in entries for rate in row.values())]))
+    size, field = len(entries), Field(rates)
     numerators, _ = over_common_denominator([field[rate] for rate in rates])
     check_unknowns(size, numerators)
     scaled = dict(zip(rates, numerators, strict=True))

@@ -26,6 +26,7 @@ def solve(rows: Rows, right: Sequence[Polynomial]) -> Solution:
         return list(right), rows[0][0]
     if not _is_constant(rows):
         return _solve_pencil(rows, right) or _eliminate(rows, right)
+    # A matrix of numbers acts on each monomial of the right side by itself.
     monomials = list({powers: None for polynomial in right for powers in polynomial.monoms()})
     columns = fmpq_mat(len(rows), len(monomials), [p[powers] for p in right for powers in monomials])
     numerators, denominator = _dense(rows).solve(columns).numer_denom()
@@ -38,20 +39,28 @@ def solve_shifted(rows: Rows, x: Polynomial, right: Sequence[Polynomial]) -> Sol
     if x.is_constant() or not _is_constant(rows):
         shifted = [{j: -x * entry for j, entry in row.items()} for row in rows]
         return solve([row | {i: row.get(i, x * 0) + 1} for i, row in enumerate(shifted)], right)
-    # Times the reversed minimal polynomial of the matrix, the geometric series of the inverse ends.
-    # It is summed in integers, as a series in y = x / scale, because fractions cost a gcd at every step.
-    (matrix, scale), ring, at = _dense(rows).numer_denom(), x.context(), x.degrees().index(1)
+    return _solve_by_minimal_polynomial(_dense(rows), x, right)
+
+
+def _solve_by_minimal_polynomial(dense: fmpq_mat, x: Polynomial, right: Sequence[Polynomial]) -> Solution:
+    """The Neumann series of ``inv(1 - x * dense)`` ends once it is multiplied by the reversed minimal polynomial.
+
+    It is summed by Horner's rule in integers, as a series in x / scale, because fractions cost a gcd at every step.
+    """
+    matrix, scale = dense.numer_denom()
+    ring, at, size = x.context(), x.degrees().index(1), len(right)
     coefficients = matrix.minpoly().coeffs()[::-1]
     right = [polynomial.compose(*(v * scale if v == x else v for v in ring.gens())) for polynomial in right]
     unit = reduce(fmpz.lcm, (c.q for polynomial in right for c in polynomial.coeffs()), fmpz(1))
     denominator = unit * sum(c * x**power for power, c in enumerate(coefficients))
+    # The right side by power of x, with a column for each monomial in the other variables.
     column: dict[tuple[int, ...], int] = {}
     sources = defaultdict(list)
     for i, polynomial in enumerate(right):
         for powers, c in (polynomial * denominator).terms():
             sources[powers[at]].append((i, column.setdefault(powers[:at] + powers[at + 1 :], len(column)), c.p))
-    terms: list[dict[tuple[int, ...], fmpz]] = [{} for _ in rows]
-    current = fmpz_mat(len(rows), len(column))
+    terms: list[dict[tuple[int, ...], fmpz]] = [{} for _ in right]
+    current = fmpz_mat(size, len(column))
     for power in range(len(coefficients) - 1 + max(p.degrees()[at] for p in right)):
         current = matrix * current
         for i, j, c in sources.pop(power, ()):
@@ -118,7 +127,7 @@ def _eliminate(rows: Rows, right: Sequence[Polynomial]) -> Solution:
     size, zero = len(rows), right[0] * 0
     work, most_work = 0, allowed_size(TERM_PRODUCTS)
 
-    def times(a: Polynomial, b: Polynomial) -> Polynomial:
+    def multiply(a: Polynomial, b: Polynomial) -> Polynomial:
         nonlocal work
         work += (len(a) + 10) * (len(b) + 10)
         if work > most_work:
@@ -131,18 +140,18 @@ def _eliminate(rows: Rows, right: Sequence[Polynomial]) -> Solution:
     left = [{j: entry for j, entry in (row | {size: b}).items() if entry} for row, b in zip(rows, right, strict=True)]
     pivots, previous = [], zero + 1
     while left:
-        # The pivot with the least fill keeps the polynomials short.
+        # Markowitz's rule: the pivot with the least fill keeps the polynomials short.
         _, i, j = min((len(row) * len(e), i, j) for i, row in enumerate(left) for j, e in row.items() if j < size)
         top = left.pop(i)
         pivot = top.pop(j)
         for i, row in enumerate(left):
             lead = row.pop(j, zero)
             changed = sorted(row.keys() | top.keys() if lead else row)
-            entries = {k: times(pivot, row.get(k, zero)) - times(lead, top.get(k, zero)) for k in changed}
+            entries = {k: multiply(pivot, row.get(k, zero)) - multiply(lead, top.get(k, zero)) for k in changed}
             left[i] = {k: entry / previous for k, entry in entries.items() if entry}
         pivots.append((j, pivot, top))
         previous = pivot
-    found = {size: -previous}
+    found = {size: -previous}  # back substitution, with the right side as a last column
     for j, pivot, row in reversed(pivots):
-        found[j] = -sum((times(entry, found[k]) for k, entry in row.items()), zero) / pivot
+        found[j] = -sum((multiply(entry, found[k]) for k, entry in row.items()), zero) / pivot
     return [found[j] for j in range(size)], previous

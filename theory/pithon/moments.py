@@ -1,4 +1,4 @@
-"""The first route: the exact solution of the moment equations of a linear model."""
+"""The solver for linear models: the exact solution of the moment equations, size by size."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from hypertempo.core.errors import LimitError
 from hypertempo.core.limits import allowed_size
 from hypertempo.core.voter_rule import VoterForm
 from hypertempo.theory.pithon import harmonics
-from hypertempo.theory.pithon.harmonics import by_label, times
+from hypertempo.theory.pithon.harmonics import by_label, multiply
 from hypertempo.theory.pithon.linear import Rows, Solution, solve
 from hypertempo.theory.pithon.orbits import Orbits, Weights
-from hypertempo.theory.pithon.ratios import Polynomial, Ratio, over_common_denominator
+from hypertempo.theory.pithon.ratios import Polynomial, Ratio, common_factor, over_common_denominator
 from hypertempo.theory.pithon.voter_variables import VoterVariables
 
 # How many unknowns of one size are solved in seconds: with a symbolic size, with symbolic rates, and with fractions
@@ -64,10 +64,8 @@ class Moments:
         entries += [*self.orbits.values, *([first.rate * rhythm.period / sp.pi] if rhythm else [])]
         orbits, remedy = ORBITS_RATIONAL, "Use hypertempo.numerics."
         if not all(x.is_Rational for x in entries):
-            orbits, remedy = (
-                ORBITS_SYMBOLIC,
-                "Give the symbols values, or use theory.sigma_series or hypertempo.numerics.",
-            )
+            orbits = ORBITS_SYMBOLIC
+            remedy = "Give the symbols values, or use theory.sigma_series or hypertempo.numerics."
         longest_weight = network.n_linked_nodes if self.orbits.components.joined else 0
         longest_weight = max([longest_weight, *(x.q for x in entries if x.is_Rational)])
         length = max(1, longest_weight.bit_length() / 8)  # long weights make a long solution
@@ -83,6 +81,7 @@ class Moments:
         for orbit, share in shares.items():
             shape, links = self.orbits.members[orbit]
             share = self.variables.weight(share)
+            # A link l of S turns off by a redraw, or by copying an inactive j: that has the weight m(S) - m(S + j).
             for update, copy, on in (self.variables.rates[shape.kind(link)] for link in links):
                 weights[orbit] = share * (update - copy - on) + weights[orbit]
             for kind, added in self.orbits.additions(orbit).items():
@@ -121,14 +120,13 @@ class Moments:
         return [found[orbit] for orbit in orbits], denominator
 
     def _sum(self, weights: Mapping[int, Any]) -> Ratio:
-        (numerators, denominator), (factors, scale) = (
-            self.moments(weights),
-            over_common_denominator([*weights.values()]),
-        )
-        return Ratio(sum(map(times, factors, numerators)), denominator * scale)
+        numerators, denominator = self.moments(weights)
+        factors, scale = over_common_denominator(list(weights.values()))
+        return Ratio(sum(map(multiply, factors, numerators)), denominator * scale)
 
     @cached_property
     def _solution(self) -> tuple[dict[int, Polynomial], Polynomial]:
+        """All moments over one denominator. The equations of one size hold only smaller sets besides."""
         least = self.orbits.least_unknown
         limit, remedy = self.limit(self.variables.forms.values())
         counts = [0, *map(len, self._levels[least:])]
@@ -148,12 +146,10 @@ class Moments:
                 rows.append(row | {i: row.get(i, 0) + total})
                 scales.append(scale)
                 merged = sum(weight * found[other] for other, weight in copied.items() if other not in column)
-                right.append(sum(times(weight, found[rest]) for rest, weight in redrawn.items()) + merged)
+                right.append(sum(multiply(weight, found[rest]) for rest, weight in redrawn.items()) + merged)
             numerators, factor = self.solve_harmonics(rows, scales, right)
             numerators, denominator = [*numerators, *(x * factor for x in found.values())], denominator * factor
-            common = denominator
-            for numerator in numerators:
-                common = common.gcd(numerator)
+            common = common_factor([denominator, *numerators])
             found = {orbit: x / common for orbit, x in zip([*level, *found], numerators, strict=True)}
             denominator /= common
         return found, denominator

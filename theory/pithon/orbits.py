@@ -47,7 +47,7 @@ class Equation(NamedTuple):
 
 
 class Orbits:
-    """Numbers the orbits of a model's sets of links, as a search meets them.
+    """Numbers the orbits of a model's sets of links, as a search meets them. `members` has one set of each.
 
     Parameters
     ----------
@@ -67,8 +67,8 @@ class Orbits:
         self.model, self.components, self._prune = model, Components(model, radius), prune
         self._work, self._max_work = 0, allowed_size(SEARCH_WORK) if max_work is None else max_work
         self._attention = model.linear_form and model.linear_form.attention
-        self._numbers: dict[Hashable, int] = {}
-        self._seen: dict[Hashable, int] = {}
+        self._by_certificate: dict[Hashable, int] = {}
+        self._by_member: dict[Hashable, int] = {}
         self._forms: dict[Kind, VoterForm] = {}
         self._shares: dict[int, Weights] = {}
         self._equations: dict[int, dict[Kind, Equation]] = {}
@@ -138,18 +138,20 @@ class Orbits:
         """The orbit of a set of links."""
         member = shape, tuple(sorted(set(links)))
         self._work += 1
-        if member not in self._seen:
-            before = shape.work
-            self._seen[member] = self._numbers.setdefault((shape, shape.certificate(member[1])), len(self.members))
-            if self._seen[member] == len(self.members):
-                self.members.append(member)
-            self._work += shape.work - before
-            if self._work > self._max_work:
-                raise LimitError(
-                    f"The search stopped at its limit of {self._max_work:,} steps, after {len(self.members):,} "
-                    f"different sets of links on {self._where(shape)}. Ask for less, or use hypertempo.numerics."
-                )
-        return self._seen[member]
+        if member in self._by_member:
+            return self._by_member[member]
+        work_before = shape.work
+        certificate = shape, shape.certificate(member[1])
+        if certificate not in self._by_certificate:
+            self._by_certificate[certificate] = len(self.members)
+            self.members.append(member)
+        self._work += shape.work - work_before
+        if self._work > self._max_work:
+            raise LimitError(
+                f"The search stopped at its limit of {self._max_work:,} steps, after {len(self.members):,} "
+                f"different sets of links on {self._network_text(shape)}. Ask for less, or use hypertempo.numerics."
+            )
+        return self._by_member.setdefault(member, self._by_certificate[certificate])
 
     def size(self, orbit: int) -> int:
         """The number of links in each set of the orbit."""
@@ -161,6 +163,7 @@ class Orbits:
         return [self.of(shape, rest) for rest in _without_each(links)]
 
     def equations(self, orbit: int) -> dict[Kind, Equation]:
+        """The balance of the links of each kind in a set."""
         if orbit not in self._equations:
             shape, links = self.members[orbit]
             removed: dict[Kind, Counter[int]] = defaultdict(Counter)
@@ -179,16 +182,6 @@ class Orbits:
                 weights.pop(orbit, None)
         return self._additions[orbit]
 
-    def equation(self, orbit: int) -> Equation:
-        """`equations`, where all links are of one kind."""
-        (equation,) = self.equations(orbit).values()
-        return equation
-
-    def added(self, orbit: int) -> Weights:
-        """`additions`, where all links are of one kind."""
-        (weights,) = self.additions(orbit).values()
-        return weights
-
     def levels(self, wanted: Iterable[int], limit: int, remedy: str = "", least: int | None = None) -> list[list[int]]:
         """The orbits that the `wanted` moments depend on, listed by size. At most `limit` of a size are allowed.
 
@@ -204,8 +197,9 @@ class Orbits:
             if size < (least or self.least_unknown):
                 continue
             if counts[size] > limit:
+                network = self._network_text(self.members[orbit][0], size)
                 raise LimitError(
-                    f"This needs the moments of sets of {size} links on {self._where(self.members[orbit][0], size)}. "
+                    f"This needs the moments of sets of {size} links on {network}. "
                     f"More than the limit of {limit:,} remain after symmetry. {remedy}".rstrip()
                 )
             for _, removed, copied in self.equations(orbit).values():
@@ -256,7 +250,7 @@ class Orbits:
         shares = (x for link in range(self.model.network.n_links) for x in self._attention.shares(link).values())
         return Field(share for share in shares if not share.is_Rational)
 
-    def _where(self, shape: Shape, size: int = 0) -> str:
+    def _network_text(self, shape: Shape, size: int = 0) -> str:
         if self.model.network.unset:
             return str(self.model.network)
         return f"a network of {shape.n_links:,} links" + (f" ({math.comb(shape.n_links, size):,} sets)" if size else "")

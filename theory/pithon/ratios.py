@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 import sympy as sp
@@ -88,6 +89,7 @@ class Ratio:
         parts = [value.numerator for value in values] + [value.denominator for value in values]
 
         def cleared(polynomial: Polynomial) -> Polynomial:
+            """Homogenised: x^p becomes numerator^p denominator^(degree - p)."""
             terms = {(*p, *(d - e for d, e in zip(degrees, p, strict=True))): c for p, c in polynomial.terms()}
             return doubled.from_dict(terms).compose(*parts, ctx=parts[0].context())
 
@@ -115,6 +117,11 @@ def over_common_denominator(values: Sequence[Any]) -> tuple[list[Polynomial], Po
     for ratio in (x for x in values if isinstance(x, Ratio)):
         common = common * (ratio.denominator / ratio.denominator.gcd(common))
     return [top * (common / bottom) for top, bottom in map(_parts, values)], common
+
+
+def common_factor(polynomials: Iterable[Polynomial]) -> Polynomial:
+    """The greatest common divisor of one or more polynomials."""
+    return reduce(lambda first, second: first.gcd(second), polynomials)
 
 
 def one_symbol_per_name(expression: sp.Basic) -> Any:

@@ -7,7 +7,7 @@ from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.selection import Selection
 from hypertempo.core.voter_rule import VoterForm
 from hypertempo.theory.pithon.ratios import one_symbol_per_name
-from hypertempo.theory.pithon.routes import per_interaction
+from hypertempo.theory.pithon.solvers import per_interaction
 
 
 def ring_quantity(name: str, model: LinkProcess, selection: Selection) -> sp.Expr:

@@ -1,4 +1,4 @@
-"""A connected graph reduced by its symmetries, so that equivalent sets of links can be recognised.
+"""The quotient of a connected graph by its twins, so that equivalent sets of links can be recognised.
 
 Each link has a kind, which a symmetry must keep. Twins, nodes with the same neighbours by the same kinds of links,
 form one class, which is known by its size alone. A complete graph is one class and a star is two, however large. The
@@ -49,7 +49,7 @@ class Shape:
         self.marked: frozenset[Node] = frozenset()
         self.work = 0
 
-    def marking(self, links: Iterable[Link]) -> Shape:
+    def fixing(self, links: Iterable[Link]) -> Shape:
         """The same graph with only the symmetries that map the simplex of these links to itself."""
         shape = copy.copy(self)
         shape.marked = frozenset(chain.from_iterable(links))
@@ -94,9 +94,12 @@ class Shape:
             yield from (((min(end, node), max(end, node)), number) for node, number in targets if node not in link)
 
     def certificate(self, links: tuple[Link, ...]) -> Hashable:
-        """A value that two sorted sets of links share when a symmetry takes one to the other."""
+        """A value that two sorted sets of links share when a symmetry takes one to the other.
+
+        It is the canonical form (by BLISS) of a coloured graph: the links, with their nodes tied to their classes.
+        """
         touched = list({*self.marked, *chain.from_iterable(links)})
-        orbit, part, symmetries = self._movable
+        orbit, part, symmetries = self._moved_classes
         # Parts that the links do not touch are left out: if the touched ones match, so do the rest.
         parts = {part[group] for group, _ in touched if group in part}
         if not parts and all(self.sizes[group] == 1 for group, _ in touched):
@@ -118,7 +121,7 @@ class Shape:
         return tuple(graph.vs["colour"]), tuple(sorted(graph.get_edgelist()))
 
     @cached_property
-    def _movable(self) -> tuple[dict[int, int], dict[int, frozenset[int]], int]:
+    def _moved_classes(self) -> tuple[dict[int, int], dict[int, frozenset[int]], int]:
         """The orbit and the connected part of each class that some symmetry moves, and how many generators act."""
         if not 1 < (size := len(self.sizes)) <= SYMMETRY_CLASSES:
             return {}, {}, 0

@@ -15,7 +15,7 @@ from hypertempo.core.selection import Labels, LinkSet, Selection, Wedges
 from hypertempo.theory.pithon import harmonics
 from hypertempo.theory.pithon.readable import factored
 from hypertempo.theory.pithon.ring import ring_moment, ring_quantity
-from hypertempo.theory.pithon.routes import orbits_of, quantity_of, require_formulas, route_for, whole_component_rate
+from hypertempo.theory.pithon.solvers import orbits_of, quantity_of, require_formulas, solver_for, whole_component_rate
 
 QUANTITIES = ("activity", "deactivation_rate", "duration", "formation_rate", "dissolution_rate")
 
@@ -223,7 +223,7 @@ def active_links(
     >>> theory.active_links(ht.Pithon(nx.complete_graph(3), sigma=0), (0, 1, 2))
     ((1 - alpha)**3, 3*alpha*(1 - alpha)**2, 3*alpha**2*(1 - alpha), alpha**3)
     """
-    selection, t = Selection.of(simplex, order), checked_moment(t)
+    selection, t = Selection.of(simplex, order), checked_instant(t)
     require_formulas(model)
     if isinstance(model.network, InfiniteRing):
         active = ring_quantity("activity", model, selection)
@@ -236,12 +236,13 @@ def active_links(
         for orbit, count in layer.items():
             for rest in orbits.subsets(orbit):
                 below[rest] += count * Fraction(1, removals)
-        subsets |= (layer := below)
-    route = route_for(orbits, subsets)
+        subsets |= below
+        layer = below
+    solver = solver_for(orbits, subsets)
 
     def exactly(j: int) -> sp.Expr:
         signed = {x: n * (-1) ** (i - j) * comb(i, j) for x, n in subsets.items() if (i := orbits.size(x)) >= j}
-        return route.expression(route.combination(signed), t)
+        return solver.expression(solver.combination(signed), t)
 
     return tuple(map(exactly, range(selection.n_links + 1)))
 
@@ -266,14 +267,14 @@ def moment(model: LinkProcess, links: Iterable[Labels], *, t: Parameter = None) 
     (sigma**2 + 2)/(2*(2 - sigma)*(sigma + 2))
     """
     require_formulas(model)
-    selection, t = LinkSet.of_links(links), checked_moment(t)
+    selection, t = LinkSet.of_links(links), checked_instant(t)
     pairs = selection.members(model.network)[0][selection.pattern].tolist()
     if isinstance(model.network, InfiniteRing):
         return ring_moment(model, list(map(min, pairs)))
     orbits = orbits_of(model)
     parts = [orbits.of_pairs(part) for part in orbits.components.split(pairs)]
-    route = route_for(orbits, parts)
-    return route.expression(reduce(harmonics.product, (route.combination({part: 1}) for part in parts)), t)
+    solver = solver_for(orbits, parts)
+    return solver.expression(reduce(harmonics.product, (solver.combination({part: 1}) for part in parts)), t)
 
 
 def wedge_activity(model: LinkProcess, *, t: Parameter = None) -> sp.Expr:
@@ -295,23 +296,23 @@ def wedge_activity(model: LinkProcess, *, t: Parameter = None) -> sp.Expr:
     """
     require_formulas(model)
     Wedges().count(model.network)
-    t = checked_moment(t)
+    t = checked_instant(t)
     if isinstance(model.network, InfiniteRing):
         return ring_moment(model, [0, 1])
     orbits = orbits_of(model)
     shares = orbits.wedges()
-    route = route_for(orbits, shares)
-    return route.expression(route.combination(shares), t)
+    solver = solver_for(orbits, shares)
+    return solver.expression(solver.combination(shares), t)
 
 
-def checked_moment(t: Parameter) -> sp.Expr | None:
-    """A moment in time, exactly. None stands for the mean over time."""
+def checked_instant(t: Parameter) -> sp.Expr | None:
+    """A time, exactly. None stands for the mean over time."""
     return None if t is None else exact(parameter("t", t))
 
 
 def _formula(name: str, model: LinkProcess, simplex: Labels | None, order: int | None, t: Parameter = None) -> sp.Expr:
     require_formulas(model)
-    selection, t = Selection.of(simplex, order), checked_moment(t)
+    selection, t = Selection.of(simplex, order), checked_instant(t)
     if isinstance(model.network, InfiniteRing):
         return ring_quantity(name, model, selection)
     if name in ("duration", "deactivation_rate") and (rate := whole_component_rate(model, selection)):
@@ -321,13 +322,13 @@ def _formula(name: str, model: LinkProcess, simplex: Labels | None, order: int |
         selection.count(model.network)
         return factored(model.linear_form.exact_form().on)  # that of every link, so they need not be sorted into orbits
     shares = orbits.select(selection)
-    route = route_for(orbits, shares, flows=name != "activity")
+    solver = solver_for(orbits, shares, flows=name != "activity")
     if t is None or model.rhythm is None:
-        return route.expression(quantity_of(name, route, shares))
-    active = route.combination(shares)
+        return solver.expression(quantity_of(name, solver, shares))
+    active = solver.combination(shares)
     if name == "activity":
-        return route.expression(active, t)
-    flow = route.flow(shares)
+        return solver.expression(active, t)
+    flow = solver.flow(shares)
     if name == "deactivation_rate":
-        return route.expression(flow, t) / route.expression(active, t)
-    return route.expression(flow + route.change(active) if name == "formation_rate" else flow, t)
+        return solver.expression(flow, t) / solver.expression(active, t)
+    return solver.expression(flow + solver.change(active) if name == "formation_rate" else flow, t)

@@ -13,7 +13,7 @@ from hypertempo.core.parameters import require_numbers
 from hypertempo.theory.pithon.orbits import Orbits
 from hypertempo.theory.pithon.shapes import Node, Shape
 
-CLASSES = 1_500  # no route solves more
+CLASSES = 1_500  # more could not be solved anyway
 
 
 class Flip(NamedTuple):
@@ -48,9 +48,8 @@ class States:
             raise refusal
         numbers = np.flatnonzero(network.link_component == network.component[shape.root])
         self.shape = shape
-        self.links = dict(
-            zip(numbers.tolist(), orbits.components.placed(network.ends[numbers].tolist())[1], strict=True)
-        )
+        _, places = orbits.components.placed(network.ends[numbers].tolist())
+        self.links = dict(zip(numbers.tolist(), places, strict=True))
         waiting = [orbits.of(shape, ())]
         self.active: dict[int, frozenset[int]] = {waiting[0]: frozenset()}
         self.flips: dict[int, list[Flip]] = {}
@@ -65,7 +64,7 @@ class States:
             if len(waiting) > limit:
                 raise refusal
 
-        # There are as many flips from one class to another as back.
+        # Double counting gives the sizes: there are as many flips from one class to another as back.
         self.sizes = {waiting[0]: 1}
         for orbit in waiting[1:]:
             below = self.losses(orbit)[0].target

@@ -1,7 +1,5 @@
 """Formulas that depend on a time: correlations, and the distribution of durations."""
 
-from functools import reduce
-
 import sympy as sp
 
 from hypertempo.core import symbols
@@ -14,10 +12,16 @@ from hypertempo.theory.pithon.chains import Chains
 from hypertempo.theory.pithon.exponentials import MODES_RATIONAL, check_modes, exponential_sum, laplace_transform
 from hypertempo.theory.pithon.moments import Moments
 from hypertempo.theory.pithon.orbits import Orbits
-from hypertempo.theory.pithon.ratios import Polynomial, Ratio, one_symbol_per_name, over_common_denominator
+from hypertempo.theory.pithon.ratios import (
+    Polynomial,
+    Ratio,
+    common_factor,
+    one_symbol_per_name,
+    over_common_denominator,
+)
 from hypertempo.theory.pithon.readable import factored
-from hypertempo.theory.pithon.routes import orbits_of, quantity_of, require_steady, route_for, whole_component_rate
 from hypertempo.theory.pithon.shapes import Link, Shape
+from hypertempo.theory.pithon.solvers import orbits_of, quantity_of, require_steady, solver_for, whole_component_rate
 from hypertempo.theory.pithon.states import States
 
 
@@ -60,13 +64,12 @@ def covariance(model: LinkProcess, link: Labels, other: Labels, *, lag: Paramete
         return sp.S.Zero
     (shape, earlier), (_, later) = map(orbits.components.placed, pairs)
     if lag:
-        solver = _chain_covariance if model.linear_form is None else _moment_covariance
-        return solver(orbits, shape, earlier, later, lag)
+        carry = _chain_covariance if model.linear_form is None else _moment_covariance
+        return carry(orbits, shape, earlier, later, lag)
     both = orbits.of(shape, earlier + later)
-    route = route_for(orbits, [both, first, second])
-    return route.expression(
-        route.combination({both: 1}) - route.combination({first: 1}) * route.combination({second: 1})
-    )
+    solver = solver_for(orbits, [both, first, second])
+    joint, now, then = (solver.combination({orbit: 1}) for orbit in (both, first, second))
+    return solver.expression(joint - now * then)
 
 
 def duration_survival(
@@ -103,15 +106,13 @@ def duration_survival(
         return one_symbol_per_name(sp.exp(-factored(rate) * time))
     orbits = orbits_of(model)
     shares = orbits.select(selection)
-    chains, parts = Chains(orbits, shares), []
-    for orbit, share in shares.items():
-        weights, block, unit = chains.simplex_block(orbit, active=True)
-        exits = [Ratio(-sum(row.values()), unit) * share for row in block]
-        parts.append((laplace_transform(weights, block, exits), unit))
+    chains, terms = Chains(orbits, shares), []
+    blocks = [(chains.simplex_block(orbit, active=True), share) for orbit, share in shares.items()]
     flow = chains.combination(shares) / quantity_of("duration", chains, shares)
-    terms = (
-        exponential_sum(part / flow, 1 / Ratio(unit), flow * 0, time, chains.field.symbols) for part, unit in parts
-    )
+    for (weights, block, unit), share in blocks:
+        exits = [Ratio(-sum(row.values()), unit) * share for row in block]
+        transform = laplace_transform(weights, block, exits) / flow
+        terms.append(exponential_sum(transform, time, chains.field.symbols, scale=1 / Ratio(unit)))
     return sp.Add(*terms)
 
 
@@ -123,8 +124,11 @@ def checked_time(name: str, value: Parameter) -> sp.Expr:
 
 
 def _moment_covariance(orbits: Orbits, shape: Shape, earlier: list[Link], later: list[Link], lag: sp.Expr) -> sp.Expr:
-    """Walk back from the later links, telling apart only the sets that the earlier simplex can tell apart."""
-    start = orbits.of(shape.marking(earlier), later)
+    """By the regression theorem, the covariances of the earlier simplex with all sets obey the moment equations.
+
+    Sets are alike only under the symmetries that keep that simplex in place.
+    """
+    start = orbits.of(shape.fixing(earlier), later)
     most, remedy = allowed_size(MODES_RATIONAL, growth=4), "Use a smaller or more symmetric network."
     sets = [orbit for level in orbits.levels([start], most, remedy, least=1)[1:] for orbit in level]
     fixed = orbits.of(shape, earlier)
@@ -143,7 +147,7 @@ def _moment_covariance(orbits: Orbits, shape: Shape, earlier: list[Link], later:
             if orbit in column:  # the empty set has no covariance
                 drift[i, column[orbit]] = Ratio(weight, row.scale) + drift.get((i, column[orbit]), 0)
     entries, denominator = over_common_denominator(list(map(variables.in_parameters, drift.values())))
-    common = reduce(lambda a, b: a.gcd(b), entries) or denominator
+    common = common_factor(entries) or denominator
     rows: list[dict[int, Polynomial]] = [{} for _ in sets]
     for (i, j), entry in zip(drift, entries, strict=True):
         rows[i][j] = entry / common
@@ -156,15 +160,16 @@ def _moment_covariance(orbits: Orbits, shape: Shape, earlier: list[Link], later:
     first = [Ratio(common * 0 + int(orbit == start)) for orbit in sets]
     transform = laplace_transform(first, rows, list(map(variables.in_parameters, now)))
     unit, shift = variables.in_parameters(Ratio(variables.unit)), variables.in_parameters(shift)
-    return exponential_sum(transform, unit * Ratio(common, denominator), unit * shift, lag, variables.field.symbols)
+    return exponential_sum(transform, lag, variables.field.symbols, unit * Ratio(common, denominator), unit * shift)
 
 
 def _chain_covariance(orbits: Orbits, shape: Shape, earlier: list[Link], later: list[Link], lag: sp.Expr) -> sp.Expr:
+    """``(π * earlier) exp(Q lag) (later - its mean)``, with the simplices as indicators of states."""
     orbit = orbits.of(shape, later)
-    chains, finer = Chains(orbits, [orbit]), States(orbits, shape.marking(later))
+    chains, finer = Chains(orbits, [orbit]), States(orbits, shape.fixing(later))
     law, rows, unit = chains.block(shape, finer, list(finer.active))
     before, after = (finer.containing(orbits.of(finer.shape, links)).values() for links in (earlier, later))
     mean = chains.combination({orbit: 1})
     weights = [probability * share for probability, share in zip(law, before, strict=True)]
     transform = laplace_transform(weights, rows, [int(share) - mean for share in after])
-    return exponential_sum(transform, 1 / Ratio(unit), mean * 0, lag, chains.field.symbols)
+    return exponential_sum(transform, lag, chains.field.symbols, scale=1 / Ratio(unit))

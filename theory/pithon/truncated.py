@@ -12,7 +12,7 @@ import sympy as sp
 from hypertempo.core.limits import allowed_size
 from hypertempo.core.voter_rule import VoterForm
 from hypertempo.theory.pithon.chains import Chains
-from hypertempo.theory.pithon.harmonics import times
+from hypertempo.theory.pithon.harmonics import multiply
 from hypertempo.theory.pithon.linear import Rows, Solution, solve_series
 from hypertempo.theory.pithon.moments import ORBITS_SYMBOLIC, Moments
 from hypertempo.theory.pithon.orbits import SEARCH_WORK, Orbits
@@ -57,7 +57,7 @@ class WeakCopying(Moments):
             row, sources = self.row(orbit), list(dict.fromkeys(self._sources[orbit, copies]))
             weights = [(row.redrawn if left == copies else row.copied)[other] for other, left in sources]
             values, scale = over_common_denominator([sums[key] for key in sources])
-            (top,), bottom = self.solve_harmonics([{0: row.total}], [row.scale], [sum(map(times, weights, values))])
+            (top,), bottom = self.solve_harmonics([{0: row.total}], [row.scale], [sum(map(multiply, weights, values))])
             bottom *= scale
             sums[orbit, copies] = top / bottom if bottom.is_constant() else Ratio(top, bottom)
         return sums

@@ -90,9 +90,9 @@ class VoterVariables:
         if t is not None and self.frequency:
             terms = harmonics.evaluated(ratio, self._frequency * t)
             return one_symbol_per_name(sp.Add(*(self.expression(amplitude) * wave for amplitude, wave in terms)))
-        return readable(*self.shown(harmonics.mean(ratio)))
+        return readable(*self.for_print(harmonics.mean(ratio)))
 
-    def shown(self, ratio: Ratio, expanded: Set[str] = frozenset()) -> tuple[Ratio, list[sp.Expr]]:
+    def for_print(self, ratio: Ratio, expanded: Set[str] = frozenset()) -> tuple[Ratio, list[sp.Expr]]:
         """`in_parameters` for print, and what each variable stands for.
 
         Rates 1/(tau (1 - alpha)) in unrelated symbols stay whole, and so does the frequency over the rate, unless they

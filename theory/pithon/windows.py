@@ -12,7 +12,7 @@ from hypertempo.theory.pithon.chains import Chains
 from hypertempo.theory.pithon.expansions import SMALL, with_small_alpha
 from hypertempo.theory.pithon.exponentials import exponential_sum, laplace_transform
 from hypertempo.theory.pithon.ratios import Ratio, one_symbol_per_name
-from hypertempo.theory.pithon.routes import orbits_of, require_steady
+from hypertempo.theory.pithon.solvers import orbits_of, require_steady
 from hypertempo.theory.pithon.times import checked_time
 
 
@@ -56,7 +56,7 @@ def windowed_activity(
         form = require_uniform(model, "Eq. 20")
         return one_symbol_per_name(1 - form.off * sp.exp(-width * form.on * form.lone_rate))
     chains, transforms = _unseen_transforms(model, selection)
-    terms = [exponential_sum(part, 1 / unit, unit * 0, width, chains.field.symbols) for part, unit in transforms]
+    terms = [exponential_sum(part, width, chains.field.symbols, scale=1 / unit) for part, unit in transforms]
     return 1 - sp.Add(*terms)
 
 
@@ -96,7 +96,7 @@ def small_alpha_windowed_activity(
         # The unit of the rates holds alpha too, so it goes into the transform before that is expanded.
         unscaled = part.replace(len(field.symbols) - 1, unit * field.variables[-1]) * unit
         slope = unscaled.taylor(field.symbols.index(SMALL), 1)[1]
-        terms.append(exponential_sum(slope * -1, unit / unit, unit * 0, width, field.symbols))
+        terms.append(exponential_sum(slope * -1, width, field.symbols, scale=unit / unit))
     return one_symbol_per_name(scale * sp.Add(*terms))
 
 

@@ -1,4 +1,4 @@
-"""The moment equations in floating point, with a bound on the error.
+"""The moment equations of equal links in floating point, with a bound on the error.
 
 They are solved for the law of K, the number of backward walkers that stop, because ``m(S) = E[alpha^K]``.
 That law is free of alpha, so one solution serves a whole curve, and each of its terms keeps its own accuracy.
@@ -54,7 +54,7 @@ class OrbitLevel:
     """The orbits of one size, as sparse matrices."""
 
     def __init__(self, orbits: Orbits, level: list[int], below: list[int]) -> None:
-        equations = [orbits.equation(orbit) for orbit in level]
+        equations = [equation for orbit in level for equation in orbits.equations(orbit).values()]  # of the one kind
         size = equations[0].size
         others = [{o: w for o, w in e.copied.items() if o != own} for own, e in zip(level, equations, strict=True)]
         self._leaving = np.array([float(sum(row.values()) / size) for row in others])  # 1 - staying would cancel
@@ -79,7 +79,7 @@ class OrbitLevel:
 def orbit_equations(orbits: Orbits, targets: list[int], endings: bool) -> Equations:
     """The equations that the `targets`, orbits of one size, depend on."""
     size = orbits.size(targets[0])
-    larger = [orbits.added(target) if endings else {} for target in targets]
+    larger = [next(iter(orbits.additions(target).values())) if endings else {} for target in targets]
     sets = orbits.levels([*targets, *(orbit for row in larger for orbit in row)], allowed_size(ORBITS, growth=2))
     levels = [OrbitLevel(orbits, sets[k], sets[k - 1]) for k in range(2, len(sets))]
     places = np.array([sets[size].index(target) for target in targets])
@@ -93,7 +93,7 @@ def _matrix(rows: Sequence[Mapping[int, Any]], columns: list[int]) -> csr_array:
     return csr_array((weight, (i.astype(int), j.astype(int))), (len(rows), len(columns)))
 
 
-def solve_moments(equations: Equations, forms: Sequence[VoterForm], request: Request) -> Answer:
+def solve_equal_moments(equations: Equations, forms: Sequence[VoterForm], request: Request) -> Answer:
     """The answer for each simplex of `equations`. Points that differ only in alpha share one solution."""
     size, sharing = request.n_links, defaultdict(list)
     for i, form in enumerate(forms):
@@ -103,7 +103,7 @@ def solve_moments(equations: Equations, forms: Sequence[VoterForm], request: Req
         for points in sharing.values():
             # Indices: value or error, K, simplex.
             own, larger = np.zeros((2, 2, size + 2, len(equations.places)))
-            for links, stops, pair in _laws(equations, forms[points[0]], len(points) > 1 or request.endings):
+            for links, stops, pair in _laws_of_stops(equations, forms[points[0]], len(points) > 1 or request.endings):
                 if links == size:
                     own[:, stops] = [x[equations.places] for x in pair]
                 elif links > size and equations.added is not None:
@@ -115,7 +115,7 @@ def solve_moments(equations: Equations, forms: Sequence[VoterForm], request: Req
     return Answer(*numbers)
 
 
-def _laws(equations: Equations, form: VoterForm, by_stops: bool) -> Iterable[tuple[int, int, tuple[Any, Any]]]:
+def _laws_of_stops(equations: Equations, form: VoterForm, by_stops: bool) -> Iterable[tuple[int, int, tuple[Any, Any]]]:
     """For each size and each K: the coefficient of ``alpha^K`` on every set, and a bound on its error.
 
     That is P(K). Unless `by_stops`, all terms are summed into that of K = 1, which takes one solution for a size.
@@ -123,6 +123,7 @@ def _laws(equations: Equations, form: VoterForm, by_stops: bool) -> Iterable[tup
     """
     below = {1: (np.ones(equations.singles), np.zeros(equations.singles))}
     yield 1, 1, below[1]
+    # A stop raises K by `shift`, or else its factor alpha goes into its weight.
     shift, stop = (1, form.redraw) if by_stops else (0, form.redraw * form.on)
     for size, level in enumerate(equations.levels, 2):
         found, nothing = {}, (np.zeros_like(below[1][0]),) * 2
@@ -145,6 +146,10 @@ def _solve(level: Level, form: VoterForm, right: FloatArray, rtol: float) -> Flo
 
 
 def _at_points(own: FloatArray, larger: FloatArray, reach: Any, form: VoterForm) -> list[FloatArray]:
+    """The fields of `Answer` at each alpha, from P(K) and its error on S (`own`) and summed over S + j (`larger`).
+
+    `reach` is the sum of the weights of the sets S + j. The rate is the PITHON paper's Eq. 14.
+    """
     stops, size = np.arange(own.shape[1]), own.shape[1] - 2
     powers = form.on**stops
     activity = powers @ own[0]
@@ -153,7 +158,8 @@ def _at_points(own: FloatArray, larger: FloatArray, reach: Any, form: VoterForm)
     # There the same sum is taken over alpha - m, in which the term K = 1 drops out.
     change = larger[0] - reach * own[0]
     bound = larger[1] + reach * own[1] + size * ROUNDING * (larger[0] + reach * own[0])
-    gaps = form.on * form.off * (np.cumsum(powers, axis=1) - powers)[:, np.maximum(stops - 1, 0)]
+    geometric_sums = (np.cumsum(powers, axis=1) - powers)[:, np.maximum(stops - 1, 0)]
+    gaps = form.on * form.off * geometric_sums  # alpha - alpha^K
     direct = powers @ bound <= gaps @ bound
     flow, flow_error = np.where(direct, -powers @ change, gaps @ change), np.minimum(powers @ bound, gaps @ bound)
     with np.errstate(invalid="ignore", divide="ignore"):

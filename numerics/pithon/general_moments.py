@@ -20,7 +20,7 @@ from hypertempo.core.link_models import LinkProcess, require_linear
 from hypertempo.core.voter_rule import VoterForm, VoterRule
 from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, component_sizes, components
 from hypertempo.numerics.pithon.subsets import (
-    Pulls,
+    CopyRates,
     add_gains,
     added_links,
     binomials_of,
@@ -28,7 +28,7 @@ from hypertempo.numerics.pithon.subsets import (
     product_seconds,
     subnetwork,
 )
-from hypertempo.numerics.pithon.timeline import UNDERFLOW, Gains, Timeline, is_timed, series_terms
+from hypertempo.numerics.pithon.timeline import UNDERFLOW, Gains, Timeline, series_terms, varies_in_time
 
 ROUNDS = 60
 BALANCE = 3e-14  # the largest relative gap between the two sides of an equation
@@ -40,17 +40,18 @@ class Moments:
     def __init__(self, rule: VoterRule, links: IntArray, top: int, peak: float) -> None:
         self.network = network = subnetwork(rule.network, links)
         self.form = form = VoterForm(*(values[links] for values in rule.floats))
-        self.stops, copying = form.rate * form.redraw * form.on * peak, form.rate * form.copy
-        self.pulls = Pulls(network.ends, copying / np.maximum(network.link_degree, 1))
+        self.stops = form.rate * form.redraw * form.on * peak  # the rate of being redrawn active
+        copying = form.rate * form.copy
+        self.copying = CopyRates(network.ends, copying / np.maximum(network.link_degree, 1))
         if rule.attention is not None:
             own = np.repeat(np.isin(np.arange(rule.network.n_links), links), rule.network.link_degree)
             uneven = np.repeat(copying, network.link_degree) * rule.attention.share_floats[own]
-            self.pulls = Pulls(network.ends, self.pulls.even, *network.line_graph, uneven)
+            self.copying = CopyRates(network.ends, self.copying.even, *network.line_graph, uneven)
         self.top = top = min(top, len(links))
         self.starts = np.cumsum([0, *(math.comb(len(links), size) for size in range(top + 1))])
         self.seconds = sum(product_seconds(len(links), size) for size in range(1, top + 1))
         self._binomials = binomials_of(len(links), top)
-        self.leaving = self._summed(form.rate)
+        self.leaving = self._summed(form.rate)  # the rate at which any link of a set updates
         self.fastest = float(self.leaving.max())
 
     def places(self, sets: IntArray) -> IntArray:
@@ -60,26 +61,27 @@ class Moments:
     def _summed(self, values: FloatArray) -> FloatArray:
         """The sum of `values` over the links of each set."""
         result, nothing = np.zeros((2, self.starts[-1]))
-        _add_all_gains(self.pulls, values, self._binomials, self.starts, nothing, nothing + 1, result)
+        _add_all_gains(self.copying, values, self._binomials, self.starts, nothing, nothing + 1, result)
         return result
 
     def extremes(self) -> list[FloatArray]:
         return [1.0 * (np.arange(self.starts[-1]) == 0), np.ones(self.starts[-1])]
 
-    def held(self, x: FloatArray, absent: BoolArray) -> FloatArray:
+    def deactivated(self, x: FloatArray, absent: BoolArray) -> FloatArray:
         return x * (self._summed(absent.astype(float)) == 0)
 
     def gains(self, absent: BoolArray) -> Gains:
-        staying, present = self.fastest - self.leaving, self.held(np.ones(self.starts[-1]), absent)
+        staying, present = self.fastest - self.leaving, self.deactivated(np.ones(self.starts[-1]), absent)
 
         def gains(x: FloatArray, driven: FloatArray) -> FloatArray:
             result = staying * x
-            _add_all_gains(self.pulls, self.stops, self._binomials, self.starts, x, driven, result)
+            _add_all_gains(self.copying, self.stops, self._binomials, self.starts, x, driven, result)
             return result * present
 
         return gains
 
     def steady(self) -> tuple[FloatArray, float]:
+        """Size by size, as the equations of one size hold only smaller sets besides."""
         x, relative = np.ones(self.starts[-1]), 0.0
         rounding = ROUNDING * (1 + math.sqrt(self.network.degree.max()) / 4)  # of the sum at a node
         for size in range(1, self.top + 1):
@@ -93,13 +95,13 @@ class Moments:
     def _step(self, size: int, leaving: FloatArray, x: FloatArray, below: FloatArray) -> FloatArray:
         """The mean of the moments after one step of the walkers on each set."""
         result = np.zeros(len(x))
-        add_gains(self.pulls, self.stops, self._binomials[: size + 1], x, below, below, result)
+        add_gains(self.copying, self.stops, self._binomials[: size + 1], x, below, below, result)
         return np.divide(result, leaving, out=result)
 
 
 @kernel
 def _add_all_gains(
-    pulls: Pulls,
+    copying: CopyRates,
     stops: FloatArray,
     binomials: IntArray,
     starts: IntArray,
@@ -109,7 +111,7 @@ def _add_all_gains(
 ) -> None:
     for size in range(1, len(binomials)):
         below, own = slice(starts[size - 1], starts[size]), slice(starts[size], starts[size + 1])
-        add_gains(pulls, stops, binomials[: size + 1], x[own], driven[below], x[below], result[own])
+        add_gains(copying, stops, binomials[: size + 1], x[own], driven[below], x[below], result[own])
 
 
 def _fixed_point(
@@ -156,8 +158,8 @@ def _is_link_mean(request: Request) -> bool:
     return request.largest_set == 1 and request.times is None
 
 
-def moment_seconds(model: LinkProcess, request: Request) -> float:
-    """A rough forecast of the time that `solve_unequal` takes. Infinite if the moments do not fit in memory."""
+def general_moment_seconds(model: LinkProcess, request: Request) -> float:
+    """A rough forecast of the time that `solve_general_moments` takes. Infinite if the moments do not fit in memory."""
     network, rule = model.network, require_linear(model, "This")
     sizes = np.array([network.n_links]) if _is_link_mean(request) else component_sizes(network, request)[0]
     most = int(sizes.max())
@@ -166,7 +168,7 @@ def moment_seconds(model: LinkProcess, request: Request) -> float:
     form = rule.floats
     products = min(15 + 90 * math.sqrt(np.max(form.copy / form.redraw)), 120 + 9 * most)
     if not _is_link_mean(request):
-        products += series_terms(model, request.times, request.offsets, request.largest_set * form.rate.max())
+        products += series_terms(model, request.times, request.delays, request.largest_set * form.rate.max())
     if rule.attention is not None:
         products *= 1 + network.link_degree.mean() / 8
     seconds = 0.0
@@ -176,26 +178,26 @@ def moment_seconds(model: LinkProcess, request: Request) -> float:
     return seconds
 
 
-def solve_unequal(model: LinkProcess, request: Request) -> Answer:
+def solve_general_moments(model: LinkProcess, request: Request) -> Answer:
     """The answer for each set of links, from the moments of its component."""
     network, rule = model.network, require_linear(model, "This")
     job = f"Solving for all sets of {request.largest_set} among {network.n_links:,} links"
-    check_time(moment_seconds(model, request), job, 'Use method="walks".')
+    check_time(general_moment_seconds(model, request), job, 'Use method="walks".')
     if _is_link_mean(request):
         activities, relative = link_activities(rule, 1.0 if rule.rhythm is None else rule.rhythm.mean)
         activity = activities[request.links(network).T]
-        return Answer(activity, (relative + 1e-13 * is_timed(model)) * activity, 0 * activity, 0 * activity)
+        return Answer(activity, (relative + 1e-13 * varies_in_time(model)) * activity, 0 * activity, 0 * activity)
     numbers = np.empty((4, 1 if request.times is None else len(request.times), len(request.simplices)))
     for rows, members, links in components(network, request):
         timeline = Timeline(model, members, request.times)
-        reader = _Reader(partial(Moments, rule, members, peak=timeline.peak), timeline, request, links)
-        values, errors = timeline.observe(reader.moments, reader.read, request.offsets)
+        reader = _SetReader(partial(Moments, rule, members, peak=timeline.peak), timeline, request, links)
+        values, errors = timeline.observe(reader.moments, reader.read, request.delays)
         flow, flow_error = np.maximum(values[:, 1] - values[:, 2], 0), errors[:, 1] + errors[:, 2]
         numbers[..., rows] = Answer.of_flow(values[:, 0], errors[:, 0], flow, flow_error)
     return Answer(*numbers)
 
 
-class _Reader:
+class _SetReader:
     """What a request asks of some `sets` of one component."""
 
     def __init__(self, up_to: Callable[[int], Moments], timeline: Timeline, request: Request, sets: IntArray) -> None:
@@ -206,11 +208,12 @@ class _Reader:
     def read(self, x: FloatArray, now: float) -> FloatArray:
         """The activity of each set, and two positive terms whose difference is its flow."""
         moments, request, own = self.moments, self.request, x[self.places]
-        if request.later:
+        if request.n_lagged:
             own = self._after_the_lag(x, now)
         if request.flow is None:
             return np.array([own, 0 * own, 0 * own])
-        level, form = self.timeline.level(now), moments.form
+        level, form = self.timeline.relative_rhythm(now), moments.form
+        # A link of S turns off by a redraw, or by copying a link j outside S, unless m(S + j) finds that active.
         outside = self._added.sum(axis=1)
         copied_on = self._added @ x[moments.starts[-2] :] if self._added.nnz else 0 * own
         off = form.off + form.on * (1 - level * self.timeline.peak)
@@ -223,18 +226,18 @@ class _Reader:
 
     @cached_property
     def _added(self) -> csr_array:
-        return added_links(self.moments.network, self.moments.pulls, self.sets)
+        return added_links(self.moments.network, self.moments.copying, self.sets)
 
     def _after_the_lag(self, x: FloatArray, now: float) -> FloatArray:
         """With S the earlier links, ``E[S now, U later]`` obeys the equations of m(U), and starts from m(S + U)."""
         later, joined = self._lagged
         end = self.timeline.evolve(later, x[joined], now, self.request.span)
-        return end[later.places(self.sets[:, -self.request.later :])]
+        return end[later.places(self.sets[:, -self.request.n_lagged :])]
 
     @cached_property
     def _lagged(self) -> tuple[Moments, IntArray]:
         """The equations of the later links, and for each of their sets U the place of S + U."""
-        size = self.request.later
+        size = self.request.n_lagged
         later, earlier = self.up_to(size), self.sets[:, :-size]
         sets = np.array(list(combinations_with_replacement(range(later.network.n_links), size)))
         joined = np.full(later.starts[-1], self.moments.places(earlier))

@@ -1,4 +1,4 @@
-"""Which models have formulas, by which route, and how each quantity follows from a route's averages."""
+"""Which models have formulas, from which equations, and how each quantity follows from the averages of their solver."""
 
 from collections.abc import Collection
 from typing import Any
@@ -16,7 +16,7 @@ from hypertempo.theory.pithon.moments import Moments
 from hypertempo.theory.pithon.orbits import Orbits, Weights
 from hypertempo.theory.pithon.ratios import Ratio
 
-Route = Moments | Chains
+Solver = Moments | Chains
 
 
 def require_formulas(model: LinkProcess) -> None:
@@ -40,21 +40,21 @@ def orbits_of(model: LinkProcess, radius: int | None = None) -> Orbits:
     return Orbits(model, radius=radius, prune=True)
 
 
-def route_for(orbits: Orbits, wanted: Collection[int], flows: bool = False) -> Route:
+def solver_for(orbits: Orbits, wanted: Collection[int], flows: bool = False) -> Solver:
     """The moment equations where they close, and otherwise Q."""
     if orbits.model.linear_form is None:
         return Chains(orbits, wanted)
     return Moments(orbits, wanted, flows)
 
 
-def quantity_of(name: str, route: Route, shares: Weights) -> Ratio:
+def quantity_of(name: str, solver: Solver, shares: Weights) -> Ratio:
     """A quantity over all time. Rates per interaction, and their reciprocals, are ratios of means."""
     if name == "activity":
-        return harmonics.mean(route.combination(shares))
-    flow = harmonics.mean(route.flow(shares))
+        return harmonics.mean(solver.combination(shares))
+    flow = harmonics.mean(solver.flow(shares))
     if name in ("formation_rate", "dissolution_rate"):
         return flow
-    return per_interaction(name, harmonics.mean(route.combination(shares)), flow)
+    return per_interaction(name, harmonics.mean(solver.combination(shares)), flow)
 
 
 def per_interaction(name: str, activity: Any, flow: Any) -> Any:

@@ -30,7 +30,7 @@ class Task(NamedTuple):
     endings: bool
     beginnings: bool
     lag: float
-    later: int
+    n_lagged: int
 
 
 @kernel
@@ -68,7 +68,7 @@ def run_populations(
                 if steps_left < 0:
                     return -1
             if not last:
-                _resample(links.parameters, population, not task.later, pt.random(stream))
+                _resample(links.parameters, population, not task.n_lagged, pt.random(stream))
                 steps_left -= size * (stages_left**2 // 32)
         for p in range(size):
             samples[row, p] = population.particles[p]
@@ -110,7 +110,7 @@ def _start(
 ) -> None:
     """Put a walker on each link. It is ON at the window's end, or held OFF back to the link's last active moment."""
     particle.forced = -1
-    particle.waiting = len(task.pattern) - task.later if task.later else 0
+    particle.waiting = len(task.pattern) - task.n_lagged if task.n_lagged else 0
     for k in range(particle.waiting, len(task.pattern)):
         target = _link_of(links, unequal, task, particle, k)
         marks, watch = ON, 0
@@ -228,7 +228,7 @@ def _run_stage(
                 continue
             link, weight, guess = parameters[walkers[j].link], particle.weight, 1.0
             if unequal is not None:
-                if not task.later:
+                if not task.n_lagged:
                     guess = guessed_moment(parameters, particle, walkers, j, population.queue)
                 weight *= guess * link.rate / all_rates
                 steps_left -= 1 + len(task.pattern) ** 2 // 8
