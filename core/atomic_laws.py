@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import keyword
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import product
 from string import ascii_lowercase
@@ -16,12 +16,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.continuous_laws import SciPy
 from hypertempo.core.errors import HypertempoError, LimitError
 from hypertempo.core.law import AtomicLaw, Law, checked, frozen_array
-from hypertempo.core.parameters import (
-    Parameter,
-    exact,
-    parameter,
-    require_numbers,
-)
+from hypertempo.core.parameters import Parameter, exact, parameter, require_numbers
 
 Column = Sequence[Parameter] | FloatArray
 
@@ -183,6 +178,22 @@ def as_law(value: Any) -> Law:
                 f"Expected a law from ht.laws, a SciPy distribution, a finite number or an array, not {value!r:.60}."
             ) from None
     return _from_discrete_scipy(value) if _is_discrete(value) else SciPy(value)
+
+
+def law_of_counts(name: str, value: Any) -> Law:
+    """As `as_law`, for a number of things. A mapping is ``{count: weight}``."""
+    law = Discrete(list(value), list(value.values())) if isinstance(value, Mapping) else as_law(value)
+    if not isinstance(law, AtomicLaw):
+        known = [low for low in law.support[:1] if low.is_extended_negative]
+    elif law.unset:
+        known = [x for x in law.values if exact(x).is_number]
+    else:
+        known = list(law.atoms[0])
+    if wrong := [x for x in known if x < 0 or x != int(x)]:
+        raise HypertempoError(
+            f"{name} must be whole numbers from 0 on, not {wrong[0]}. Pass probabilities p as dict(enumerate(p))."
+        )
+    return law
 
 
 def _is_discrete(distribution: Any) -> bool:

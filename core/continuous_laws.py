@@ -274,9 +274,6 @@ class SciPy(ContinuousLaw):
         *shapes, loc, scale = self.arguments
         return SciPy(self.distribution, (*shapes, factor * loc, factor * scale))
 
-    def density(self, x: sp.Expr) -> sp.Expr:
-        return sp.Function("rho")(x)
-
     def log_density(self, x: FloatArray) -> FloatArray:
         return self._frozen.logpdf(x)
 

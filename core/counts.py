@@ -100,6 +100,7 @@ class Convolution(Counts):
 
     first: Counts
     second: Counts
+    index: str = "j"  # the name of the first count in a sum
 
     def generating_function(self, z: sp.Expr) -> sp.Expr:
         return self.first.generating_function(z) * self.second.generating_function(z)
@@ -109,7 +110,7 @@ class Convolution(Counts):
         return sp.Add(*(sp.binomial(power, i) * first(i) * second(power - i) for i in range(power + 1)))
 
     def probability(self, count: sp.Expr) -> sp.Expr:
-        j = sp.Symbol("j", integer=True, nonnegative=True)
+        j = sp.Symbol(self.index, integer=True, nonnegative=True)
         term = self.first.probability(j) * self.second.probability(count - j)
         return FiniteSum(term, (j, 0, sp.Min(count, self.first.largest)))
 
@@ -120,9 +121,8 @@ class FiniteSum(sp.Sum):
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         if self.free_symbols:
             return None
-        *inner, (index, first, last) = self.limits
-        term = FiniteSum(self.function, *inner) if inner else self.function
-        terms = (term.subs(index, j) for j in range(first, last + 1))
+        ((index, first, last),) = self.limits
+        terms = (self.function.subs(index, j) for j in range(first, last + 1))
         return sp.Add(*(term.evalf(mpmath.libmp.prec_to_dps(prec) + 3) for term in terms))
 
 
@@ -133,19 +133,19 @@ class Renewals(Counts):
     span: sp.Expr
     in_equilibrium: bool
 
-    def reached(self, n: sp.Expr) -> sp.Expr:
+    def waits_cdf(self, n: sp.Expr) -> sp.Expr:
         """The probability that n waits take less than the span, or in equilibrium its integral over the span."""
         raise HypertempoError("Of renewal clocks, only gamma waits have this formula. Use hypertempo.numerics.")
 
     def _mean_of(self, f: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
-        """Summation by parts, as `probability` is a first or a second difference of `reached`."""
+        """Summation by parts, as `probability` is a first or a second difference of `waits_cdf`."""
         n = sp.Symbol("i", integer=True, positive=True)
         first, difference = f(sp.S.Zero), f(n) - f(n - 1)
         if self.in_equilibrium:
             first += difference.subs(n, 1) * self.span
             difference = difference.subs(n, n + 1) - difference
         weight = sp.factor(difference, deep=False) if f(n).is_polynomial(n) else difference
-        return first if weight == 0 else first + RenewalSum(weight * self.reached(n), (n, 1, sp.oo))
+        return first if weight == 0 else first + RenewalSum(weight * self.waits_cdf(n), (n, 1, sp.oo))
 
     def generating_function(self, z: sp.Expr) -> sp.Expr:
         return self._mean_of(lambda n: z**n)
@@ -162,9 +162,9 @@ class Renewals(Counts):
     def _at_least(self, count: sp.Expr) -> sp.Expr:
         """Without Piecewise, which an Integral would lift out of a sum over `count`."""
         none, one = sp.KroneckerDelta(count, 0), sp.KroneckerDelta(count, 1)
-        reached = self.reached(sp.Max(count, 1))
+        reached = self.waits_cdf(sp.Max(count, 1))
         if self.in_equilibrium:
-            reached = one * self.span + (1 - one) * self.reached(sp.Max(count - 1, 1)) - reached
+            reached = one * self.span + (1 - one) * self.waits_cdf(sp.Max(count - 1, 1)) - reached
         return none + (1 - none) * reached
 
 
@@ -174,7 +174,7 @@ class GammaRenewals(Renewals):
 
     shape: sp.Expr
 
-    def reached(self, n: sp.Expr) -> sp.Expr:
+    def waits_cdf(self, n: sp.Expr) -> sp.Expr:
         def below(shape: sp.Expr) -> sp.Expr:
             return sp.lowergamma(shape, self.shape * self.span, evaluate=False) / sp.gamma(shape)
 
@@ -197,7 +197,11 @@ class RenewalSum(sp.Sum):
         with mpmath.workprec(prec + 40):
             n, total, small_terms = mpmath.mpf(int(first)), mpmath.mpf(0), 0
             while small_terms < 25:  # more than a factorial moment's leading zeros
-                total += (last := term(n))
+                try:
+                    last = term(n)
+                except mpmath.libmp.NoConvergence:  # SymPy's printers, which evaluate to sort, pass over a ValueError
+                    raise HypertempoError("This sum is too long to evaluate. Use hypertempo.numerics.") from None
+                total += last
                 small_terms = small_terms + 1 if abs(last) <= mpmath.eps * abs(total) else 0
                 n += 1
         return sp.Float(total, precision=prec)

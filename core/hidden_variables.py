@@ -13,10 +13,9 @@ import sympy as sp
 from hypertempo.core import kernels, symbols
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.atomic_laws import as_law
-from hypertempo.core.counts import Counts, Poisson
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.hypergraph_models import HypergraphModel, checked_order
-from hypertempo.core.law import Law, as_exponent, with_values
+from hypertempo.core.hypergraph_models import HypergraphModel, checked_order, orders_at
+from hypertempo.core.law import Law, as_exponent, free_symbols, with_values
 from hypertempo.core.laws import Joint, PerNode
 from hypertempo.core.limits import check_size
 from hypertempo.core.parameters import (
@@ -57,6 +56,15 @@ class HiddenVariables(HypergraphModel):
     n : int, optional
         The number of nodes. Without it N is a symbol, which is taken as large if the kernel falls as ``N**-m``.
 
+    Attributes
+    ----------
+    law : Law
+        The law of a node's variable, which is the same at every order.
+
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, Hidden-variable hypergraphs.
+
     Examples
     --------
     >>> h, h1, h2 = sp.symbols("h h1 h2")
@@ -72,6 +80,8 @@ class HiddenVariables(HypergraphModel):
         given = {checked_order(m): x for m, x in (order.items() if kernel is None else [(order, kernel)])}
         is_table = isinstance(law, np.ndarray) and law.ndim == 2
         super().__init__(dict.fromkeys(given, Joint(law) if is_table else as_law(law)), n)
+        self.law = self._laws[self.orders[0]]
+        self.variable = self.member(0)
         self._given, self._kernels = {}, {}
         for m in self.orders:
             if not symbol_names(kernels.without_members("The order", m)):
@@ -137,7 +147,10 @@ class HiddenVariables(HypergraphModel):
         own |= {f"h0{x.name[1:]}": x for x in kernels.components(self.variable)}
         names = {x: f"{x.base}{x.indices[0]}" for x in kernel.atoms(sp.Indexed)}
         kernel = kernel.xreplace({x: sp.Symbol(name) for x, name in names.items()})
-        found = {s: s.name for s in kernel.free_symbols if self._is_member(s)}
+        # Such a pair is a component, also where the law has none. Alone, h_c may be a parameter.
+        held = symbol_names(kernel)
+        paired = {name for name in held if name.startswith("h1_") and name.replace("h1_", "h_") in held}
+        found = {s: s.name for s in kernel.free_symbols if self._is_member(s) or s.name in paired}
         if extra := sorted(set(found.values()) - set(own)):
             raise HypertempoError(f"A kernel of order {order} is written in {members}, not {extra[0]}.")
         return kernel.xreplace({s: own[name] for s, name in found.items()})
@@ -148,11 +161,6 @@ class HiddenVariables(HypergraphModel):
     @property
     def order(self) -> Parameter:
         return self.only_order()
-
-    @property
-    def law(self) -> Law:
-        """The law of a node's variable, which is the same at every order."""
-        return self._laws[self.orders[0]]
 
     @property
     def kernel(self) -> sp.Expr:
@@ -179,11 +187,6 @@ class HiddenVariables(HypergraphModel):
     def _members(self, order: Parameter) -> tuple[sp.Symbol, ...]:
         require_numbers(symbol_names(order))
         return tuple(map(self.member, range(order + 1)))
-
-    @cached_property
-    def variable(self) -> sp.Symbol:
-        """The node's own `member`: h."""
-        return self.member(0)
 
     @cached_property
     def variables(self) -> tuple[sp.Symbol, ...]:
@@ -224,29 +227,25 @@ class HiddenVariables(HypergraphModel):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The keyword arguments that build this model again."""
         if len(self.orders) > 1:
             return {"order": self.kernels, "law": self.law, "n": self.n}
         return {"order": self.order, "law": self.law, "kernel": self.kernel, "n": self.n}
 
     @property
     def unset(self) -> set[str]:
-        """The names of the symbols that have no value yet."""
-        return {s.name for s in self.symbols} | self.law.unset | symbol_names(self.size)
+        return super().unset | symbol_names(self.size)
 
     @property
     def symbols(self) -> set[sp.Symbol]:
-        if len(self.orders) > 1:
-            return set().union(*(part.symbols for part in self.parts))
-        return super().symbols | {s for s in self.kernel.free_symbols if not self._is_member(s)}
+        in_kernels = free_symbols(self._kernels)
+        return self.law.symbols | {s for s in in_kernels if not self._is_member(s)} | free_symbols(tuple(self.orders))
 
     def at(self, **values: Parameter) -> Self:
         """The same model with symbols or `n` set by name. An unknown name is an error."""
         values = check_substitutions(values, {*self.unset, "n", "N"})
         n = values.pop("n", values.pop("N", self.n))
-        given = {substitute(m, values): self._kernel_at(kernel, values) for m, kernel in self._given.items()}
-        if len(given) < len(self._given):
-            raise HypertempoError("These values make two of the model's orders equal. Choose different ones.")
+        kernels_at = (self._kernel_at(kernel, values) for kernel in self._given.values())
+        given = dict(zip(orders_at(self._given, values), kernels_at, strict=True))
         return type(self)(given, with_values(self._given_laws[self.orders[0]], values), n=n)
 
     def _kernel_at(self, kernel: sp.Expr, values: Mapping[str, Parameter]) -> sp.Expr:
@@ -262,10 +261,6 @@ class HiddenVariables(HypergraphModel):
     def of_order(self, order: Parameter = None) -> Self:
         return self if order is None else self.parts[self.orders.index(self.only_order(order))]
 
-    def integration_time(self, t: Parameter = None) -> None:
-        if t is not None:
-            raise HypertempoError("A hidden-variable model is static. Leave t out.")
-
     def hidden_variables(self, t: Parameter = None, *, order: Parameter = None) -> Self:
         self.integration_time(t)
         return self.of_order(order)
@@ -273,18 +268,9 @@ class HiddenVariables(HypergraphModel):
     def law_of(self, order: Parameter = None) -> Law:
         return self.of_order(order).law
 
-    def firings(self, t: Parameter = None, value: Parameter = None, *, order: Parameter = None) -> Counts:
-        """No member starts a static hyperlink, so this count is 0."""
-        self.of_order(order).integration_time(t)
-        return Poisson(sp.S.Zero)
-
     @property
     def values(self) -> FloatArray:
         """The read-only hidden variable of each node of a drawn model: a number, or a row."""
         if not isinstance(self.law, PerNode):
             raise HypertempoError("This model has a law, not one value per node. Call model.draw(seed) first.")
         return self.law.values
-
-    def __repr__(self) -> str:
-        given = ", ".join(f"{name}={value}" for name, value in self.parameters.items() if value is not None)
-        return f"HiddenVariables({given})"

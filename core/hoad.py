@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -15,8 +16,8 @@ from hypertempo.core.clocks import Clock, as_clock
 from hypertempo.core.counts import Counts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables, candidate_sets
-from hypertempo.core.hypergraph_models import VALUE_STREAM, HypergraphModel, with_values
-from hypertempo.core.law import ContinuousLaw, Law, checked
+from hypertempo.core.hypergraph_models import VALUE_STREAM, HypergraphModel, orders_at, subscript
+from hypertempo.core.law import ContinuousLaw, Law, checked, with_values
 from hypertempo.core.laws import Constant, Discrete, Joint, Moments, PerNode
 from hypertempo.core.models import require_model
 from hypertempo.core.parameters import (
@@ -26,7 +27,6 @@ from hypertempo.core.parameters import (
     parameter,
     require_constant,
     require_numbers,
-    substitute,
     symbol_names,
 )
 from hypertempo.core.rhythms import Rhythm, as_rhythm
@@ -35,7 +35,6 @@ from hypertempo.core.time_change import elapsed_formula
 
 NEGLIGIBLE = 1e-16  # the share of an unbounded law that may lie above 1 on the discrete clock
 EQUAL = Constant(1)
-ARGUMENTS = ("n", "clock", "attractiveness", "rhythm")
 
 
 class Hoad(HypergraphModel):
@@ -60,6 +59,15 @@ class Hoad(HypergraphModel):
     covariances : mapping, optional
         From a pair of orders, both with `laws.Moments`, to the covariance of a node's two activities.
 
+    Attributes
+    ----------
+    attractiveness : Law
+        The law of b, with mean 1. By default it is the constant 1.
+
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, The HOAD model.
+
     Examples
     --------
     >>> ht.Hoad({2: ht.laws.PowerLaw(2.25, 1e-3, 1)}, n=100_000)
@@ -68,6 +76,7 @@ class Hoad(HypergraphModel):
 
     dynamics = "firing"
     is_large_and_sparse = True
+    variable = symbols.a
 
     def __init__(
         self,
@@ -81,19 +90,18 @@ class Hoad(HypergraphModel):
     ) -> None:
         if not isinstance(laws, Mapping) or not laws:
             raise HypertempoError("Give the activities of each order, as in Hoad({2: ht.laws.Exponential(0.01)}).")
-        self._clock = as_clock(clock)
-        given = EQUAL if attractiveness is None else as_law(attractiveness)
-        super().__init__(laws, n)
-        self._given_n, self._given_attractiveness = n, given
-        if isinstance(given, PerNode):
-            if self._n not in (None, len(given.values)):
-                raise HypertempoError(f"There are {self._n:,} nodes, but {len(given.values):,} attractiveness values.")
-            super().__init__(self._given_laws, len(given.values))
-        if isinstance(n, sp.Symbol):
-            self._n = None
-        self._attractiveness = given if given is EQUAL else _of_mean_one(with_values(given, {"N": self.size}))
-        self._given_rhythm = as_rhythm(rhythm, may_grow=True)
-        self._rhythm = self._given_rhythm and self._given_rhythm.at({"N": self.size})
+        b = EQUAL if attractiveness is None else as_law(attractiveness)
+        super().__init__(laws, n, attractiveness=b)
+        rhythm = as_rhythm(rhythm, may_grow=True)
+        covariances = {pair: parameter("A covariance", x) for pair, x in (covariances or {}).items()}
+        # As given they may hold N, and so follow a new n.
+        self._given = {"n": self.n or n, "clock": clock, "attractiveness": b, "rhythm": rhythm}
+        self._given_covariances = covariances
+        size = {"N": self.size}
+        self.clock = as_clock(clock)
+        self.attractiveness = b if b is EQUAL else _of_mean_one(with_values(b, size))
+        self.rhythm: Rhythm | None = rhythm and rhythm.at(size)
+        self._covariances = with_values(covariances, size)
         if self.rhythm and self.clock.resolution:
             raise HypertempoError("A rhythm changes the speed of a clock, and steps have none. Use clock='continuous'.")
         if self.rhythm and "T" in self.rhythm.unset:
@@ -102,9 +110,6 @@ class Hoad(HypergraphModel):
             require_constant("An order", order)
             require_constant("An activity", law)
             _check_activities(order, law, self.clock)
-        self._given_covariances = {pair: parameter("A covariance", x) for pair, x in (covariances or {}).items()}
-        size = {"N": self.size}
-        self._covariances = {pair: substitute(value, size) for pair, value in self._given_covariances.items()}
         for pair, value in self._covariances.items():
             require_constant("A covariance", value)
             self._check_covariance(pair, exact(value))
@@ -122,21 +127,8 @@ class Hoad(HypergraphModel):
             raise HypertempoError(f"No activities with these moments have the covariance {value}. Give a smaller one.")
 
     @property
-    def clock(self) -> Clock:
-        return self._clock
-
-    @property
-    def rhythm(self) -> Rhythm | None:
-        return self._rhythm
-
-    @property
-    def attractiveness(self) -> Law:
-        """The law of b, with mean 1. By default it is the constant 1."""
-        return self._attractiveness
-
-    @property
     def picks_uniformly(self) -> bool:
-        return isinstance(self._attractiveness, Constant)
+        return isinstance(self.attractiveness, Constant)
 
     @property
     def symbols(self) -> set[sp.Symbol]:
@@ -144,12 +136,7 @@ class Hoad(HypergraphModel):
         return super().symbols | (set() if formula is None else formula.free_symbols - {symbols.t})
 
     @property
-    def variable(self) -> sp.Symbol:
-        return symbols.a
-
-    @property
     def parameters(self) -> dict[str, Any]:
-        """The keyword arguments that build this model again."""
         extras = {
             "attractiveness": None if self.picks_uniformly else self.attractiveness,
             "rhythm": self.rhythm,
@@ -160,32 +147,19 @@ class Hoad(HypergraphModel):
         clock = self.clock if self.clock.waits else str(self.clock)
         return {"laws": self.laws, "n": n, "clock": clock} | {name: x for name, x in extras.items() if x}
 
-    @property
-    def unset(self) -> set[str]:
-        """The names of the symbols that have no value yet."""
-        parts = [*self._laws.values(), None if self.picks_uniformly else self.attractiveness, self.rhythm]
-        return symbol_names(*self._laws, *self._covariances.values()).union(*(part.unset for part in parts if part))
-
     def _with(self, laws: Mapping[Parameter, Any], **changes: Any) -> Self:
         """A model with other laws, and otherwise the arguments that this one was given."""
-        given: dict[str, Any] = {"n": self.n or self._given_n, "clock": self.clock}
-        given |= {"attractiveness": self._given_attractiveness, "rhythm": self._given_rhythm}
-        return type(self)(laws, **given | changes)
+        return type(self)(laws, **self._given | changes)
 
     def at(self, **values: Any) -> Self:
         """The same model with symbols, `n`, `clock`, `attractiveness` or `rhythm` set by name."""
-        changes = {name.lower(): values.pop(name) for name in ("N", *ARGUMENTS) if name in values}
-        values = check_substitutions(values, {*self.unset, *self._given_attractiveness.unset, *ARGUMENTS})
-        laws = {substitute(order, values): with_values(law, values) for order, law in self._given_laws.items()}
-        if len(laws) < len(self._laws):
-            raise HypertempoError("These values make two of the model's orders equal. Choose different ones.")
-        changes.setdefault("attractiveness", with_values(self._given_attractiveness, values))
-        changes.setdefault("rhythm", self._given_rhythm and self._given_rhythm.at(values))
-        covariances = {
-            (substitute(first, values), substitute(second, values)): substitute(value, values)
-            for (first, second), value in self._given_covariances.items()
-        }
-        return self._with(laws, covariances=covariances, **changes)
+        changes = {name.lower(): values.pop(name) for name in ("N", *self._given) if name in values}
+        b, rhythm = self._given["attractiveness"], self._given["rhythm"]
+        values = check_substitutions(values, {*self.unset, *b.unset, *self._given})
+        orders_at(self._laws, values)
+        changes = {"attractiveness": with_values(b, values), "rhythm": rhythm and rhythm.at(values)} | changes
+        covariances = with_values(self._given_covariances, values)
+        return self._with(with_values(self._given_laws, values), covariances=covariances, **changes)
 
     def draw(self, seed: Seed = None) -> Self:
         seed = fix_seed(seed)
@@ -210,6 +184,7 @@ class Hoad(HypergraphModel):
         return elapsed_formula(self.rhythm, self.integration_time(t))
 
     def firings(self, t: Parameter = None, value: Parameter = None, *, order: Parameter = None) -> Counts:
+        """The law of the number of times that a node with the activity `value`, by default a, has fired by `t`."""
         self.only_order(order)
         return self.clock.firings(self.variable if value is None else exact(value), self.elapsed(t))
 
@@ -220,15 +195,41 @@ class Hoad(HypergraphModel):
             raise HypertempoError("This model has a law, not one activity per node. Call model.draw(seed) first.")
         return law.values
 
-    def joint_moment(self, first: Parameter, second: Parameter) -> sp.Expr:
-        """The mean product of a node's activities at two orders."""
-        one, other = self.law_of(first), self.law_of(second)
-        if first == second:
-            return one.moment(2)
-        if isinstance(one, PerNode) and isinstance(other, PerNode):
-            return sp.Float(one.values @ other.values / len(one.values))
-        covariance = self._covariances.get((first, second), self._covariances.get((second, first), 0))
-        return one.moment(1) * other.moment(1) + exact(covariance)
+    @property
+    def firing_orders(self) -> list[Parameter]:
+        """The orders whose activities are not all 0."""
+        return [order for order, law in self._laws.items() if not law.moment(1).is_zero]
+
+    def activity_symbol(self, order: Parameter = None) -> sp.Symbol:
+        """A node's activity in a formula: a, or with several orders a_1, a_2 and so on."""
+        if len(self._laws) == 1:
+            return symbols.a
+        return sp.Symbol(f"a_{subscript(self.only_order(order))}", nonnegative=True)
+
+    @property
+    def attractiveness_symbol(self) -> sp.Expr:
+        """A node's attractiveness in a formula: b, or 1 if all are equal."""
+        return sp.S.One if self.picks_uniformly else symbols.b
+
+    @property
+    def marginals(self) -> dict[sp.Symbol, Law]:
+        marginals = {} if self.picks_uniformly else {symbols.b: self.attractiveness.named("b")}
+        for order, law in self._laws.items():
+            marginals[self.activity_symbol(order)] = law if len(self._laws) == 1 else law.named(subscript(order))
+        return marginals
+
+    @property
+    def covariances(self) -> dict[frozenset[sp.Symbol], sp.Expr]:
+        return {frozenset(map(self.activity_symbol, pair)): exact(x) for pair, x in self._covariances.items()}
+
+    def joint_moment(self, powers: Mapping[sp.Symbol, int]) -> sp.Expr:
+        """The mean product of these powers of a node's variables. Covariances fix it up to the second degree."""
+        factors = [(self.marginals[x], power) for x, power in powers.items()]
+        arrays = [law.values**power for law, power in factors if isinstance(law, PerNode) and power]
+        moment = sp.Mul(*(law.moment(power) for law, power in factors if not isinstance(law, PerNode)))
+        if arrays:
+            moment *= sp.Float(np.prod(arrays, axis=0).mean())
+        return moment + self.covariances.get(frozenset(x for x in powers if powers[x]), 0)
 
     def node_law(self, order: Parameter = None) -> Law:
         """The law of the activity, or with attractiveness that of the pair (a, b)."""
@@ -238,13 +239,6 @@ class Hoad(HypergraphModel):
         if all(isinstance(law, PerNode) for law in laws):
             return PerNode(np.column_stack([law.values for law in laws]), ("a", "b"))
         return Joint(*(Discrete(*law.atoms) if isinstance(law, PerNode) else law for law in laws))
-
-    def attractive_moment(self, order: Parameter = None, power: int = 1, b_power: int = 1) -> sp.Expr:
-        """The mean of ``a**power * b**b_power``, over a node's activity a at one order and its attractiveness b."""
-        law, b = self.law_of(order), self.attractiveness
-        if isinstance(law, PerNode) and isinstance(b, PerNode):
-            return sp.Float(np.mean(law.values**power * b.values**b_power))
-        return law.moment(power) * (b.moment(b_power) if b_power > 1 else 1)
 
     def hidden_variables(self, t: Parameter = None, *, order: Parameter = None) -> HiddenVariables:
         """The hypergraph of one order, integrated up to time `t`, as a static model.
@@ -295,7 +289,8 @@ class Hoad(HypergraphModel):
         elif any(isinstance(law, PerNode) for law in laws.values()) and isinstance(self.attractiveness, PerNode):
             raise HypertempoError("The sum of an array and a law has no value for each node. Call model.draw(seed).")
         else:
-            second = sum(pairs[i] * pairs[j] * self.joint_moment(i, j) for i in laws for j in laws)
+            powers = {(i, j): Counter(map(self.activity_symbol, (i, j))) for i in laws for j in laws}
+            second = sum(pairs[i] * pairs[j] * self.joint_moment(x) for (i, j), x in powers.items())
             law = Moments([sum(pairs[m] * laws[m].moment(1) for m in laws), second], "summed")
         return self._with({1: law}, clock="continuous")
 
@@ -306,11 +301,7 @@ class Hoad(HypergraphModel):
 
 def checked_hoad(model: Any, order: Parameter = None) -> Hoad:
     """The part of a HOAD model that `order` picks."""
-    require_model(
-        model,
-        "firing",
-        remedy="A static model has no time. A kernel has a branching_ratio.",
-    )
+    require_model(model, "firing", remedy="A static model has no time. A kernel has a branching_ratio.")
     return model.of_order(order)
 
 
@@ -336,6 +327,8 @@ def _of_mean_one(law: Law) -> Law:
 
 
 def _check_activities(order: Parameter, law: Law, clock: Clock) -> None:
+    if law.names:
+        raise HypertempoError("An activity is one number. To correlate the orders, give each a per-node array.")
     if isinstance(law, PerNode) and law.values.min() >= 0 and (clock.resolution is None or law.values.max() <= 1):
         return  # an ensemble builds a model for each run, and SymPy's comparisons would take most of a short one
     low, high = law.support

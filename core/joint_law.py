@@ -15,10 +15,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.atomic_laws import Constant, Discrete, PerNode, as_law, checked_names
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import Law, frozen_array
-from hypertempo.core.parameters import (
-    Parameter,
-    require_numbers,
-)
+from hypertempo.core.parameters import Parameter, require_numbers
 
 
 class Joint(Law):
@@ -70,7 +67,12 @@ class Joint(Law):
     @cached_property
     def terms(self) -> list[tuple[tuple[Law, ...], sp.Expr]]:
         """The laws of each row's components, with the row's probability."""
-        return [(tuple(map(as_law, self.rows[int(row)])), weight) for row, weight in self._row.terms]
+        terms = []
+        for number, (row, weight) in enumerate(self._row.terms, 1):
+            suffix = number if len(self.rows) > 1 else ""
+            entries = zip(self.rows[int(row)], self.names, strict=True)
+            terms.append((tuple(as_law(entry).named(f"{name}{suffix}") for entry, name in entries), weight))
+        return terms
 
     @cached_property
     def _columns(self) -> list[set[Law]]:

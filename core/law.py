@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ class Law(ABC):
     """The distribution of a number or a vector per node. Laws are immutable, and their parameters may be symbols."""
 
     is_atomic = False  # whether it has finitely many values, which `atoms` then lists
+    density_name = "rho"  # of the undefined function that stands for a density without a formula
 
     def __init__(self, **parameters: Any) -> None:
         self._parameters = parameters
@@ -86,21 +88,30 @@ class Law(ABC):
         require_numbers(self.unset)
         return self._sample(whole_number("n", n, minimum=0), np.random.default_rng(rng))
 
+    def density(self, x: sp.Expr) -> sp.Expr:
+        """The density inside the support: a formula, or else an undefined function of the components of `x`."""
+        return sp.Function(self.density_name)(*sp.flatten([x]))
+
+    def named(self, subscript: str) -> Self:
+        """An equal law whose undefined density is ``rho_subscript``, to tell it from those of other laws."""
+        law = object.__new__(type(self))
+        vars(law).update(vars(self), density_name=f"rho_{subscript}")
+        return law
+
+    @cached_property
+    def symbols(self) -> set[sp.Symbol]:
+        """The symbols that have no value yet."""
+        return free_symbols(self._parameters)
+
     @property
     def unset(self) -> set[str]:
-        """The names of the symbols that have no value yet."""
-        return _unset(tuple(self._parameters.values()))
+        """Their names."""
+        return symbol_names(*self.symbols)
 
     def at(self, **values: Parameter) -> Self:
         """The same law with symbols set by name. An unknown name is an error."""
         values = check_substitutions(values, self.unset)
-
-        def replaced(value: Any) -> Any:
-            if isinstance(value, Law):
-                return with_values(value, values)
-            return tuple(map(replaced, value)) if isinstance(value, tuple) else substitute(value, values)
-
-        return type(self)(**{name: replaced(value) for name, value in self._parameters.items()}) if values else self
+        return type(self)(**with_values(self._parameters, values)) if values else self
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._identity() == other._identity()
@@ -124,10 +135,6 @@ class Law(ABC):
 
 class ContinuousLaw(Law):
     """A law with a density."""
-
-    @abstractmethod
-    def density(self, x: sp.Expr) -> sp.Expr:
-        """The density inside the support, as a formula."""
 
     @abstractmethod
     def log_density(self, x: FloatArray) -> FloatArray:
@@ -156,16 +163,24 @@ class AtomicLaw(Law):
         """The values and their probabilities, in floats."""
 
 
-def with_values(law: Law, values: Mapping[str, Parameter]) -> Law:
-    """`law` with those of `values` that concern it."""
-    known = {name: value for name, value in values.items() if name in law.unset}
-    return law.at(**known) if known else law
+def with_values(given: Any, values: Mapping[str, Parameter]) -> Any:
+    """An expression or a law, or tuples and mappings of them, with those of `values` that concern it."""
+    if isinstance(given, Mapping):
+        return dict(with_values(tuple(given.items()), values))
+    if isinstance(given, tuple):
+        return tuple(with_values(part, values) for part in given)
+    if isinstance(given, Law):
+        return given.at(**{name: values[name] for name in given.unset & set(values)})
+    return substitute(given, values)
 
 
-def _unset(value: Any) -> set[str]:
-    if isinstance(value, tuple):
-        return set().union(*map(_unset, value))
-    return value.unset if isinstance(value, Law) else symbol_names(value)
+def free_symbols(given: Any) -> set[sp.Symbol]:
+    """Of anything that `with_values` takes."""
+    if isinstance(given, Mapping):
+        return free_symbols(tuple(given.items()))
+    if isinstance(given, tuple):
+        return set().union(*map(free_symbols, given))
+    return given.symbols if isinstance(given, Law) else getattr(given, "free_symbols", set())
 
 
 def checked(name: str, value: Any, *, above: Parameter = None, least: Parameter = None) -> Parameter:

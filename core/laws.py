@@ -7,6 +7,7 @@ distribution for itself.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +18,8 @@ from hypertempo.core.atomic_laws import Constant, Discrete, PerNode
 from hypertempo.core.continuous_laws import Exponential, LogNormal, PowerLaw, SciPy, Uniform
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.joint_law import Joint
-from hypertempo.core.law import Law, checked
-from hypertempo.core.parameters import (
-    Parameter,
-    check_substitutions,
-    exact,
-    substitute,
-    symbol_names,
-)
+from hypertempo.core.law import Law, checked, free_symbols
+from hypertempo.core.parameters import Parameter, check_substitutions, exact, substitute
 
 __all__ = [
     "Constant",
@@ -90,9 +85,9 @@ class Moments(Law):
             return exact(self.known[k - 1])
         return MomentSymbol(f"mean_{self.name}{k if k > 1 else ''}", positive=True)
 
-    @property
-    def unset(self) -> set[str]:
-        return symbol_names(*self.known, self.moment(1), self.moment(2))
+    @cached_property
+    def symbols(self) -> set[sp.Symbol]:
+        return free_symbols((*self.known, self.moment(1), self.moment(2)))
 
     def at(self, **values: Parameter) -> Self:
         values = check_substitutions(values, self.unset)

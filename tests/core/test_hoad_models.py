@@ -101,6 +101,9 @@ def test_the_first_order_model_credits_every_pair():
         (lambda: HiddenVariables(m, laws.Uniform(), h * h1), "Sum or Product"),
         (lambda: HiddenVariables(1, laws.Uniform(), "h * h1"), "SymPy expression"),
         (lambda: HiddenVariables(1, laws.Uniform(), lambda x, y: math.exp(-x - y)), "SymPy's functions"),
+        (lambda: HiddenVariables(1, laws.Uniform(), sp.Symbol("h_a") * sp.Symbol("h1_a")), "not h1_a"),
+        (lambda: HiddenVariables.product(1, [1, 2, 3], 1 / N, n=N), "fixes the number of nodes"),
+        (lambda: Hoad({1: [1, 1]}, n=N, attractiveness=[1, 2, 3]), "one value per node"),
         (lambda: HiddenVariables.uniform(1, 1.5), "is a probability"),
         (lambda: HiddenVariables.product(1000, 1, 0.1), "limit"),
     ],
@@ -132,7 +135,7 @@ def test_both_kinds_of_model_describe_themselves():
         with pytest.raises(HypertempoError, match="Choose order"):
             model.of_order(3)
     assert (firing.integration_time(), static.integration_time()) == (T, None)
-    assert (firing.firings(5).mean, static.firings().mean) == (5 * firing.variable, 0)
+    assert firing.firings(5).mean == 5 * firing.variable
     with pytest.raises(HypertempoError, match="static"):
         static.hidden_variables(5)
 
@@ -166,3 +169,16 @@ def test_a_law_may_hold_the_number_of_nodes_but_no_second_order():
         Hoad({2: 1 / m})
     with pytest.raises(HypertempoError, match="cannot hold N"):
         Hoad({N: 1})
+
+
+def test_with_a_symbolic_n_arrays_may_be_shorter_than_a_link():
+    model = Hoad({2: [0.18, 0.02], 3: 1}, n=N, attractiveness=[1, 3])
+    assert (model.n, model.of_order(2).n, model.at(clock="discrete").n) == (None, None, None)
+    assert Hoad(**model.parameters) == model
+    powers = {model.activity_symbol(2): 1, model.attractiveness_symbol: 1}
+    assert float(model.joint_moment(powers)) == pytest.approx(0.06)
+
+
+def test_a_model_cannot_be_changed():
+    with pytest.raises(AttributeError, match="cannot be changed"):
+        Hoad({1: 1}, n=5).n = 6

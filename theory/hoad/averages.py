@@ -1,8 +1,7 @@
 """Averages over a law: in closed form where a rule applies and the result is short, and otherwise as an integral."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, product
@@ -13,12 +12,12 @@ from sympy.core.function import AppliedUndef
 
 from hypertempo.core.atomic_laws import EXACT_ATOMS
 from hypertempo.core.kernels import components
-from hypertempo.core.law import AtomicLaw, ContinuousLaw, Law
+from hypertempo.core.law import AtomicLaw, Law
 from hypertempo.core.laws import Discrete, Exponential, Joint, LogNormal
-from hypertempo.core.parameters import Parameter, exact
+from hypertempo.core.parameters import exact
 from hypertempo.core.vectorise import vectorised
 from hypertempo.theory.hoad.integrals import NoRuleError, integral
-from hypertempo.theory.hoad.sizes import Allowance, TooLongError, expanded, is_short
+from hypertempo.theory.hoad.sizes import Allowance, TooLongError, collected, expanded, is_short
 
 
 def average(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
@@ -29,10 +28,10 @@ def average(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
         return expression
     if isinstance(law, AtomicLaw) and not isinstance(law, Discrete):  # hashing a long array costs more than this
         return _average(expression, law, variables)
-    return _remembered_average(expression, law, variables)
+    return _remembered_average(expression, law, variables, law.density_name)
 
 
-def _average(expression: sp.Expr, law: Law, variables: tuple[sp.Symbol, ...]) -> sp.Expr:
+def _average(expression: sp.Expr, law: Law, variables: tuple[sp.Symbol, ...], *cache_key: str) -> sp.Expr:
     allowance, result = Allowance(), expression
     try:
         for variable in reversed(variables):
@@ -66,10 +65,10 @@ def _by_rows(mean: Callable[..., sp.Expr], expression: sp.Expr, law: Law, member
     rows, total = _rows(law), []
     if not rows or not is_short(expression, 10 * len(rows)):
         return _integral(expression, law, member)
-    for i, (laws, weight) in enumerate(rows):
-        term, row = expression, i + 1 if len(rows) > 1 else ""
-        for part, x, name in sorted(zip(laws, member, law.names, strict=True), key=lambda x: not x[0].is_atomic):
-            term = named_density(mean(term, part, x), f"{name}{row}")
+    for laws, weight in rows:
+        term = expression
+        for part, x in sorted(zip(laws, member, strict=True), key=lambda pair: not pair[0].is_atomic):
+            term = mean(term, part, x)
         total.append(weight * term)
     return sp.Add(*total)
 
@@ -100,7 +99,8 @@ def _termwise(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance,
     if base == x and not power.has(x) and isinstance(law, LogNormal):
         return sp.exp(power * exact(law.mu) + (power * exact(law.sigma)) ** 2 / 2)
     if expression.is_polynomial(x):
-        moments = ((law.moment(power), factor) for power, factor in _coefficients(expression, x, allowance).items())
+        terms = collected(expression, x, allowance)
+        moments = ((law.moment(power.as_coeff_exponent(x)[1]), factor) for power, factor in terms.items())
         return sp.Add(*(moment * term for moment, factor in moments for term in sp.Add.make_args(factor) if term != 0))
     if not is_split and not expression.has(sp.Integral) and (split := expanded(expression)) is not None:
         factors = [term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(split)]
@@ -116,7 +116,7 @@ def _whole(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowance) ->
         return mixture(expression, law, x)
     if _is_summable(expression, law, x):
         return _in_floats(expression, law, x)
-    if not expression.has(sp.Integral, AppliedUndef) and not density(law, x).has(AppliedUndef):
+    if not expression.has(sp.Integral, AppliedUndef) and not law.density(x).has(AppliedUndef):
         with suppress(NoRuleError):
             return _closed_form(expression, law, x, allowance)
     result = _integral(expression, law, x)
@@ -142,41 +142,7 @@ def _closed_form(expression: sp.Expr, law: Law, x: sp.Symbol, allowance: Allowan
         unit = mean if mean.is_positive else sp.Dummy(positive=True)
         scaled = expression.xreplace({x: unit * x})
         return _closed_form(scaled, Exponential(1), x, allowance).xreplace({unit: mean})
-    return integral(expression * density(law, x), x, law.support, allowance)
-
-
-def _coefficients(polynomial: sp.Expr, x: sp.Symbol, allowance: Allowance) -> dict[int, sp.Expr]:
-    """The coefficient of each power of x. Unlike `Poly`, this leaves a power of a long sum unexpanded."""
-    if polynomial == x:
-        return {1: sp.S.One}
-    if not polynomial.has(x):
-        return {0: polynomial}
-    if polynomial.is_Add:
-        return _gathered(
-            (term for part in polynomial.args for term in _coefficients(part, x, allowance).items()), allowance
-        )
-    if polynomial.is_Mul:
-        factors = [_coefficients(part, x, allowance) for part in polynomial.args]
-    else:
-        base, n = _coefficients(polynomial.base, x, allowance), int(polynomial.exp)
-        allowance.spend(x, n * n)  # for the moments, which take about as many terms as their power
-        if len(base) == 2:  # the binomial theorem
-            (p, one), (q, other) = base.items()
-            terms = ((p * i + q * (n - i), sp.Mul(math.comb(n, i), one**i, other ** (n - i))) for i in range(n + 1))
-            return _gathered(terms, allowance)
-        factors = [base] * n
-    found = {0: sp.S.One}
-    for factor in factors:
-        found = _gathered(((p + q, a * b) for p, a in found.items() for q, b in factor.items()), allowance)
-    return found
-
-
-def _gathered(terms: Iterable[tuple[int, sp.Expr]], allowance: Allowance) -> dict[int, sp.Expr]:
-    by_power = defaultdict(list)
-    for power, term in terms:
-        allowance.spend(term)
-        by_power[power].append(term)
-    return {power: sp.Add(*same) for power, same in by_power.items()}
+    return integral(expression * law.density(x), x, law.support, allowance)
 
 
 def mixture(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
@@ -211,25 +177,7 @@ def diverges(expression: sp.Expr) -> bool:
     return expression.xreplace(opaque).has(sp.oo, -sp.oo, sp.nan)
 
 
-def density(law: Law, x: sp.Expr) -> sp.Expr:
-    """The law's density, or an undefined function rho where it has no formula."""
-    found = law.density(x) if isinstance(law, ContinuousLaw) else sp.Function("rho")(*components(x))
-    is_one_of_several = x.is_Symbol and (x.name == "b" or x.name.startswith("a_"))  # a HOAD node's variables
-    return named_density(found, x.name.removeprefix("a_")) if is_one_of_several else found
-
-
-def named_density(expression: sp.Expr, name: str) -> sp.Expr:
-    """`expression` with the undefined density of one variable called ``rho_name``, to tell it from other laws'."""
-    unnamed = (f for f in expression.atoms(AppliedUndef) if f.name == "rho" and len(f.args) == 1)
-    return expression.xreplace({f: sp.Function(f"rho_{name}")(*f.args) for f in unnamed})
-
-
-def subscript(order: Parameter) -> str:
-    """An order in a name. It is bracketed where ``a_q + 1`` would read as a sum."""
-    return str(order) if exact(order).is_Atom else f"({order})"
-
-
 def _integral(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
-    weight = sp.Mul(*(density(law, x) for x in variables))
+    weight = sp.Mul(*(law.density(x) for x in variables))
     limits = (zip(*map(components, (x, *law.support)), strict=True) for x in variables)
     return sp.Integral(expression * weight, *chain(*limits))

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, Self
 import sympy as sp
 
 from hypertempo.core.hoad import Hoad, checked_hoad
+from hypertempo.core.laws import PerNode
 from hypertempo.core.parameters import Parameter
 from hypertempo.theory.hoad.arguments import require_finite_means
-from hypertempo.theory.hoad.firings import firing_pairs, initiator_attractiveness, mean_firings
+from hypertempo.theory.hoad.firings import node_mean, own_firings
 from hypertempo.theory.hoad.kernels import tidy
 from hypertempo.theory.hoad.names import distinct_symbols
 
@@ -27,13 +28,21 @@ class Branching(NamedTuple):
 
     @classmethod
     def of(cls, model: Hoad, t: Parameter = None) -> Self:
-        orders = [m for m, law in model.laws.items() if not law.moment(1).is_zero]
+        counts = {m: own_firings(model, t, m) for m in model.firing_orders}
+        # Given its activities, a node's orders fire independently.
+        pairs = {(i, j): counts[i].mean * counts[j].mean for i in counts for j in counts}
+        pairs |= {(m, m): r.factorial_moment(2) for m, r in counts.items()}
         return cls(
-            {m: mean_firings(model, t, m) for m in orders},
-            {m: initiator_attractiveness(model, t, m) for m in orders},
+            {m: node_mean(r.mean, model) for m, r in counts.items()},
+            {m: _initiator_attractiveness(model, m, r.mean) for m, r in counts.items()},
             model.attractiveness.moment(2),
-            {(i, j): firing_pairs(model, t, i, j) for i in orders for j in orders},
+            {orders: node_mean(x, model) for orders, x in pairs.items()},
         )
+
+    def thinned(self, share: Any) -> Self:
+        """The process in which each link leads on with the probability `share`."""
+        fired = {m: share * r for m, r in self.fired.items()}
+        return self._replace(fired=fired, pairs={orders: share**2 * x for orders, x in self.pairs.items()})
 
     def matrix(self, correlated: bool = True) -> list[list[Any]]:
         """The rows of `branching_matrix`."""
@@ -73,8 +82,15 @@ class Branching(NamedTuple):
         return (1 + shift) ** 2 + (self.member - 1) * (started**2 - beside - pairs)
 
 
+def _initiator_attractiveness(model: Hoad, order: Parameter, fired: sp.Expr) -> sp.Expr:
+    if not (isinstance(model.law_of(order), PerNode) and isinstance(model.attractiveness, PerNode)):
+        return sp.S.One
+    _, weight = fired.as_independent(model.activity_symbol(order), as_Add=False)
+    return node_mean(model.attractiveness_symbol * weight, model) / node_mean(weight, model)
+
+
 def has_infinite_moment(model: Hoad) -> bool:
-    laws = [law for law in model.laws.values() if not law.moment(1).is_zero]
+    laws = [model.law_of(m) for m in model.firing_orders]
     return bool(laws) and any(law.moment(k) == sp.oo for law in (*laws, model.attractiveness) for k in (1, 2))
 
 
@@ -115,7 +131,7 @@ def branching_matrix(
     model = checked_hoad(model, order)
     require_finite_means(model)
     if model.elapsed(t) == 0:
-        return sp.zeros(sum(not law.moment(1).is_zero for law in model.laws.values()) + correlated)
+        return sp.zeros(len(model.firing_orders) + correlated)
     return sp.Matrix(Branching.of(model, t).matrix(correlated)).applyfunc(tidy)
 
 

@@ -6,30 +6,30 @@ import numpy as np
 import sympy as sp
 from sympy.polys.ring_series import rs_mul, rs_pow
 
-from hypertempo.core import symbols
-from hypertempo.core.atomic_laws import EXACT_ATOMS
 from hypertempo.core.checks import whole_number
 from hypertempo.core.components import Kept
-from hypertempo.core.configuration import Configuration
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.hoad import Hoad
+from hypertempo.core.hypergraph_models import subscript
 from hypertempo.core.kernels import components
-from hypertempo.core.law import AtomicLaw
 from hypertempo.core.limits import allowed_size, check_size
-from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, symbol_names
-from hypertempo.theory.hoad import percolation
+from hypertempo.theory.hoad import configuration
+from hypertempo.theory.hoad.arguments import checked_part, require_finite_means
 from hypertempo.theory.hoad.averages import average, diverges
-from hypertempo.theory.hoad.branching import branching_matrix
+from hypertempo.theory.hoad.branching import Branching, has_infinite_moment, order_scale
 from hypertempo.theory.hoad.factors import Factors, separated
-from hypertempo.theory.hoad.firings import mean_firings
+from hypertempo.theory.hoad.firings import node_mean, own_firings
 from hypertempo.theory.hoad.kernels import tidy
 from hypertempo.theory.hoad.names import distinct_symbols
 from hypertempo.theory.hoad.sizes import expanded
 
 u, v = sp.symbols("u v", positive=True)
+S = sp.Symbol("S", nonnegative=True)
 SYMBOLIC_TYPES, NUMERIC_TYPES = 4, 12  # the determinant of a larger matrix is too long to read
 WRITTEN_SIZES = 10
+ONLY_BELOW = "This formula holds only below the threshold, or before the percolation time. Use numerics."
 
 
 @distinct_symbols
@@ -66,14 +66,14 @@ def giant_component_equations(
     """
     part, kept = _checked(model, t, order, keep_nodes, keep_groups)
     if part.dynamics == "firing":
-        finite = dict(x.args for x in percolation.giant_component_equations(part, t=t, keep_groups=kept.groups))
+        finite = _hoad_equations(part, t, kept.groups)
     elif part.dynamics == "matching":
-        finite = _stub_equations(part, kept.groups)
+        finite = configuration.equations(part, kept.groups, u, v)
     elif found := separated(part):
         finite = _factor_equations(part, found, kept.groups)
     else:
         return _integral_equations(part, kept)
-    removed = {x: 0 if x == percolation.S else 1 - kept.nodes for x in finite}
+    removed = {x: 0 if x == S else 1 - kept.nodes for x in finite}
     return [sp.Eq(x, removed[x] + kept.nodes * side, evaluate=False) for x, side in finite.items()]
 
 
@@ -104,9 +104,9 @@ def mean_component_size(
     (p + 1)/(1 - 2*p)
     """
     part, kept = _checked(model, t, order, keep_nodes, keep_groups)
-    if part.dynamics == "firing" and kept == (1, 1):
-        return percolation.mean_component_size(part, t=t)
-    offspring = kept.nodes * kept.groups * _offspring(part, t)
+    if part.dynamics == "firing":
+        return _hoad_mean_size(part, t, kept.nodes * kept.groups)
+    offspring = kept.nodes * kept.groups * _offspring(part)
     first, matrix = offspring[0, :], offspring[1:, :]
     types = SYMBOLIC_TYPES if matrix.has(sp.Symbol, sp.Function, sp.Pow) else NUMERIC_TYPES
     check_size(matrix.rows, types, "The number of types of member", "Use numerics.mean_component_size.")
@@ -114,7 +114,7 @@ def mean_component_size(
     if not (is_above or matrix.free_symbols or matrix.has(sp.Integral)):
         is_above = np.abs(np.linalg.eigvals(np.array(matrix, float))).max(initial=0) >= 1 - 1e-14
     if is_above:
-        raise HypertempoError("This formula holds only below the threshold. Use numerics.mean_component_size.")
+        raise HypertempoError(ONLY_BELOW)
     gap = sp.eye(matrix.rows) - matrix
     # 1 + first @ gap**-1 @ ones is a ratio of two determinants, by the matrix determinant lemma.
     top, bottom = (x.det(method="berkowitz") for x in (gap + sp.ones(matrix.rows, 1) * first, gap))
@@ -190,26 +190,31 @@ def _lagrange_coefficient(slope: sp.Expr, branch: sp.Expr, x: sp.Symbol, start: 
 
 
 def _checked(model: Any, t: Parameter, order: Parameter, *keep: Parameter) -> tuple[Any, Kept]:
-    require_model(model, "firing", "static", "matching")
-    model.integration_time(t)
-    part, kept = model.of_order(order), Kept.exactly(*keep)
-    unprimed = symbol_names(*kept) | (part.unset if part.dynamics == "matching" else set())
-    if taken := unprimed & {"u", "v"}:
-        raise HypertempoError(f"The equations are written in u and v. Rename your symbol {taken.pop()}.")
+    part, kept = checked_part(model, t, order, "matching"), Kept.exactly(*keep)
     if part.dynamics == "static" and part.n is None and not part.is_large_and_sparse:
         raise HypertempoError("Components need a sparse model. Give n, or a kernel that falls as N**-m.")
     return part, kept
 
 
-def _offspring(model: Any, t: Parameter) -> sp.Matrix:
+def _hoad_mean_size(model: Hoad, t: Parameter, kept: sp.Expr) -> sp.Expr:
+    """The matrix has rank 2, so ``det(1 - matrix)`` follows from its trace and the product of its eigenvalues."""
+    if kept * model.elapsed(t) == 0:
+        return sp.S.One
+    if not has_infinite_moment(model):
+        process, scale = Branching.of(model, t).thinned(kept), order_scale(model)
+        trace = scale * process.trace(scale)
+        margin = 1 - trace - scale**2 * tidy(sp.sympify(process.excess(scale)))
+        # Both eigenvalues can exceed 1, which makes the determinant positive again.
+        if not margin.is_number or margin.has(sp.Integral) or (margin.evalf() > 0 and trace.evalf() < 2):
+            return (1 if model.picks_uniformly else process.finite_size_numerator()) / margin
+    raise HypertempoError(ONLY_BELOW)
+
+
+def _offspring(model: Any) -> sp.Matrix:
     """The mean number of new members of each type (columns): of a random node, and then of each type."""
-    if model.dynamics == "firing":
-        matrix = branching_matrix(model, t=t)
-        fired = {m: mean_firings(model, t, m) for m, law in model.laws.items() if law.moment(1) != 0}
-        first = [sp.Add(*(m**2 * r for m, r in fired.items())), *(m * r for m, r in fired.items())]
-        return sp.Matrix([first, *matrix.tolist()])
     if model.dynamics == "matching":
-        return _mean_others(model.sizes) * sp.Matrix([model.degrees.moment(1), _mean_others(model.degrees)])
+        groups = sp.Matrix([model.degrees.moment(1), configuration.mean_excess(model.degrees)])
+        return groups * configuration.mean_excess(model.sizes)
     if not (found := separated(model)):
         raise HypertempoError("This kernel is not separable. The function of the same name in numerics takes it.")
     functions, means, terms = found
@@ -224,25 +229,32 @@ def _offspring(model: Any, t: Parameter) -> sp.Matrix:
     return sp.Matrix([means, *biased]) * members
 
 
-def _mean_others(law: AtomicLaw) -> sp.Expr:
-    """The mean number of other stubs at the end of a random one."""
-    return law.moment(2) / law.moment(1) - 1 if law.moment(1) != 0 else sp.S.Zero
+def _hoad_equations(model: Hoad, t: Parameter, keep_groups: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """``u = <b * H**b * G>`` and ``v = <H**b * G'> / <r>``, as in the manual (HOAD: components)."""
+    require_finite_means(model)
+    orders, span, b = model.firing_orders, model.elapsed(t), model.attractiveness_symbol
+    names = {m: sp.Symbol(f"v_{subscript(m)}", positive=True) if len(orders) > 1 else v for m in orders}
+    # The averages are taken for positive rates, whose signs decide if they converge.
+    time = sp.Dummy(positive=True) if span != 0 else span
+    picked, leading = sp.Dummy(positive=True), {m: sp.Dummy(positive=True) for m in orders}
+    steady = model.at(rhythm=None) if model.rhythm else model
+    counts = {m: own_firings(steady, time, m) for m in orders}
+    fired = {m: node_mean(counts[m].mean, steady) for m in orders}
+    meanings = {leading[m]: keep_groups * (1 - u**m) for m in orders}
+    meanings[picked] = keep_groups * sp.Add(*(m * fired[m] * (1 - names[m] * u ** (m - 1)) for m in orders))
 
+    def mean(weight: sp.Expr, initiated: Parameter = None) -> sp.Expr:
+        if span == 0:
+            return sp.S.One
+        own = [counts[m].generating_function(1 - leading[m]) for m in orders if m != initiated]
+        return node_mean(sp.Mul(weight, sp.exp(-b * picked), *own), steady).xreplace(meanings).xreplace({time: span})
 
-def _stub_equations(model: Configuration, keep_groups: sp.Expr) -> dict[sp.Expr, sp.Expr]:
-    """The generating functions of Newman, Strogatz and Watts, for a bipartite graph of nodes and groups."""
-    k, x = symbols.k, sp.Dummy()
-
-    def generating(law: AtomicLaw, name: str, term: sp.Expr) -> sp.Expr:
-        if law.unset or len(law.atoms[0]) <= EXACT_ATOMS:
-            return average(term, law, k)
-        return sp.Sum(sp.Function(name)(k) * term, (k, int(law.atoms[0].min()), int(law.atoms[0].max())))
-
-    def others(law: AtomicLaw, name: str) -> sp.Expr:
-        return generating(law, name, k * x ** (k - 1)) / law.moment(1) if law.moment(1) != 0 else sp.S.One
-
-    group = {x: 1 - keep_groups + keep_groups * others(model.sizes, "Q").xreplace({x: v})}
-    return {u: generating(model.degrees, "P", x**k).xreplace(group), v: others(model.degrees, "P").xreplace(group)}
+    sides = {u: mean(b)}
+    for m in orders:
+        sides[names[m]] = mean(counts[m].biased_generating_function(1 - leading[m]) / fired[m], m)
+    if not model.picks_uniformly:
+        sides[S] = 1 - mean(sp.S.One)
+    return sides
 
 
 def _factor_equations(model: HiddenVariables, found: Factors, keep_groups: sp.Expr) -> dict[sp.Expr, sp.Expr]:

@@ -9,36 +9,38 @@ from hypertempo.core import symbols
 from hypertempo.core.checks import whole_number
 from hypertempo.core.counts import Convolution, Counts, Poisson
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.hoad import checked_hoad
-from hypertempo.core.hypergraph_models import HypergraphModel
-from hypertempo.core.law import AtomicLaw
+from hypertempo.core.hoad import Hoad, checked_hoad
+from hypertempo.core.hypergraph_models import HypergraphModel, subscript
 from hypertempo.core.laws import Exponential, Moments, Uniform
 from hypertempo.core.limits import check_size
-from hypertempo.core.parameters import Parameter, exact
+from hypertempo.core.models import require_model
+from hypertempo.core.parameters import Parameter
 from hypertempo.theory.hoad.arguments import require_finite_means
-from hypertempo.theory.hoad.averages import average, density, diverges, mixture
-from hypertempo.theory.hoad.firings import mean_firings, node_mean, own_attractiveness
+from hypertempo.theory.hoad.averages import diverges
+from hypertempo.theory.hoad.firings import mean_firings, node_mean, own_firings
 from hypertempo.theory.hoad.kernels import over_partner, tidy
+from hypertempo.theory.hoad.sizes import expanded
 
 HIGHEST_POWER = 20
 
 
-def started_links(model: HypergraphModel, own: sp.Expr, t: Parameter, order: Parameter) -> Counts:
-    return model.firings(t, own[0] if isinstance(own, sp.Tuple) else own, order=order)
-
-
-def received_links(model: HypergraphModel, own: sp.Expr, t: Parameter, order: Parameter) -> sp.Expr:
-    """The mean number of links that a node with the value `own` is in, and did not start."""
+def _own_and_other_links(model: HypergraphModel, own: sp.Expr, t: Parameter) -> tuple[dict[str, Counts], sp.Expr]:
+    """For a node with the value `own`: its firings at each order, by a summation index, and its mean of other links."""
     if model.dynamics == "static":
-        return over_partner(model.hidden_variables(t, order=order), own=own)
-    firing = checked_hoad(model, model.only_order(order))
-    require_finite_means(firing)
-    return own_attractiveness(firing, own) * exact(firing.only_order()) * mean_firings(firing, t, order)
+        return {}, over_partner(model.hidden_variables(), own=own)
+    hoad = checked_hoad(model)
+    require_finite_means(hoad)
+    a, b = own if isinstance(own, sp.Tuple) else (own, hoad.attractiveness_symbol)
+    picked = b * sp.Add(*(m * mean_firings(hoad, t, m) for m in hoad.orders))
+    if len(hoad.orders) == 1:
+        return {"j": hoad.firings(t, a)}, picked
+    return {f"j_{subscript(m)}": own_firings(hoad, t, m) for m in hoad.orders}, picked
 
 
-def mean_degree(model: HypergraphModel, own: sp.Expr, t: Parameter, order: Parameter) -> sp.Expr:
-    started, received = started_links(model, own, t, order).mean, received_links(model, own, t, order)
-    return received if started == 0 else by_time(started + received)
+def mean_degree(model: HypergraphModel, own: sp.Expr, t: Parameter) -> sp.Expr:
+    firings, others = _own_and_other_links(model, own, t)
+    started = sp.Add(*(counts.mean for counts in firings.values()))
+    return others if started == 0 else by_time(started + others)
 
 
 def by_time(expression: sp.Expr) -> sp.Expr:
@@ -46,25 +48,23 @@ def by_time(expression: sp.Expr) -> sp.Expr:
     return sp.collect(expression, symbols.T) if expression.is_Add else expression
 
 
-def degree_law(model: HypergraphModel, own: sp.Expr, t: Parameter, order: Parameter) -> Counts:
-    started = started_links(model, own, t, order)
-    if started.poisson_mean is not None or started.mean == 0:
-        return Poisson(mean_degree(model, own, t, order))
-    received = received_links(model, own, t, order)
-    return started if received == 0 else Convolution(started, Poisson(received))
+def degree_law(model: HypergraphModel, own: sp.Expr, t: Parameter) -> Counts:
+    firings, others = _own_and_other_links(model, own, t)
+    if all(counts.poisson_mean is not None or counts.mean == 0 for counts in firings.values()):
+        return Poisson(mean_degree(model, own, t))
+    law = Poisson(others) if others != 0 else firings.popitem()[1]
+    for index, counts in reversed(firings.items()):
+        law = Convolution(counts, law, index)
+    return law
 
 
-def degree_distribution(model: HypergraphModel, k: sp.Expr, t: Parameter, order: Parameter) -> sp.Expr:
-    x, law = model.variable, model.law_of(order)
-    degree = degree_law(model, x, t, order)
-    rate = degree.poisson_mean
-    if model.dynamics == "firing" and (rate is None or rate.has(symbols.b)):
-        return node_mean(degree.probability(k), checked_hoad(model), order, closed=False)
-    if rate is None or not rate.is_polynomial(x) or not isinstance(law, Uniform | Exponential):
-        return mixture(degree.probability(k), law, x)
-    slope = rate.diff(x)
-    if slope.has(x) or slope == 0 or slope.is_negative:
-        return mixture(degree.probability(k), law, x)
+def degree_distribution(model: HypergraphModel, k: sp.Expr, t: Parameter) -> sp.Expr:
+    """A Poisson count with a linear mean has a closed form over a uniform or an exponential law."""
+    degree = degree_law(model, model.variable, t)
+    rate, ((x, law), *others) = degree.poisson_mean, model.marginals.items()
+    is_candidate = not others and rate is not None and isinstance(law, Uniform | Exponential) and rate.is_polynomial(x)
+    if not is_candidate or (slope := rate.diff(x)).has(x) or slope == 0 or slope.is_negative:
+        return node_mean(degree.probability(k), model, closed=False)
 
     def tail(mean: sp.Expr) -> sp.Expr:  # left as it is, or SymPy writes out k terms
         return sp.uppergamma(k + 1, mean, evaluate=False) / sp.factorial(k) if mean != 0 else sp.S.One
@@ -76,22 +76,28 @@ def degree_distribution(model: HypergraphModel, k: sp.Expr, t: Parameter, order:
     return sp.exp(start / scale) * scale**k / (1 + scale) ** (k + 1) * tail(start + start / scale)
 
 
-def large_degree_distribution(model: HypergraphModel, k: sp.Expr, t: Parameter, order: Parameter) -> sp.Expr:
+def large_degree_distribution(model: HypergraphModel, k: sp.Expr, t: Parameter) -> sp.Expr:
     """The HOAD paper's P(k), which takes every degree for its mean."""
-    law, span = model.law_of(order), model.integration_time(t)
-    if span is None or span == 0 or isinstance(law, AtomicLaw):
-        raise HypertempoError("The asymptotic P(k) needs a HOAD model whose law has a density, and a time above 0.")
-    firing = checked_hoad(model, model.only_order(order))
-    if not firing.picks_uniformly:
-        raise HypertempoError("With attractiveness a degree does not fix the activity. Leave asymptotic out.")
-    require_finite_means(firing)
-    span = firing.elapsed(t)
-    activity = k / span - model.only_order(order) * law.moment(1)
+    hoad = plain_hoad(model)
+    law, span = hoad.law_of(), hoad.elapsed(t)
+    if span == 0 or law.is_atomic:
+        raise HypertempoError("The asymptotic P(k) needs a law with a density, and a time above 0.")
+    activity = k / span - hoad.only_order() * law.moment(1)
     if isinstance(law, Moments):
-        return density(law, activity) / span
+        return law.density(activity) / span
     low, high = law.support
     inside = (activity > low) & (activity <= high if high.is_finite is not False else True)
-    return sp.Piecewise((density(law, activity) / span, inside), (0, True))
+    return sp.Piecewise((law.density(activity) / span, inside), (0, True))
+
+
+def plain_hoad(model: HypergraphModel) -> Hoad:
+    """The model, if a large degree tells a node's activity."""
+    require_model(model, "firing", remedy="Leave asymptotic out.")
+    hoad = checked_hoad(model)
+    if not hoad.picks_uniformly:
+        raise HypertempoError("With attractiveness a degree does not fix the activity. Leave asymptotic out.")
+    require_finite_means(hoad)
+    return hoad
 
 
 def checked_power(power: int) -> int:
@@ -100,15 +106,10 @@ def checked_power(power: int) -> int:
     return power
 
 
-def factorial_moments(degree: Counts, power: int) -> list[sp.Expr]:
-    return [degree.factorial_moment(r) for r in range(checked_power(power) + 1)]
-
-
-def over_nodes(factorial: Sequence[sp.Expr], model: HypergraphModel, order: Parameter) -> sp.Expr:
+def over_nodes(factorial: Sequence[sp.Expr], model: HypergraphModel, order: Parameter = None) -> sp.Expr:
     """The mean of ``k**n`` over all nodes, from one node's factorial moments up to the n-th."""
     moment = sp.Add(*(stirling(len(factorial) - 1, r) * term for r, term in enumerate(factorial)))
-    if model.dynamics == "firing":
-        found = node_mean(moment, checked_hoad(model), order)
-    else:
-        found = average(moment, model.law_of(order), model.variable)
+    found = node_mean(moment, model.of_order(order))
+    if len(model.orders) > 1 and found.is_polynomial():  # like terms come from each order
+        found = expanded(found) or found
     return sp.oo if diverges(found) else tidy(found)  # infinite terms may have either sign, but the moment is positive

@@ -10,7 +10,8 @@ import sympy as sp
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.kernels import components, with_members
-from hypertempo.core.laws import Joint
+from hypertempo.core.law import Law
+from hypertempo.core.laws import Joint, PerNode
 from hypertempo.theory.hoad.averages import average, diverges, few_values
 from hypertempo.theory.hoad.sizes import expanded
 
@@ -33,7 +34,8 @@ def separated(model: HiddenVariables) -> Factors | None:
     types: dict[sp.Expr, int] = {}
     terms: dict[tuple[int, ...], sp.Expr] = defaultdict(int)
     for part in model.parts:
-        if (products := _products(part, part.kernel) or _products(part, _by_types(part))) is None:
+        products = as_products(part.kernel, *part.variables) or as_products(_by_types(part), *part.variables)
+        if products is None:
             return None
         for coefficient, *factors in products:
             terms[tuple(types.setdefault(f, len(types)) for f in factors)] += part.candidates * coefficient
@@ -45,30 +47,38 @@ def separated(model: HiddenVariables) -> Factors | None:
     return Factors(list(types), means, {key: x * sp.Mul(*(means[a] for a in key[1:])) for key, x in terms.items()})
 
 
-def _products(part: HiddenVariables, kernel: sp.Expr) -> list[list[sp.Expr]] | None:
-    """Each term as its coefficient and the factor of each member, written in h."""
-    if (whole := expanded(kernel)) is None:
+def as_products(expression: sp.Expr, *members: sp.Symbol) -> list[list[sp.Expr]] | None:
+    """Each term as its coefficient and a factor for each member, written in the first. None if a factor mixes two."""
+    if (whole := expanded(expression)) is None:
         return None
-    products, everyone = [], set(components(*part.variables))
-    for rest in sp.Add.make_args(whole):
-        factors = []
-        for member in part.variables:
+    products, everyone = [], set(components(*members))
+    for term in sp.Add.make_args(whole):
+        rest, factors = sp.factor_terms(term), []
+        for member in members:
             rest, factor = rest.as_independent(*components(member), as_Add=False)
-            if factor.has(*everyone - set(components(member))):
+            if factor.free_symbols & everyone - set(components(member)):
                 return None
-            factors.append(with_members(factor, {member: part.variable}) if rest != 0 else sp.S.One)
+            factors.append(with_members(factor, {member: members[0]}) if rest != 0 else sp.S.One)
         products.append([rest, *factors])
     return products
 
 
+def type_values(law: Law, component: int) -> list[sp.Expr]:
+    """The values of a component that takes few, and so is a type. Of any other, nothing."""
+    if isinstance(law, Joint):
+        column = [row[component] for row, _ in law.terms]
+    else:
+        column = [PerNode(law.values[:, component]) if law.names else law]
+    atoms = list(map(few_values, column))
+    return list(dict(chain(*atoms))) if all(atoms) else []
+
+
 def _by_types(part: HiddenVariables) -> sp.Expr:
     """The kernel as a sum over the members' types: the components that take few values. That settles its cases."""
-    law, kernel = part.law, part.kernel
-    columns = zip(*(row for row, _ in law.terms), strict=True) if isinstance(law, Joint) else [[law]] * (not law.names)
-    values: dict[sp.Expr, list[sp.Expr]] = {}
-    for i, column in enumerate(columns):
-        if all(atoms := list(map(few_values, column))) and kernel.has(components(part.variable)[i]):
-            values |= {components(member)[i]: list(dict(chain(*atoms))) for member in part.variables}
+    kernel, values = part.kernel, {}
+    for i, own in enumerate(components(part.variable)):
+        if kernel.has(own) and (types := type_values(part.law, i)):
+            values |= {components(member)[i]: types for member in part.variables}
     if math.prod(len(each) for each in values.values()) > TYPE_COMBINATIONS:
         return kernel
     choices = (dict(zip(values, choice, strict=True)) for choice in product(*values.values()))

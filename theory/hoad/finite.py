@@ -36,19 +36,19 @@ def has_equal_sets(model: HiddenVariables) -> bool:
     return low == high or not model.kernel.has(*components(model.variable), sp.Indexed)
 
 
-def is_fixed(model: HiddenVariables) -> bool:
+def has_given_values(model: HiddenVariables) -> bool:
     """Whether the model has one given value for each node, and these matter."""
     return isinstance(model.law, PerNode) and not has_equal_sets(model)
 
 
 def expected_degree(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
-    parts = (_over_sets(x, own, x.kernel) if is_fixed(x) else over_partner(x, own=own) for x in model.parts)
+    parts = (_over_sets(x, own, x.kernel) if has_given_values(x) else over_partner(x, own=own) for x in model.parts)
     return tidy(sp.Add(*parts))
 
 
 def degree_law(model: HiddenVariables, own: sp.Expr) -> Binomial:
     """The degree of a node with the value `own`, where its sets are independent trials with one probability."""
-    if len(model.orders) > 1 or (not has_equal_sets(model) and (model.order != 1 or is_fixed(model))):
+    if len(model.orders) > 1 or (not has_equal_sets(model) and (model.order != 1 or has_given_values(model))):
         _refuse(model, "The law of a degree")
     return Binomial(model.candidates, mean_kernel(model, own))
 
@@ -56,7 +56,7 @@ def degree_law(model: HiddenVariables, own: sp.Expr) -> Binomial:
 def generating_function(model: HiddenVariables, own: sp.Expr, z: sp.Expr) -> sp.Expr:
     if len(model.orders) > 1:
         _refuse(model, "The generating function")
-    if is_fixed(model):
+    if has_given_values(model):
         return sp.exp(_over_sets(model, own, log_generating_function(model.kernel, z)))
     return degree_law(model, own).generating_function(z)
 
@@ -73,7 +73,7 @@ def factorial_moments(model: HiddenVariables, power: int) -> list[sp.Expr]:
             _refuse(model, "This moment")
         return [sp.S.One, expected_degree(model, model.variable)][: power + 1]
     h, order = model.variable, model.order
-    if is_fixed(model):  # by Newton's identities, from the power sums of the sets' probabilities
+    if has_given_values(model):  # by Newton's identities, from the power sums of the sets' probabilities
         sums = [_over_sets(model, h, model.kernel ** (i + 1), calls=power) for i in range(power)]
         moments = [sp.S.One]
         for r in range(power):
@@ -99,7 +99,7 @@ def hidden_neighbour_degree(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
     if has_equal_sets(model):
         with_node = model.candidates * order / (model.size - 1)
         return (with_node - 1) * chance + (model.candidates - with_node) * mean_kernel(model, model.law.support[0])
-    if is_fixed(model) or symbol_names(order):
+    if has_given_values(model) or symbol_names(order):
         _refuse(model, "The neighbours' degree")
     _check_time(model, 4 * order**2, "The exact degree of neighbours")
     link, total = set(range(order + 1)), sp.S.Zero
@@ -136,7 +136,7 @@ def distinct_neighbours(model: HiddenVariables) -> sp.Expr:
     """Given the values of two nodes, the sets that hold both are independent trials, up to order 2."""
     apart = sp.S.One
     for part in model.parts:
-        if not has_equal_sets(part) and (is_fixed(part) or part.order not in (1, 2)):
+        if not has_equal_sets(part) and (has_given_values(part) or part.order not in (1, 2)):
             _refuse(part, "The number of distinct neighbours")
         chance = _capped(part, pair_kernel(part) / part.candidates)
         sets = sp.binomial(model.size - 2, part.order - 1)
@@ -145,7 +145,7 @@ def distinct_neighbours(model: HiddenVariables) -> sp.Expr:
     return (model.size - 1) * (1 - mixture(mixture(apart, model.law, model.member(1)), model.law, model.variable))
 
 
-def bounded(degree: sp.Expr) -> sp.Expr:
+def checked_degree(degree: sp.Expr) -> sp.Expr:
     """A mean of degrees, which on N nodes only a kernel above 1 can make infinite."""
     if diverges(degree):
         raise HypertempoError(f"The kernel passes 1 in the law's heavy tail. Cap it with sp.Min(1, ...). {REMEDY}")
@@ -161,7 +161,7 @@ def _refuse(model: HiddenVariables, quantity: str) -> NoReturn:
     if len(model.orders) > 1:
         case = "for several orders together"
     else:
-        case = "with one value for each node" if is_fixed(model) else f"at order {model.order}"
+        case = "with one value for each node" if has_given_values(model) else f"at order {model.order}"
     reason = "has a given number of nodes" if model.n else "is not known to stay sparse as N grows"
     raise HypertempoError(f"{quantity} has no exact formula {case}, and this model {reason}. {REMEDY}")
 

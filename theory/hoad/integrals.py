@@ -5,13 +5,12 @@ out into terms ``x**n * (x + shift)**p * exp(b * x + c * x**2)``, with waves as 
 """
 
 from collections import defaultdict
-from itertools import product
 
 import sympy as sp
 from sympy.core.relational import Relational
 
 from hypertempo.core.kernels import is_member
-from hypertempo.theory.hoad.sizes import Allowance
+from hypertempo.theory.hoad.sizes import Allowance, collected
 
 Range = tuple[sp.Expr, sp.Expr]
 
@@ -102,9 +101,8 @@ def _in_order(lesser: sp.Expr, greater: sp.Expr, support: Range) -> bool:
 def _smooth_integral(piece: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, allowance: Allowance) -> sp.Expr:
     waves = {wave: wave.rewrite(sp.exp) for wave in piece.atoms(sp.sin, sp.cos) if wave.has(x)}
     parts = []
-    for term in _multiplied_out(piece.xreplace(waves), x, allowance):
-        constant, rest = term.as_independent(x, as_Add=False)
-        found = _term_integral(rest, x, low, high, allowance)
+    for term, constant in collected(piece.xreplace(waves), x, allowance).items():
+        found = _term_integral(term, x, low, high, allowance)
         parts += [constant * part for part in sp.Add.make_args(found)]
     total = sp.Add(*parts)
     if not waves:
@@ -114,30 +112,6 @@ def _smooth_integral(piece: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, 
     if real.has(sp.re, sp.im, sp.I):
         raise NoRuleError
     return real
-
-
-def _multiplied_out(piece: sp.Expr, x: sp.Symbol, allowance: Allowance) -> list[sp.Expr]:
-    """The terms of `piece`. Sums that do not hold x stay whole."""
-    if not piece.has(x):
-        return [piece]
-    if piece.is_Add:
-        return [term for part in piece.args for term in _multiplied_out(part, x, allowance)]
-    if piece.is_Mul:
-        factors = [_multiplied_out(part, x, allowance) for part in piece.args]
-    elif piece.is_Pow and piece.base.is_Add and piece.exp.is_Integer and piece.exp > 0:
-        allowance.spend(piece, int(piece.exp))
-        factors = [_multiplied_out(piece.base, x, allowance)] * int(piece.exp)
-    else:
-        return [piece]
-    total = sp.S.One
-    for terms in factors:
-        allowance.spend(total, len(terms))
-        total = sp.Add(*(one * other for one, other in product(_held_terms(total, x), terms)))
-    return _held_terms(total, x)
-
-
-def _held_terms(total: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    return list(sp.Add.make_args(total)) if total.has(x) else [total]
 
 
 def _term_integral(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, allowance: Allowance) -> sp.Expr:
@@ -169,9 +143,8 @@ def _term_integral(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, all
         raise NoRuleError
     shifted = constant * sp.Mul(*((x + own - shift) ** power for own, power in powers.items() if own != shift))
     parts = []
-    for monomial in _multiplied_out(shifted, x, allowance):
-        factor, degree = monomial.as_coeff_exponent(x)
-        power = degree + powers[shift]
+    for monomial, factor in collected(shifted, x, allowance).items():
+        power = monomial.as_coeff_exponent(x)[1] + powers[shift]
         if logs:
             found = sp.log(logs[0][0]) * _power_integral(power, *ends) + _log_integral(power, *ends)
         elif exponent == 0:

@@ -52,10 +52,10 @@ def mean_kernel(model: HiddenVariables, own: sp.Expr) -> sp.Expr:
 
 def over_partner(model: HiddenVariables, weight: sp.Expr = sp.S.One, own: sp.Expr | None = None) -> sp.Expr:
     """The mean of w(own, h1) * weight(h1) over h1. `weight` is given in h, which is also the default of `own`."""
-    return tidy(average(pair_kernel(model, own) * of_partner(model, weight), model.law, model.member(1)))
+    return tidy(average(pair_kernel(model, own) * _of_partner(model, weight), model.law, model.member(1)))
 
 
-def of_partner(model: HiddenVariables, expression: sp.Expr) -> sp.Expr:
+def _of_partner(model: HiddenVariables, expression: sp.Expr) -> sp.Expr:
     """A function of h as one of h1. Its own integration variables move out of the way."""
     shift = max(2 if symbol_names(order) else order for order in model.orders)
     moved = {model.member(i): model.member(i + shift) for i in range(1, shift + 1)}

@@ -12,11 +12,13 @@ from typing import Any, ParamSpec, TypeVar
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.hypergraph_models import HypergraphModel
+from hypertempo.core.hypergraph_models import RandomHypergraph
+from hypertempo.core.law import free_symbols
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+PARAMETERS = ("t", "order", "keep_nodes", "keep_groups")  # arguments that count as part of the model
 VARIABLES = re.compile(r"[abijkuvxz]|h\d*(_[a-zA-Z]+)?|[ajv]_.+")
 LOOKALIKES = re.compile(r"[ahv]_?\{?\d+\}?|rho")  # these are other symbols to SymPy, but not in print
 QUANTITIES = re.compile(r"[NTm]|mean_.+")  # these have one meaning wherever they stand, so they cannot take a prime
@@ -28,10 +30,8 @@ def distinct_symbols(function: Callable[Arguments, Result]) -> Callable[Argument
     @wraps(function)
     def call(*positional: Arguments.args, **named: Arguments.kwargs) -> Result:
         arguments: list[Any] = [*positional, *named.values()]
-        parameters = {s for x in arguments if isinstance(x, HypergraphModel) for s in x.symbols}
-        parameters |= {
-            s for x in (named.get("t"), named.get("order")) if isinstance(x, sp.Expr) for s in x.free_symbols
-        }
+        parameters = {s for x in arguments if isinstance(x, RandomHypergraph) for s in x.symbols}
+        parameters |= free_symbols(tuple(named.get(name) for name in PARAMETERS))
         entries = [x for argument in arguments for x in (argument if _is_vector(argument) else [argument])]
         given = parameters.union(*(x.free_symbols for x in entries if isinstance(x, sp.Expr)))
         if not given:
@@ -74,7 +74,7 @@ def _with_dummies(argument: Any, dummies: dict[sp.Symbol, sp.Dummy]) -> Any:
         return argument.xreplace(dummies)
     if _is_vector(argument):
         return [_with_dummies(x, dummies) for x in argument]
-    if isinstance(argument, HypergraphModel) and (held := argument.symbols & set(dummies)):
+    if isinstance(argument, RandomHypergraph) and (held := argument.symbols & set(dummies)):
         return argument.at(**{s.name: dummies[s] for s in held})
     return argument
 

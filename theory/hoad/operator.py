@@ -1,7 +1,7 @@
 """The branching operator of a static model, f -> sum over orders of m * mean(w(h, h1) f(h1)), as a matrix."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 import sympy as sp
@@ -9,10 +9,10 @@ from sympy.polys.matrices import DomainMatrix
 
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.kernels import components, is_member, with_members
-from hypertempo.core.laws import Joint, PerNode
 from hypertempo.theory.hoad.averages import average, diverges, few_values
-from hypertempo.theory.hoad.kernels import of_partner, pair_kernel, root, tidy
-from hypertempo.theory.hoad.sizes import expanded, is_short
+from hypertempo.theory.hoad.factors import as_products, type_values
+from hypertempo.theory.hoad.kernels import pair_kernel, root, tidy
+from hypertempo.theory.hoad.sizes import is_short
 
 LARGEST_MATRIX = 24  # rows, past which an exact eigenvalue takes too long
 
@@ -37,15 +37,12 @@ def kernel_ratio(model: HiddenVariables) -> sp.Expr | None:
 
 
 def _separated(model: HiddenVariables, pair: sp.Expr) -> list[tuple[sp.Expr, sp.Expr]] | None:
-    """`pair` as a sum of products of a function of h and one of h1."""
-    if (kernel := expanded(pair)) is None:
+    """`pair` as a sum of products of a function of h and one of h1, both written in h."""
+    if (products := as_products(pair, model.variable, model.member(1))) is None:
         return None
-    parts: dict[sp.Expr, sp.Expr] = {}
-    for term in sp.Add.make_args(kernel):
-        right, left = sp.factor_terms(term).as_independent(*components(model.variable), as_Add=False)
-        if not left.free_symbols.isdisjoint(components(model.member(1))):
-            return None
-        parts[left] = parts.get(left, 0) + right
+    parts: dict[sp.Expr, sp.Expr] = defaultdict(int)
+    for coefficient, left, right in products:
+        parts[left] += coefficient * right
     return list(parts.items())
 
 
@@ -67,10 +64,9 @@ def _choices(model: HiddenVariables, pair: sp.Expr) -> Iterator[list[tuple[sp.Ba
     law, own = model.law, components(model.variable)
     cases, continuous = sp.Tuple(*pair.atoms(sp.Rel, sp.KroneckerDelta)), set(own)
     for i, x in enumerate(own if law.names else ()):
-        laws = [row[i] for row, _ in law.terms] if isinstance(law, Joint) else [PerNode(law.values[:, i])]
-        if cases.has(x) and all(atoms := list(map(few_values, laws))):
+        if cases.has(x) and (types := type_values(law, i)):
             continuous.remove(x)
-            yield [(sp.Eq(x, value), {x: value}) for value in dict(chain(*atoms))]
+            yield [(sp.Eq(x, value), {x: value}) for value in types]
     for cut in sorted(pair.atoms(sp.Rel), key=sp.default_sort_key):
         members = {x for x in cut.free_symbols if is_member(x, of_vector=bool(law.names))}
         if members and members <= continuous:
@@ -79,8 +75,8 @@ def _choices(model: HiddenVariables, pair: sp.Expr) -> Iterator[list[tuple[sp.Ba
 
 def _matrix(model: HiddenVariables, terms: list[tuple[sp.Expr, sp.Expr]]) -> tuple[sp.Matrix, sp.Matrix]:
     """The operator on the left factors of `terms`, and in that basis its image of the constant 1."""
-    factors = [*(of_partner(model, left) for left, _ in terms), 1]
-    means = sp.Matrix([[average(right * left, model.law, model.member(1)) for left in factors] for _, right in terms])
+    factors = [*(left for left, _ in terms), 1]
+    means = sp.Matrix([[average(right * left, model.law, model.variable) for left in factors] for _, right in terms])
     return means[:, :-1], means[:, -1]
 
 

@@ -1,6 +1,5 @@
-"""When a HOAD network percolates, and its components before and after."""
+"""When a HOAD network percolates."""
 
-import re
 import warnings
 from typing import Any
 
@@ -9,17 +8,12 @@ import sympy as sp
 from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad, checked_hoad
-from hypertempo.core.laws import PerNode
 from hypertempo.core.parameters import Parameter, exact
-from hypertempo.theory.hoad.arguments import require_finite_means
-from hypertempo.theory.hoad.averages import average, mixture
 from hypertempo.theory.hoad.branching import Branching, has_infinite_moment, order_scale
-from hypertempo.theory.hoad.firings import mean_firings, over_arrays, own_attractiveness
 from hypertempo.theory.hoad.kernels import root, tidy
 from hypertempo.theory.hoad.names import distinct_symbols
 
 INFINITE_MOMENT = "the second moment of the activity or attractiveness is infinite, so hubs percolate at once"
-S = sp.Symbol("S", nonnegative=True)
 
 
 def _steady_process(model: Hoad) -> Branching:
@@ -159,75 +153,3 @@ def first_order_ratio(model: Hoad, *, order: Parameter = None) -> sp.Expr:
     m, law = model.orders[0], model.laws[model.orders[0]]
     ratio = _root_sum(Branching.of(model), exact(m)) / (law.moment(1) + sp.sqrt(law.moment(2)))
     return _unless_infinite(tidy(tidy(ratio) / (m + 1)), limit)
-
-
-@distinct_symbols
-def mean_component_size(model: Hoad, *, t: Parameter = None, order: Parameter = None) -> sp.Expr:
-    """The mean size of the component of a random node, before the percolation time.
-
-    Exact for large N: ``1 / det(1 - branching_matrix)``, with another numerator under attractiveness. From T_c on
-    there is no closed form: a numeric time there is refused, and `numerics.mean_component_size` has the value.
-    """
-    model = checked_hoad(model, order)
-    if model.elapsed(t) == 0:
-        return sp.S.One
-    if not has_infinite_moment(model):
-        process, scale = Branching.of(model, t), order_scale(model)
-        trace = scale * process.trace(scale)
-        margin = 1 - trace - scale**2 * tidy(sp.sympify(process.excess(scale)))
-        # Both eigenvalues can exceed 1, which makes the determinant positive again.
-        if not margin.is_number or margin.has(sp.Integral) or (margin.evalf() > 0 and trace.evalf() < 2):
-            return (1 if model.picks_uniformly else process.finite_size_numerator()) / margin
-    raise HypertempoError("This formula holds only before the percolation time. Use numerics.mean_component_size.")
-
-
-@distinct_symbols
-def giant_component_equations(
-    model: Hoad, *, t: Parameter = None, order: Parameter = None, keep_groups: Parameter = 1
-) -> list[sp.Eq]:
-    """The equations whose least solution gives the giant component, S = 1 - u.
-
-    Exact for large N. A node reached as a plain member of a link leads to finitely many others with
-    probability u, and one reached as its initiator with probability v (``v_m`` where there are several
-    orders). With G the generating function of the number r of a node's firings, taken at ``u**m``, they are
-    ``u = H * <G>`` and ``v = H * <G'> / <r>``, where ``H = exp(-m * <r> * (1 - v * u**(m - 1)))``.
-    With attractiveness b, the exponent of H gains the factor b, u is ``<b * H * G>``, and a last equation
-    gives ``S = 1 - <H * G>``. `numerics.giant_component` solves them.
-    """
-    model = checked_hoad(model, order)
-    require_finite_means(model)
-    span, u = model.elapsed(t), sp.Symbol("u", positive=True)
-    laws = {m: law for m, law in model.laws.items() if not law.moment(1).is_zero}
-    subscripts = {m: "_" + re.sub(r"[ _]", "", str(m)) if len(laws) > 1 else "" for m in laws}
-    v = {m: sp.Symbol(f"v{subscripts[m]}", positive=True) for m in laws}
-    a = {m: sp.Symbol(f"a{subscripts[m]}", nonnegative=True) for m in laws}
-    if span == 0:
-        return [sp.Eq(x, 1) for x in (u, *v.values())] + [sp.Eq(S, 0)] * (not model.picks_uniformly)
-    # The averages are taken for a positive time and a positive 1 - u**m, whose signs decide if they converge.
-    time, reaching = sp.Dummy(positive=True), {m: sp.Dummy(positive=True) for m in laws}
-    meanings = {time: span} | {reaching[m]: keep_groups * (1 - u**m) for m in laws}
-    steady, b = model.at(rhythm=None) if model.rhythm else model, own_attractiveness(model)
-    fired = {m: mean_firings(steady, time, m) for m in laws}
-    received = keep_groups * sp.Add(*(m * fired[m] * (1 - v[m] * u ** (m - 1)) for m in laws))
-    variables = {a[m]: laws[m] for m in laws} | ({} if model.picks_uniformly else {b: model.attractiveness})
-    joint = {x: law for x, law in variables.items() if isinstance(law, PerNode) or "covariances" in model.parameters}
-    joint = joint if len(joint) > 1 else {}
-    exponent = sp.Dummy(positive=True)
-
-    def finite(initiated: Parameter = None, weight: sp.Expr = sp.S.One) -> sp.Expr:
-        factors = {b: weight * sp.exp(-b * exponent)}
-        for m in laws:
-            counts = steady.firings(time, a[m], order=m)
-            factors[a[m]] = counts.generating_function(1 - reaching[m])
-            if m == initiated:
-                factors[a[m]] = counts.biased_generating_function(1 - reaching[m]) / fired[m]
-        for x in variables.keys() - joint.keys():
-            factors[x] = (mixture if factors[x].has(sp.Sum) else average)(factors[x], variables[x], x)
-        dependent = sp.Mul(*(factors.pop(x) for x in joint))
-        mean = sp.Mul(*factors.values()) * (over_arrays(dependent, joint) if joint else 1)
-        return mean.xreplace({exponent: received}).xreplace(meanings)
-
-    sides = {u: finite(weight=b)} | {v[m]: finite(m) for m in laws}
-    if not model.picks_uniformly:
-        sides[S] = 1 - finite()
-    return [sp.Eq(x, side, evaluate=False) for x, side in sides.items()]

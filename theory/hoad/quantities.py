@@ -4,20 +4,19 @@ A HOAD model, and a kernel that falls as ``N**-m`` for a symbolic N, state the l
 Any other static model is answered exactly, or refused, unless ``sparse=True`` asks for that limit.
 """
 
+from typing import Any
+
 import numpy as np
 import sympy as sp
 
 from hypertempo.core import symbols
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.hidden_variables import HiddenVariables
-from hypertempo.core.hoad import checked_hoad
-from hypertempo.core.hypergraph_models import HypergraphModel
+from hypertempo.core.hypergraph_models import HypergraphModel, RandomHypergraph
 from hypertempo.core.kernels import with_members
 from hypertempo.core.limits import check_time
-from hypertempo.core.models import require_model
 from hypertempo.core.parameters import Parameter, exact, parameter, symbol_names
-from hypertempo.theory.hoad import correlations, degrees, finite, totals
-from hypertempo.theory.hoad.arguments import degree
+from hypertempo.theory.hoad import configuration, correlations, degrees, finite
+from hypertempo.theory.hoad.arguments import checked_part, degree
 from hypertempo.theory.hoad.averages import average
 from hypertempo.theory.hoad.kernels import log_generating_function, tidy
 from hypertempo.theory.hoad.names import distinct_symbols
@@ -25,25 +24,19 @@ from hypertempo.theory.hoad.names import distinct_symbols
 NESTING_SECONDS = 1e-6  # SymPy's time for nested integrals grows as about the fifth power of their depth
 
 
-def _finite(model: HypergraphModel, t: Parameter, order: Parameter, sparse: bool) -> HiddenVariables | None:
-    """The model if it must be answered at its own size, and None if the limit is wanted."""
-    require_model(model, "firing", "static")
-    return None if sparse or model.is_large_and_sparse else model.hidden_variables(t, order=order)
+def _needs_own_size(model: Any, sparse: bool) -> bool:
+    """Whether the model must be answered on its own N nodes, and not in the limit."""
+    return not (sparse or model.is_large_and_sparse)
 
 
-def _is_total(model: HypergraphModel, order: Parameter) -> bool:
-    """Whether a node has several activities that count."""
-    return model.dynamics == "firing" and order is None and len(model.orders) > 1
-
-
-def _own_value(model: HypergraphModel, value: Parameter, order: Parameter) -> sp.Expr:
-    if value is not None and (names := model.node_law(order).names):
+def _own_value(model: HypergraphModel, value: Parameter) -> sp.Expr:
+    if value is not None and (names := model.node_law().names):
         if np.shape(value) != (len(names),):
             raise HypertempoError(f"A node's value has the components ({', '.join(names)}), and {value!r} does not.")
         return sp.Tuple(*(exact(parameter("A component", x)) for x in value))
     if value is not None:
         return exact(parameter("value", value))
-    low, high = model.law_of(order).support
+    low, high = model.law_of().support
     is_the_variable = low == high and low.is_Symbol and low.name == model.variable.name  # as in Hoad({2: a})
     return low if is_the_variable else model.variable
 
@@ -86,9 +79,10 @@ def expected_degree(
     >>> theory.expected_degree(ht.Hoad({ht.symbols.m: ht.laws.Moments()}))
     T*(a + m*mean_a)
     """
-    if static := _finite(model, t, order, sparse):
-        return finite.bounded(finite.expected_degree(static, _own_value(model, value, order)))
-    return degrees.mean_degree(model, _own_value(model, value, order), t, order)
+    part = checked_part(model, t, order)
+    if _needs_own_size(part, sparse):
+        return finite.checked_degree(finite.expected_degree(part, _own_value(part, value)))
+    return degrees.mean_degree(part, _own_value(part, value), t)
 
 
 @distinct_symbols
@@ -126,14 +120,14 @@ def propagator_generating_function(
     >>> theory.propagator_generating_function(ht.HiddenVariables.uniform(2, sp.Symbol("p"), n=5))
     (-p*(1 - z) + 1)**6
     """
-    static, z = _finite(model, t, order, sparse or asymptotic), exact(parameter("z", z))
-    own = _own_value(model, value, order)
-    if static:
-        return finite.generating_function(static, own, z)
+    chosen, z = checked_part(model, t, order), exact(parameter("z", z))
+    own = _own_value(chosen, value)
+    if _needs_own_size(chosen, sparse or asymptotic):
+        return finite.generating_function(chosen, own, z)
     if sparse or model.dynamics == "firing":
-        return degrees.degree_law(model, own, t, order).generating_function(z)
+        return degrees.degree_law(chosen, own, t).generating_function(z)
     total = sp.S.Zero
-    for part in model.hidden_variables(t, order=order).parts:
+    for part in chosen.parts:
         if symbol_names(part.order) and part.kernel.has(sp.Indexed):
             raise HypertempoError("The general form averages over m variables. Give the order a value, or sparse=True.")
         others = () if symbol_names(part.order) else part.variables[1:]
@@ -175,14 +169,15 @@ def propagator(
     >>> theory.propagator(ht.Hoad({2: 0.5}), 0.5, t=2)
     3**k*exp(-3)/factorial(k)
     """
-    if static := _finite(model, t, order, sparse):
-        return finite.degree_law(static, _own_value(model, value, order)).probability(degree(k))
-    return degrees.degree_law(model, _own_value(model, value, order), t, order).probability(degree(k))
+    part = checked_part(model, t, order)
+    if _needs_own_size(part, sparse):
+        return finite.degree_law(part, _own_value(part, value)).probability(degree(k))
+    return degrees.degree_law(part, _own_value(part, value), t).probability(degree(k))
 
 
 @distinct_symbols
 def degree_distribution(
-    model: HypergraphModel,
+    model: RandomHypergraph,
     *,
     k: Parameter = symbols.k,
     t: Parameter = None,
@@ -197,7 +192,8 @@ def degree_distribution(
 
     Parameters
     ----------
-    model, t, order, sparse
+    model : Hoad, HiddenVariables or Configuration
+    t, order, sparse
         As for `expected_degree`.
     k : int or SymPy expression
     asymptotic : bool
@@ -214,23 +210,26 @@ def degree_distribution(
     >>> theory.degree_distribution(ht.HiddenVariables.product(1, ht.laws.Constant(1), 0.5, n=21), k=10)
     46189/262144
     """
-    static, k = _finite(model, t, order, sparse), degree(k)
+    part, k = checked_part(model, t, order, "matching"), degree(k)
     if asymptotic:
-        return degrees.large_degree_distribution(model, k, t, order)
-    if _is_total(model, order):
-        return totals.degree_distribution(checked_hoad(model), k, t)
-    return finite.degree_distribution(static, k) if static else degrees.degree_distribution(model, k, t, order)
+        return degrees.large_degree_distribution(part, k, t)
+    if part.dynamics == "matching":
+        return configuration.degree_distribution(part, k)
+    if _needs_own_size(part, sparse):
+        return finite.degree_distribution(part, k)
+    return degrees.degree_distribution(part, k, t)
 
 
 @distinct_symbols
 def degree_moment(
-    model: HypergraphModel, power: int = 1, *, t: Parameter = None, order: Parameter = None, sparse: bool = False
+    model: RandomHypergraph, power: int = 1, *, t: Parameter = None, order: Parameter = None, sparse: bool = False
 ) -> sp.Expr:
     """The mean of ``k**power`` over all nodes. Exact, for a static model at any size, density and order.
 
     Parameters
     ----------
-    model, t, order, sparse
+    model : Hoad, HiddenVariables or Configuration
+    t, order, sparse
         As for `expected_degree`.
     power : int
 
@@ -244,13 +243,13 @@ def degree_moment(
     >>> theory.degree_moment(ht.Hoad({ht.symbols.m: ht.laws.Moments()}))
     T*mean_a*(m + 1)
     """
-    if static := _finite(model, t, order, sparse):
-        factorial = finite.factorial_moments(static, degrees.checked_power(power))
-        return finite.bounded(degrees.over_nodes(factorial, model, order))
-    if _is_total(model, order):
-        return totals.degree_moment(checked_hoad(model), power, t)
-    factorial = degrees.factorial_moments(degrees.degree_law(model, model.variable, t, order), power)
-    return degrees.over_nodes(factorial, model, order)
+    part, power = checked_part(model, t, order, "matching"), degrees.checked_power(power)
+    if part.dynamics == "matching":
+        return part.degrees.moment(power)
+    if _needs_own_size(part, sparse):
+        return finite.checked_degree(degrees.over_nodes(finite.factorial_moments(part, power), part))
+    law = degrees.degree_law(part, part.variable, t)
+    return degrees.over_nodes([law.factorial_moment(r) for r in range(power + 1)], part)
 
 
 @distinct_symbols
@@ -282,11 +281,13 @@ def hidden_neighbour_degree(
     >>> theory.hidden_neighbour_degree(ht.Hoad({2: ht.laws.Exponential(1)}))
     3*T + T/(a + 2)
     """
-    static, own = _finite(model, t, order, sparse), _own_value(model, value, model.only_order(order))
-    if static:
-        correlations.require_neighbours(degrees.mean_degree(model, own, t, order))
-        return finite.bounded(finite.hidden_neighbour_degree(static, own))
-    return correlations.given_value(model, own, t, order)
+    part = checked_part(model, t, order)
+    part.only_order()
+    own = _own_value(part, value)
+    if _needs_own_size(part, sparse):
+        correlations.require_neighbours(degrees.mean_degree(part, own, t))
+        return finite.checked_degree(finite.hidden_neighbour_degree(part, own))
+    return correlations.hidden_neighbour_degree(part, own, t)
 
 
 @distinct_symbols
@@ -323,23 +324,20 @@ def neighbour_degree(
     >>> theory.neighbour_degree(ht.Hoad({ht.symbols.m: ht.laws.Moments()}), asymptotic=True)
     T**2*(-mean_a**2 + mean_a2)/k + T*mean_a*(m + 1) + 1
     """
-    static, k = _finite(model, t, order, sparse), degree(k, minimum=1)
-    model.only_order(order)
+    part, k = checked_part(model, t, order), degree(k, minimum=1)
+    part.only_order()
     if asymptotic:
-        require_model(model, "firing", remedy="Leave asymptotic out.")
-        if not checked_hoad(model).picks_uniformly:
-            raise HypertempoError("With attractiveness a degree does not fix the activity. Leave asymptotic out.")
-        overall, excess = correlations.neighbour_parts(model, t, order)
+        overall, excess = correlations.neighbour_parts(degrees.plain_hoad(part), t)
         return 1 + overall + excess / k
-    if static:
-        correlations.require_neighbours(degrees.mean_degree(model, model.variable, t, order))
-        return finite.neighbour_degree(static, k)
-    return correlations.given_degree(model, k, t, order)
+    if _needs_own_size(part, sparse):
+        correlations.require_neighbours(degrees.mean_degree(part, part.variable, t))
+        return finite.neighbour_degree(part, k)
+    return correlations.neighbour_degree(part, k, t)
 
 
 @distinct_symbols
 def distinct_neighbours(
-    model: HypergraphModel, *, t: Parameter = None, order: Parameter = None, sparse: bool = False
+    model: RandomHypergraph, *, t: Parameter = None, order: Parameter = None, sparse: bool = False
 ) -> sp.Expr:
     """The mean number of different nodes with which a node shares a link: its degree in the projected graph.
 
@@ -348,7 +346,8 @@ def distinct_neighbours(
 
     Parameters
     ----------
-    model, t, order, sparse
+    model : Hoad, HiddenVariables or Configuration
+    t, order, sparse
         As for `expected_degree`.
 
     Returns
@@ -360,7 +359,9 @@ def distinct_neighbours(
     >>> theory.distinct_neighbours(ht.HiddenVariables.uniform(2, sp.Symbol("p"), n=10))
     9 - 9*(1 - p)**8
     """
-    static, orders = _finite(model, t, order, sparse), model.of_order(order).orders
-    if static and orders != [1]:
-        return finite.distinct_neighbours(static)
-    return tidy(sp.Add(*(m * degree_moment(model, t=t, order=m, sparse=sparse) for m in orders)))
+    part = checked_part(model, t, order, "matching")
+    if part.dynamics == "matching":
+        return tidy(part.degrees.moment(1) * configuration.mean_excess(part.sizes))
+    if _needs_own_size(part, sparse) and part.orders != [1]:
+        return finite.distinct_neighbours(part)
+    return tidy(sp.Add(*(m * degree_moment(part, t=t, order=m, sparse=sparse) for m in part.orders)))

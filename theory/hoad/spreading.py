@@ -11,9 +11,9 @@ from hypertempo.core import symbols
 from hypertempo.core.contagion import Contagion, checked_contagion
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hoad import Hoad, checked_hoad
+from hypertempo.core.hypergraph_models import subscript
 from hypertempo.core.parameters import Parameter, exact, symbol_names
 from hypertempo.theory.hoad.arguments import require_finite_means
-from hypertempo.theory.hoad.averages import subscript
 from hypertempo.theory.hoad.names import distinct_symbols
 from hypertempo.theory.hoad.percolation import INFINITE_MOMENT, has_infinite_moment, percolation_time
 
@@ -103,15 +103,15 @@ def epidemic_equations(model: Hoad, process: Contagion, *, order: Parameter = No
     require_finite_means(model)
     t, mean = symbols.t, sp.Function("mean")
     hazard, s, i, rho, prevalence, size = (sp.Function(name)(t) for name in ("lambda", "s", "i", "rho", "I", "R"))
-    b = sp.S.One if model.picks_uniformly else symbols.b
+    b = model.attractiveness_symbol
     variables, terms, initiators = {t, b}, [], []
-    for m, law in model.laws.items():
-        if law.moment(1) != 0:
-            a, theta = sp.Symbol(f"a_{subscript(m)}", nonnegative=True), sp.Function(f"theta_{subscript(m)}")(t)
-            # A node starts links at the rate a, and is picked for those of others at the rate b * m * <a>.
-            terms += [a * _chance(process, m, rho, rho), b * m * law.moment(1) * _chance(process, m, theta, rho)]
-            initiators.append(sp.Eq(theta, mean(a * i) / law.moment(1), evaluate=False))
-            variables.add(a)
+    for m in model.firing_orders:
+        a, theta = sp.Symbol(f"a_{subscript(m)}", nonnegative=True), sp.Function(f"theta_{subscript(m)}")(t)
+        activity = model.law_of(m).moment(1)
+        # A node starts links at the rate a, and is picked for those of others at the rate b * m * <a>.
+        terms += [a * _chance(process, m, rho, rho), b * m * activity * _chance(process, m, theta, rho)]
+        initiators.append(sp.Eq(theta, mean(a * i) / activity, evaluate=False))
+        variables.add(a)
     given = symbol_names(mu, *(_chance(process, m, 1, sp.Dummy()) for m in model.orders)) - symbol_names(*model.orders)
     if taken := symbol_names(*variables) & given:
         raise HypertempoError(f"{min(taken)} is a variable of these equations. Give your symbol another name.")

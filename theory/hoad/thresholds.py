@@ -7,19 +7,18 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core import symbols
-from hypertempo.core.atomic_laws import as_law
+from hypertempo.core.atomic_laws import law_of_counts
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hidden_variables import HiddenVariables
-from hypertempo.core.hoad import checked_hoad
-from hypertempo.core.hypergraph_models import HypergraphModel, checked_order
-from hypertempo.core.law import AtomicLaw, checked
-from hypertempo.core.laws import Discrete
-from hypertempo.core.models import require_model
+from hypertempo.core.hypergraph_models import RandomHypergraph, checked_order
+from hypertempo.core.law import checked
 from hypertempo.core.parameters import Parameter, exact, symbol_names
+from hypertempo.theory.hoad.arguments import checked_part
 from hypertempo.theory.hoad.averages import average, diverges
 from hypertempo.theory.hoad.branching import branching_matrix, firing_ratio, has_infinite_moment
+from hypertempo.theory.hoad.configuration import mean_excess
 from hypertempo.theory.hoad.kernels import over_partner, tidy
 from hypertempo.theory.hoad.names import distinct_symbols
 from hypertempo.theory.hoad.operator import kernel_ratio, leading_eigenvalue
@@ -30,7 +29,7 @@ Conditional = Mapping[int, Mapping[int, Parameter]]
 
 @distinct_symbols
 def branching_ratio(
-    model: HypergraphModel, *, t: Parameter = None, order: Parameter = None, correlated: bool = True
+    model: RandomHypergraph, *, t: Parameter = None, order: Parameter = None, correlated: bool = True
 ) -> sp.Expr:
     """The factor by which the number of nodes grows with each step away from a node. Above 1, they percolate.
 
@@ -40,7 +39,7 @@ def branching_ratio(
 
     Parameters
     ----------
-    model : Hoad or HiddenVariables
+    model : Hoad, HiddenVariables or Configuration
     t : number or SymPy expression, optional
         The integration time of a HOAD model, by default the symbol ``T``.
     order : int or symbol, optional
@@ -58,17 +57,17 @@ def branching_ratio(
     >>> theory.branching_ratio(ht.HiddenVariables.product(2, ht.laws.Moments(), 2 * c / N**2))
     2*c*mean_a*mean_a2
     """
-    require_model(model, "firing", "static")
-    if model.dynamics == "firing":
-        firing = checked_hoad(model, order)
-        if correlated or has_infinite_moment(firing):
-            return firing_ratio(firing, t)
-        return _required(leading_eigenvalue(branching_matrix(firing, t=t, correlated=False)))
-    static = model.hidden_variables(t, order=order)
-    mean = over_partner(static)
+    part = checked_part(model, t, order, "matching")
+    if part.dynamics == "matching":
+        return tidy(mean_excess(part.degrees) * mean_excess(part.sizes))
+    if part.dynamics == "firing":
+        if correlated or has_infinite_moment(part):
+            return firing_ratio(part, t)
+        return _required(leading_eigenvalue(branching_matrix(part, t=t, correlated=False)))
+    mean = over_partner(part)
     if mean == 0 or diverges(mean):
         return sp.S.Zero if mean == 0 else sp.oo
-    return _required(kernel_ratio(static) if correlated else leading_eigenvalue(_uncorrelated_matrix(static)))
+    return _required(kernel_ratio(part) if correlated else leading_eigenvalue(_uncorrelated_matrix(part)))
 
 
 def _uncorrelated_matrix(model: HiddenVariables) -> sp.Matrix:
@@ -118,10 +117,7 @@ def degree_branching_ratio(degrees: Any, order: Parameter) -> sp.Expr:
     else:
         if isinstance(degrees, Estimate):
             degrees = dict(enumerate(np.atleast_1d(degrees.value)))
-        law = Discrete(list(degrees), list(degrees.values())) if isinstance(degrees, Mapping) else as_law(degrees)
-        fractional = isinstance(law, AtomicLaw) and not law.unset and (law.atoms[0] % 1).any()
-        if fractional or law.support[0].is_extended_negative:
-            raise HypertempoError("Degrees are whole numbers from 0 on. For a list p of P(k), pass dict(enumerate(p)).")
+        law = law_of_counts("Degrees", degrees)
         first, pairs = law.moment(1), law.moment(2) - law.moment(1)
     if first == 0:
         return sp.S.Zero

@@ -6,7 +6,7 @@ import sympy as sp
 from scipy import stats
 from sympy.core.function import AppliedUndef
 
-from hypertempo import HiddenVariables, Hoad, HypertempoError, clocks, laws, theory
+from hypertempo import Configuration, HiddenVariables, Hoad, HypertempoError, clocks, laws, theory
 from hypertempo.core.symbols import N, T, a, h, k, m, z
 from hypertempo.theory.hoad import averages
 
@@ -249,3 +249,51 @@ def test_each_unknown_law_has_a_density_of_its_own():
     assert densities(theory.degree_distribution(Hoad({1: one, 2: other}))) == {"rho_1", "rho_2"}
     bursty = Hoad({1: one, 2: other}, clock=clocks.Renewal.gamma(0.5))
     assert densities(theory.branching_matrix(bursty)) == {"rho_1", "rho_2"}
+    rows = laws.Joint([(0, one), (1, one)], weights=[1, 1])
+    vectors = HiddenVariables(1, rows, lambda x, y: sp.tanh(x.b) * sp.tanh(y.b) / N)
+    assert densities(theory.expected_degree(vectors)) == {"rho_b1", "rho_b2"}
+
+
+def test_the_degrees_of_a_configuration_model():
+    model = Configuration({1: 3, 4: 1}, {2: 1, 4: 1})
+    assert [theory.degree_distribution(model, k=degree) * 4 for degree in (1, 2, 4)] == [3, 0, 1]
+    assert theory.degree_distribution(model).subs(k, 4) == sp.Rational(1, 4)
+    assert (theory.degree_moment(model) * 4, theory.degree_moment(model, 2) * 4) == (7, 19)
+    # Two stubs in three are in a group of 4, and 4 in 7 belong to a node of degree 4.
+    assert (theory.distinct_neighbours(model), theory.branching_ratio(model)) == (sp.Rational(49, 12), 4)
+    poisson = Configuration(stats.poisson(3), 2)
+    assert float(theory.degree_distribution(poisson, k=2)) == pytest.approx(stats.poisson.pmf(2, 3))
+    assert float(theory.branching_ratio(poisson)) == pytest.approx(3)
+
+
+def test_a_covariance_gives_the_total_degree_of_arrays_with_those_moments():
+    one, two = np.array([1, 1, 4]), np.array([0, 1, 5])
+    moments = {1: laws.Moments([2, 6]), 2: laws.Moments([2, sp.Rational(26, 3)])}
+    stated = Hoad(moments, covariances={(1, 2): 3})
+    mean = one + two + 2 + 2 * 2
+    for model in (stated, Hoad({1: one, 2: two})):
+        assert float(theory.degree_moment(model, 2, t=1)) == pytest.approx(np.mean(mean**2 + mean))
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_removal_thins_the_branching_matrix(clock):
+    model = Hoad({1: [0.1, 0.3, 0.2], 2: [0.2, 0.1, 0]}, clock=clock, attractiveness=[1, 2, 6])
+    kept = 0.5 * 0.4
+    steps = np.linalg.solve(np.eye(3) - kept * np.array(theory.branching_matrix(model, t=2), float), np.ones(3))
+    first = 2 * np.array([0.2 + 4 * 0.1, 0.2, 2 * 0.1])
+    found = theory.mean_component_size(model, t=2, keep_nodes=0.5, keep_groups=0.4)
+    assert float(found) == pytest.approx(1 + kept * first @ steps)
+
+
+def test_a_share_kept_may_have_the_name_of_an_unknown():
+    u = sp.Symbol("u", positive=True)
+    (first, _) = theory.giant_component_equations(Configuration(3, 2), keep_nodes=u)
+    assert str(first) == "Eq(uprime, u*v**3 - u + 1)"
+
+
+def test_a_renewal_sum_under_an_unbounded_law_can_be_printed():
+    model = Hoad({2: laws.Exponential(0.1)}, clock=clocks.Renewal.gamma(2))
+    mean = theory.degree_moment(model, t=10)
+    assert "lowergamma" in str(mean)
+    with pytest.raises(HypertempoError, match="numerics"):
+        float(mean)
