@@ -197,11 +197,7 @@ class RenewalSum(sp.Sum):
         with mpmath.workprec(prec + 40):
             n, total, small_terms = mpmath.mpf(int(first)), mpmath.mpf(0), 0
             while small_terms < 25:  # more than a factorial moment's leading zeros
-                try:
-                    last = term(n)
-                except mpmath.libmp.NoConvergence:  # SymPy's printers, which evaluate to sort, pass over a ValueError
-                    raise HypertempoError("This sum is too long to evaluate. Use hypertempo.numerics.") from None
-                total += last
+                total += (last := term(n))
                 small_terms = small_terms + 1 if abs(last) <= mpmath.eps * abs(total) else 0
                 n += 1
         return sp.Float(total, precision=prec)

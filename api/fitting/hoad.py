@@ -21,6 +21,7 @@ from hypertempo.core.records import describe_window
 from hypertempo.fitting.hoad_activities import matched_activities
 from hypertempo.fitting.hoad_tables import OrderTable
 from hypertempo.measure.hyperdegrees import degrees, member_rows
+from hypertempo.measure.selection import spliced
 from hypertempo.measure.streams import Record, as_groups
 
 RULES = ("moments", "share")
@@ -65,7 +66,8 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     0.01
     """
     one_of("rule", rule, RULES)
-    groups = stored_groups(record)
+    whole = as_groups(record)
+    groups = stored_groups(whole)
     clock, span = _clock_and_span(groups, clock)
     parts = {m: groups.of_order(m) for m in chosen_orders(orders, [m for m in groups.orders if m > 0])}
     by_initiator = rule == "moments" and groups.initiator is not None
@@ -95,9 +97,11 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
         rows.append(row | {"percolation_time": _percolation_time(model, m, mean, variance)})
     singletons = int(np.count_nonzero(groups.sizes == 1))
     notes = [
-        f"The record covers {describe_window(groups.window, groups.resolution)}.",
+        f"The record covers {describe_window(whole.window, whole.resolution)}.",
         "Each repeat of a group counts as an event.",
     ]
+    if whole.gaps:
+        notes.append("Its gaps count in no rate or time.")
     if singletons:
         notes.append(f"Singletons left out: {singletons:,}.")
     if short := [m for m in parts if activities[m].var() < 0.999 * variances[m].value]:
@@ -110,11 +114,10 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     return HoadFit(title, tuple(rows), (*notes, *groups.notes), facts, model)
 
 
-def stored_groups(record: Record) -> Groups:
-    groups = as_groups(record)
+def stored_groups(groups: Record) -> Groups:
     if not isinstance(groups, Groups):
         raise HypertempoError("A fit counts repeated groups, so it needs a stored record. Use sim.simulate.")
-    return groups
+    return spliced(groups)  # so that rates are counts over the time observed
 
 
 def chosen_orders(orders: Any, present: list[int]) -> list[int]:

@@ -51,10 +51,16 @@ class Check(NamedTuple):
     kind: Kind = "exact"
 
 
-def run_checks(simulate: Callable[..., Any], checks: Sequence[Check], plan: Plan, work: float) -> list[PendingRow]:
-    """Measure each check on runs of ``simulate(seed=...)``, each of which makes about `work` flips or groups."""
+def run_checks(
+    simulate: Callable[..., Any], checks: Sequence[Check], plan: Plan, work: float, bias: float = 0
+) -> list[PendingRow]:
+    """Measure each check on runs of ``simulate(seed=...)``, each of which makes about `work` flips or groups.
+
+    `bias` is the relative systematic error to allow in those that give a plain function of a run.
+    """
     check_time(FIRST_RUNS * work * SECONDS_PER_GROUP, "Checking this model", "Choose a shorter time or fewer nodes.")
-    statistics = [Statistic(each.statistic) if callable(each.statistic) else each.statistic for each in checks]
+    given = [check.statistic for check in checks]
+    statistics = [Statistic(each, bias=bias) if callable(each) else each for each in given]
     measured = repeat(simulate, statistics, plan, lambda run: work)
     return [
         partial(compared, check.quantity, check.routes, measured[statistic], check.kind)
@@ -85,11 +91,7 @@ def compared(quantity: str, routes: Sequence[Call], measured: Measured, kind: Ki
 
 
 def converging(
-    quantity: str,
-    expansion: Callable[[Any], Sequence[Call]],
-    exact: Callable[[Any], Estimate],
-    path: tuple[Any, Any],
-    rate: float,
+    quantity: str, expansion: Callable[[Any], Sequence[Call]], exact: Callable[[Any], Estimate], path: Any, rate: float
 ) -> PendingRow:
     """An expansion beside exact numbers, which other rows check against simulation.
 

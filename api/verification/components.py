@@ -11,7 +11,7 @@ from hypertempo.core.configuration import Configuration
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.laws import Discrete
 from hypertempo.sim.populations import enough_nodes, finite_size_bias, walk_growth
-from hypertempo.sim.repeated_runs import Plan, Statistic
+from hypertempo.sim.repeated_runs import Plan
 from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
 
 # Between these branching ratios, a finite hypergraph is far from its limit.
@@ -32,25 +32,28 @@ def component_rows(model: Any, large: Any, t: float | None, plan: Plan, depth: i
     kept: dict[str, Any] = {"keep_nodes": q, "keep_groups": 0.9}
 
     def mean_size(run: Any) -> float:
-        """No component is giant, so the largest counts too."""
         largest = measure.giant_component(run, **kept, seed=run.origin.seed) / q
         others = measure.mean_component_size(run, **kept, seed=run.origin.seed)
-        return others * (1 - largest) + largest**2 * q * len(run.nodes)
+        return subcritical_size(others, largest, q * len(run.nodes))
 
     def pairs(run: Any) -> float:
         return measure.component_size_distribution(run, 2, **kept, seed=run.origin.seed)
 
     left = f"{q:g} of the nodes and 0.9 of the groups kept"
-    wanted: list[Any] = [
-        (f"mean component size, {left}", calls("mean_component_size", model, t=t, **kept), mean_size),
-        (f"share in components of 2, {left}", calls("component_size_distribution", model, 2, t=t, **kept), pairs),
+    checks = [
+        Check(f"mean component size, {left}", calls("mean_component_size", model, t=t, **kept), mean_size),
+        Check(f"share in components of 2, {left}", calls("component_size_distribution", model, 2, t=t, **kept), pairs),
     ]
     if ratio >= ABOVE:
         solved = calls("giant_component_equations", model, t=t, then=least_solution)
-        wanted.insert(0, ("giant component", calls("giant_component", model, t=t), measure.giant_component))
-        wanted.append(("u = 1 - S", solved, lambda run: 1 - measure.giant_component(run)))
-    checks = [Check(name, routes, Statistic(of_run, bias=bias)) for name, routes, of_run in wanted[:depth]]
-    return run_checks(simulate, checks, plan, len(first) + len(first.nodes) / 4)
+        checks.insert(0, Check("giant component", calls("giant_component", model, t=t), measure.giant_component))
+        checks.append(Check("u = 1 - S", solved, lambda run: 1 - measure.giant_component(run)))
+    return run_checks(simulate, checks[:depth], plan, len(first) + len(first.nodes) / 4, bias)
+
+
+def subcritical_size(others: float, largest: float, nodes: float) -> float:
+    """The mean size where no component is giant, from that of the `others` and the `largest` one's share."""
+    return others * (1 - largest) + largest**2 * nodes
 
 
 def configuration_rows(model: Configuration, t: None, plan: Plan) -> tuple[str, list[PendingRow]]:

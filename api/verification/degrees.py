@@ -69,16 +69,13 @@ def degree_checks(
     return [each for each in checks if b is None or "propagator" not in each.routes[0].function]
 
 
-def total_checks(model: HypergraphModel, t: float | None, k: int, bias: float, layer: str = "numerics.") -> list[Check]:
+def total_checks(model: Any, t: float | None, k: int, layer: str = "numerics.") -> list[Check]:
     """Of all orders together, measured on whole records. With no `layer`, the formulas are checked too."""
-
-    def check(quantity: str, of_run: Any, name: str, *given: Any, **how: Any) -> Check:
-        return Check(quantity, calls(layer + name, model, *given, t=t, **how), Statistic(of_run, bias=bias))
-
-    checks = [check("distinct neighbours", lambda run: measure.distinct_neighbours(run).value, "distinct_neighbours")]
-    if len(model.orders) > 1:
-        checks += [
-            check(f"P({k}) of all orders", lambda run: mean(measure.degrees(run) == k), "degree_distribution", k=k),
-            check("<k^2> of all orders", lambda run: mean(measure.degrees(run) ** 2), "degree_moment", 2),
-        ]
-    return checks
+    neighbours = calls(f"{layer}distinct_neighbours", model, t=t)
+    share = calls(f"{layer}degree_distribution", model, k=k, t=t)
+    moment = calls(f"{layer}degree_moment", model, 2, t=t)
+    return [
+        Check("distinct neighbours", neighbours, lambda run: measure.distinct_neighbours(run).value),
+        Check(f"P({k}) of all orders", share, lambda run: mean(measure.degrees(run) == k)),
+        Check("<k^2> of all orders", moment, lambda run: mean(measure.degrees(run) ** 2)),
+    ]

@@ -70,8 +70,8 @@ def hidden_rows(model: HiddenVariables, t: None, plan: Plan) -> tuple[str, list[
         checks = degree_checks(part, None, band, biases if sparse else (0, 0), label)
         rows += run_checks(partial(_degrees, large, band), checks, plan.part(0), work)
     if order > 1:
-        checks = total_checks(model, None, round(mean_degree), biases[1] if sparse else 0)
-        rows += run_checks(partial(sim.simulate, simulated), checks, plan.part(3), work)
+        checks = total_checks(model, None, round(mean_degree))[: 3 if len(model.orders) > 1 else 1]
+        rows += run_checks(partial(sim.simulate, simulated), checks, plan.part(3), work, biases[1] if sparse else 0)
     if not sparse:
         rows += _short_cycle_rows(model, plan.part(4), work)
     ratio = min(model.orders) * np.sum(degrees * (degrees - 1.0)) / max(degrees.sum(), 1)

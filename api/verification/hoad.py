@@ -27,8 +27,9 @@ from hypertempo.sim.populations import (
 )
 from hypertempo.sim.repeated_runs import Plan, Statistic
 from hypertempo.verification.checks import Check, PendingRow, calls, run_checks
-from hypertempo.verification.components import least_solution
+from hypertempo.verification.components import least_solution, subcritical_size
 from hypertempo.verification.degrees import FEW_TERMS, degree_checks
+from hypertempo.verification.renewals import rough_threshold, threshold_runs
 
 MEAN_DEGREE = 4  # at the default time
 BELOW, ABOVE = 0.4, 4  # in percolation times: clear of the window where a finite system rounds the transition
@@ -39,18 +40,13 @@ def hoad_rows(model: Hoad, t: float | None, plan: Plan) -> tuple[str, list[Pendi
 
     The formulas hold for large N, so many nodes with the model's laws are simulated.
     """
-    model, large = _without_size(model), many_nodes(model, plan)
+    large, model = many_nodes(model, plan), Hoad(**model.parameters | {"n": symbols.N})  # with no allowance for n
     rows: list[PendingRow] = []
     for order in large.orders:
         label = f", order {order}" * (len(large.orders) > 1)
         rows += _degree_rows(model.of_order(order), large.of_order(order), t, plan.part(order), label)
     rows += percolation_rows(model, large, t, plan.part(0))
     return f"for large N, on {large.n:,} nodes", rows
-
-
-def _without_size(model: Hoad) -> Hoad:
-    """The same laws for large N, whose numbers allow for no finite size."""
-    return Hoad(**model.parameters | {"n": symbols.N})
 
 
 def many_nodes(model: Hoad, plan: Plan) -> Hoad:
@@ -142,8 +138,7 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
         return 2.5 * bend + unconverged(growth, halfway)
 
     def size_below(run: Percolation) -> float:
-        """No component is giant yet, so the largest counts too."""
-        return run.finite_size[0] * (1 - run.giant[0]) + run.giant[0] ** 2 * n
+        return subcritical_size(run.finite_size[0], run.giant[0], n)
 
     def size_above(run: Percolation) -> tuple[float, float]:
         return run.finite_size[1] * (1 - run.giant[1]), 1 - run.giant[1]
@@ -151,34 +146,33 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
     hubs, at = finite_size_bias(_neighbour_rates(large), 2), f"T = {above:g}"
     growth, threshold = branching(lambda run: run.growth, hubs), Statistic(growths, critical, hubs, critical_bias)
     on_clock = (lambda time: elapsed(model.rhythm, float(time))) if model.rhythm else None
-    giant = calls("giant_component", model, t=above)
     finite = calls("numerics.mean_component_size", model, t=above)
-    checks = [
-        Check(f"branching ratio, {at}", calls("branching_ratio", model, t=above), growth),
-        Check(f"giant component, {at}", giant, Statistic(lambda run: run.giant[1], bias=hubs)),
-        Check(f"mean component size, {at}", finite, Statistic(size_above, bias=hubs)),
-    ]
-    if not model.clock.waits:  # there the ratio is not linear in time, and stands for its own root
-        name = "percolation time" + ", as the integral of the rhythm" * bool(model.rhythm)
+    name = "percolation time" + ", as the integral of the rhythm" * bool(model.rhythm)
+    exact = Check(name, calls("percolation_time", model, then=on_clock), threshold)
+    rows, checks = [], [Check(f"branching ratio, {at}", calls("branching_ratio", model, t=above), growth)]
+    if model.clock.waits:
+        near, statistic = threshold_runs(large, rough, hubs)
+        rows = run_checks(near, [exact._replace(statistic=statistic)], plan.part(1), _work(large, above) / ABOVE)
+    else:
         matrix = calls("branching_matrix", model, t=above, then=_leading_eigenvalue)
-        checks[1:1] = [
-            Check(f"branching matrix, {at}", matrix, growth),
-            Check(name, calls("percolation_time", model, then=on_clock), threshold),
-        ]
+        checks += [Check(f"branching matrix, {at}", matrix, growth), exact]
     if not (model.clock.waits or model.rhythm):
         uncorrelated = calls("percolation_time", model, correlated=False)
-        checks.insert(3, Check("uncorrelated percolation time", uncorrelated, threshold, "approximate"))
+        checks.append(Check("uncorrelated percolation time", uncorrelated, threshold, "approximate"))
+    checks.append(Check(f"giant component, {at}", calls("giant_component", model, t=above), lambda run: run.giant[1]))
+    checks.append(Check(f"mean component size, {at}", finite, size_above))
     if _has_short_equations(model, above):
         equations = calls("giant_component_equations", model, t=above, then=least_solution)
-        checks.append(Check(f"u = 1 - S, {at}", equations, Statistic(lambda run: 1 - run.giant[1], bias=hubs)))
+        checks.append(Check(f"u = 1 - S, {at}", equations, lambda run: 1 - run.giant[1]))
     if below:
-        finite = calls("mean_component_size", model, t=below)
-        checks.append(Check(f"mean component size, T = {below:g}", finite, Statistic(size_below, bias=hubs)))
+        subcritical = calls("mean_component_size", model, t=below)
+        checks.append(Check(f"mean component size, T = {below:g}", subcritical, size_below))
     if flat:
         bias = max(hubs, finite_size_bias(_neighbour_rates(flat), 2))
         ratio = Statistic(growths, lambda *means: flat_time / means[-1] / critical(*means), bias, critical_bias)
         checks.append(Check("first-order ratio T(1)/T(m)", calls("first_order_ratio", model), ratio))
-    return run_checks(simulate, checks, plan, _work(large, above) + (_work(flat, flat_time) if flat else 0))
+    work = _work(large, above) + (_work(flat, flat_time) if flat else 0)
+    return rows + run_checks(simulate, checks, plan, work, hubs)
 
 
 def _rough_percolation_time(large: Hoad, seed: int) -> float:
@@ -187,9 +181,9 @@ def _rough_percolation_time(large: Hoad, seed: int) -> float:
     It is a time on the nodes' clocks.
     """
     large = large.at(rhythm=None)
-    if large.clock.waits:
-        return sim.percolation_time(large, runs=3, seed=seed, workers=1).value
     t = _rounded(large, 3 / _neighbour_rates(large).mean())
+    if large.clock.waits:
+        return rough_threshold(large, t, seed)
     growth, _ = walk_growth(sim.simulate(large, t, seed=seed))
     return t / (growth if growth > 1 else 1)
 

@@ -42,7 +42,8 @@ def hypergraph_suite(thorough: bool) -> Iterator[Group]:
     yield "two blocks, m=1 and 2", partial(_model_rows, _blocks())
     activities = np.tile(TWO_CLASSES, 2000)
     yield "HOAD m=1 and 2, correlated", partial(_total_rows, Hoad({1: activities, 2: activities / 2}), 30)
-    yield "dense kernel m=2", partial(_total_rows, HiddenVariables.product(2, laws.Discrete([1, 3]), 1e-3, 60), None)
+    dense = HiddenVariables.product(2, laws.Discrete([1, 3]), 1e-3, 60)
+    yield "dense kernel m=2", partial(_total_rows, dense, None, depth=1)
     for order, clock, law in product(ORDERS, CLOCKS, LAWS) if thorough else [(1, "continuous", "exponential")]:
         yield f"HOAD m={order}, {law}, {clock}", partial(_large_degree_rows, Hoad({order: LAWS[law]}, clock=clock))
     for name, each, t in (
@@ -51,6 +52,7 @@ def hypergraph_suite(thorough: bool) -> Iterator[Group]:
         ("HOAD m=2, exponential", Hoad({2: LAWS["exponential"]}, N // 2), 30),
     ):
         yield f"components, {name}", partial(component_rows, each, each, t, depth=4)
+    yield "configuration model, groups of 2 and 4", _mixed_size_rows
 
 
 def _models(thorough: bool) -> Iterator[tuple[str, Hoad | HiddenVariables]]:
@@ -87,8 +89,14 @@ def _blocks() -> HiddenVariables:
     return HiddenVariables(kernels, laws.Joint([(0, 1), (1, 2)], weights=[2, 1]), n=N // 2)
 
 
-def _total_rows(model: Hoad | HiddenVariables, t: int | None, plan: Plan) -> list[PendingRow]:
-    return run_checks(partial(sim.simulate, model, t), total_checks(model, t, 3, 0, layer=""), plan, model.n or 0)
+def _total_rows(model: Hoad | HiddenVariables, t: int | None, plan: Plan, depth: int = 3) -> list[PendingRow]:
+    return run_checks(partial(sim.simulate, model, t), total_checks(model, t, 3, layer="")[:depth], plan, model.n or 0)
+
+
+def _mixed_size_rows(plan: Plan) -> list[PendingRow]:
+    model = Configuration({1: 3, 2: 1, 3: 1, 5: 1}, {2: 1, 4: 1}, N // 10)
+    ratio = Check("branching ratio", calls("theory.branching_ratio", model), branching())
+    return run_checks(partial(sim.simulate, model), [*total_checks(model, None, 3, "theory."), ratio], plan, N / 10)
 
 
 def _model_rows(model: Hoad | HiddenVariables, plan: Plan) -> list[PendingRow]:

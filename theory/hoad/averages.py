@@ -8,9 +8,11 @@ from itertools import chain, product
 
 import numpy as np
 import sympy as sp
+from mpmath.libmp import prec_to_dps
 from sympy.core.function import AppliedUndef
 
 from hypertempo.core.atomic_laws import EXACT_ATOMS
+from hypertempo.core.counts import RenewalSum
 from hypertempo.core.kernels import components
 from hypertempo.core.law import AtomicLaw, Law
 from hypertempo.core.laws import Discrete, Exponential, Joint, LogNormal
@@ -180,4 +182,14 @@ def diverges(expression: sp.Expr) -> bool:
 def _integral(expression: sp.Expr, law: Law, *variables: sp.Symbol) -> sp.Expr:
     weight = sp.Mul(*(law.density(x) for x in variables))
     limits = (zip(*map(components, (x, *law.support)), strict=True) for x in variables)
-    return sp.Integral(expression * weight, *chain(*limits))
+    kind = _IntegralOfSeries if expression.has(RenewalSum) else sp.Integral
+    return kind(expression * weight, *chain(*limits))
+
+
+class _IntegralOfSeries(sp.Integral):
+    """SymPy's printers evaluate each number to sort the terms, which for this one may never end."""
+
+    is_number = False
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        return None if self.free_symbols else sp.Integral(*self.args).evalf(prec_to_dps(prec))

@@ -38,8 +38,13 @@ def node_mean(expression: sp.Expr, model: HypergraphModel, closed: bool = True) 
 def _closed_mean(expression: sp.Expr, law: Law, x: sp.Symbol) -> sp.Expr:
     number, product = expression.as_coeff_Mul()
     constant, rest = product.as_independent(*components(x), as_Add=False)
-    mean = mixture if rest.has(sp.Sum) else average  # no rule applies to a renewal clock's sums
-    return constant * (number * mean(rest, law, x))  # the number goes into each term
+    if not rest.has(sp.Sum):
+        mean = average(rest, law, x)
+    elif rest.is_Add:  # no rule applies to a renewal clock's sums, but constants stay outside their integrals
+        mean = sp.Add(*(_closed_mean(term, law, x) for term in rest.args))
+    else:
+        mean = mixture(rest, law, x)
+    return constant * (number * mean)  # the number goes into each term
 
 
 def own_firings(model: Hoad, t: Parameter, order: Parameter) -> Counts:

@@ -171,3 +171,10 @@ def test_bad_input_is_exit_2(arguments, message, cli):
     done = cli("percolation", *arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_a_gap_counts_in_no_rate():
+    run = sim.simulate(ht.Hoad({2: 0.1}, n=2000), 100, seed=0)
+    fit = ht.fit_hoad(run.with_gaps(((20, 70),)))
+    assert fit.model.activities(2).mean() == pytest.approx(0.1, rel=0.03)
+    assert "Its gaps count in no rate or time." in fit.notes

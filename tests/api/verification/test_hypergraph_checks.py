@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from hypertempo.core.symbols import N
 from hypertempo.sim.hidden import static_record
 from hypertempo.sim.populations import representatives, walk_growth
 from hypertempo.sim.repeated_runs import Plan
+from hypertempo.verification.hoad import many_nodes, percolation_rows
 from hypertempo.verification.models import HYPERGRAPH_ROWS
 
 BUSY = ht.Hoad({1: [0.1, 0.1, 0.8]}, clock="discrete")
@@ -30,6 +33,24 @@ def verdicts(report):
 )
 def test_unusual_models_pass(model):
     assert (report := ht.verify(model)).passed, report
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ht.Hoad({2: 0.01}, clock=ht.clocks.Renewal.gamma(0.25)),
+        pytest.param(ht.Hoad({1: [0.01, 0.1]}, clock=ht.clocks.Renewal.weibull(3)), marks=pytest.mark.slow),
+        pytest.param(ht.Hoad({3: 1}, clock=ht.clocks.Renewal.lomax(2.5), rhythm=ht.symbols.t), marks=pytest.mark.slow),
+    ],
+    ids=["bursty", "regular", "growing"],
+)
+def test_a_renewal_clock_fails_a_percolation_time_that_is_five_percent_off(model, monkeypatch):
+    plan, right = Plan(0, effort=1, tolerance=0.05), numerics.percolation_time(model)
+    row, *_ = percolation_rows(model, many_nodes(model, plan), None, plan)
+    assert row().quantity.startswith("percolation time")
+    for factor, verdict in ((1, "pass"), (0.95, "fail"), (1.05, "fail")):
+        monkeypatch.setattr(numerics, "percolation_time", lambda _, x=factor: replace(right, value=x * right.value))
+        assert row().verdict(1e-3 / plan.rows) == verdict
 
 
 def test_the_wrong_clock_is_noticed(monkeypatch):

@@ -293,7 +293,5 @@ def test_a_share_kept_may_have_the_name_of_an_unknown():
 
 def test_a_renewal_sum_under_an_unbounded_law_can_be_printed():
     model = Hoad({2: laws.Exponential(0.1)}, clock=clocks.Renewal.gamma(2))
-    mean = theory.degree_moment(model, t=10)
-    assert "lowergamma" in str(mean)
-    with pytest.raises(HypertempoError, match="numerics"):
-        float(mean)
+    series = "Sum(lowergamma(2*i, 20*a)/gamma(2*i), (i, 1, oo))"
+    assert str(theory.degree_moment(model, t=10)) == f"3*Integral(10*exp(-10*a)*{series}, (a, 0, oo))"
