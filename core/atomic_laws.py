@@ -29,6 +29,10 @@ class Discrete(AtomicLaw):
 
     Over 100 values are kept as arrays of floats and cannot hold symbols.
 
+    Parameters
+    ----------
+    values, weights : sequence of numbers or SymPy expressions
+
     Examples
     --------
     >>> ht.laws.Discrete([0.002, 0.2], [0.98, 0.02]).moment(1)
@@ -88,6 +92,10 @@ class Discrete(AtomicLaw):
 class Constant(Discrete):
     """The same `value` for every node.
 
+    Parameters
+    ----------
+    value : number or SymPy expression
+
     Examples
     --------
     >>> ht.laws.Constant(0.1).moment(2)
@@ -114,6 +122,11 @@ class PerNode(AtomicLaw):
     """One given value for each node. A model keeps them in place, so they stay correlated across orders.
 
     With the `names` of a vector's components, each value is a row. `Joint` builds that from an array.
+
+    Parameters
+    ----------
+    values : array
+    names : sequence of str, optional
 
     Examples
     --------

@@ -67,6 +67,10 @@ class Renewal(Clock):
     start : {"fresh", "equilibrium"}
         Every node begins a whole wait at time 0, or has been firing since long before.
 
+    References
+    ----------
+    The manual, HOAD: renewal clocks.
+
     Examples
     --------
     >>> bursty = ht.Hoad({2: 0.01}, clock=ht.clocks.Renewal.gamma(0.25))

@@ -23,7 +23,7 @@ class Configuration(RandomHypergraph):
 
     References
     ----------
-    The manual, Components: the configuration model. Its equations are those of Newman, Strogatz and Watts.
+    The manual, Components: derivation. Its equations are those of Newman, Strogatz and Watts.
 
     Examples
     --------

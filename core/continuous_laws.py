@@ -19,6 +19,10 @@ from hypertempo.core.parameters import Parameter, exact, parameter
 class Uniform(ContinuousLaw):
     """Uniform between `low` and `high`.
 
+    Parameters
+    ----------
+    low, high : number or SymPy expression
+
     Examples
     --------
     >>> ht.laws.Uniform(0, 0.2).moment(2)
@@ -52,6 +56,10 @@ class Uniform(ContinuousLaw):
 
 class Exponential(ContinuousLaw):
     """Exponential with the given `mean`.
+
+    Parameters
+    ----------
+    mean : number or SymPy expression
 
     Examples
     --------
@@ -87,6 +95,10 @@ class Exponential(ContinuousLaw):
 
 class LogNormal(ContinuousLaw):
     """The law whose logarithm is normal, with mean `mu` and standard deviation `sigma`.
+
+    Parameters
+    ----------
+    mu, sigma : number or SymPy expression
 
     Examples
     --------
@@ -131,6 +143,10 @@ class PowerLaw(ContinuousLaw):
 
     Any exponent will do between finite, positive bounds. ``high=math.inf`` needs an exponent above 1,
     and then the k-th moment is infinite unless the exponent is above k + 1.
+
+    Parameters
+    ----------
+    exponent, low, high : number or SymPy expression
 
     Examples
     --------

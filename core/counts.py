@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import mpmath
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
+from hypertempo.core.kernels import written_out
 
 EXACT_TRIALS = 10**4  # with more, a power of a fraction is taken in floats, as it would not fit in memory
 
@@ -117,6 +119,10 @@ class Convolution(Counts):
 
 class FiniteSum(sp.Sum):
     """A sum that is evaluated term by term. SymPy would stop at the first tiny terms, before the large ones."""
+
+    def doit(self, **hints: bool) -> sp.Expr:
+        terms = written_out(self, math.inf)
+        return super().doit(**hints) if terms == self else terms.doit(**hints)
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         if self.free_symbols:

@@ -63,7 +63,7 @@ class HiddenVariables(HypergraphModel):
 
     References
     ----------
-    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, Hidden-variable hypergraphs.
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, Hidden variables.
 
     Examples
     --------
@@ -95,18 +95,51 @@ class HiddenVariables(HypergraphModel):
 
     @classmethod
     def uniform(cls, order: Parameter, p: Parameter, n: int | None = None) -> Self:
-        """The uniform random hypergraph: every set is joined with probability `p`."""
+        """The uniform random hypergraph: every set is joined with probability `p`.
+
+        Parameters
+        ----------
+        order, n
+            As for `HiddenVariables`.
+        p : number or SymPy expression
+
+        Returns
+        -------
+        HiddenVariables
+        """
         return cls(order, 1, kernels.without_members("p", p), n)
 
     @classmethod
     def product(cls, order: Parameter, law: Any, scale: Parameter, n: int | None = None) -> Self:
-        """The fitness model, with the kernel ``scale * h * h1 * ... * hm``."""
+        """The fitness model, with the kernel ``scale * h * h1 * ... * hm``.
+
+        Parameters
+        ----------
+        order, law, n
+            As for `HiddenVariables`.
+        scale : number or SymPy expression
+
+        Returns
+        -------
+        HiddenVariables
+        """
         kernel = sp.Product(MEMBER[INDEX], (INDEX, 0, checked_order(order)))
         return cls(order, law, exact(kernels.without_members("scale", scale)) * kernel, n)
 
     @classmethod
     def additive(cls, order: Parameter, law: Any, scale: Parameter, n: int | None = None) -> Self:
-        """The kernel ``scale * (h + h1 + ... + hm)``, of which `Hoad.hidden_variables` is a case."""
+        """The kernel ``scale * (h + h1 + ... + hm)``, of which `Hoad.hidden_variables` is a case.
+
+        Parameters
+        ----------
+        order, law, n
+            As for `HiddenVariables`.
+        scale : number or SymPy expression
+
+        Returns
+        -------
+        HiddenVariables
+        """
         kernel = sp.Sum(MEMBER[INDEX], (INDEX, 0, checked_order(order)))
         return cls(order, law, exact(kernels.without_members("scale", scale)) * kernel, n)
 
@@ -141,7 +174,7 @@ class HiddenVariables(HypergraphModel):
             if any(map(kernels.is_member, plain.free_symbols)):
                 raise HypertempoError("With a symbolic order, write the kernel with Sum or Product over h[i].")
             return kernel
-        kernel = kernel.replace(lambda x: isinstance(x, sp.Sum | sp.Product), kernels.written_out)
+        kernel = kernels.written_out(kernel)
         members = self._members(order)
         own = {x.name: x for x in kernels.components(*members)}
         own |= {f"h0{x.name[1:]}": x for x in kernels.components(self.variable)}

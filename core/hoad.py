@@ -66,7 +66,7 @@ class Hoad(HypergraphModel):
 
     References
     ----------
-    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, The HOAD model.
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, HOAD.
 
     Examples
     --------

@@ -15,7 +15,7 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.atomic_laws import Constant, Discrete, PerNode, as_law, checked_names
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import Law, frozen_array
-from hypertempo.core.parameters import Parameter, require_numbers
+from hypertempo.core.parameters import require_numbers
 
 
 class Joint(Law):
@@ -101,13 +101,6 @@ class Joint(Law):
     @cached_property
     def moment_error(self) -> float:
         return sum(max(law.moment_error for law in column) for column in self._columns)
-
-    def _moment(self, k: int) -> sp.Expr:
-        raise NotImplementedError  # `moment` refuses a vector
-
-    def scaled(self, factor: Parameter) -> Joint:
-        rows, weights = zip(*self.terms, strict=True)
-        return Joint([[law.scaled(factor) for law in row] for row in rows], weights=weights, names=self.names)
 
     def _sample(self, n: int, rng: np.random.Generator) -> FloatArray:
         counts = rng.multinomial(n, self._row.atoms[1])

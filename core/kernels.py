@@ -120,12 +120,15 @@ def exact_kernel(kernel: Parameter) -> sp.Expr:
     return kernel.xreplace({x: exact(x) for x in kernel.atoms(sp.Float)} | powers)
 
 
-def written_out(repeated: sp.Sum | sp.Product) -> sp.Expr:
-    """A sum or product over the members, term by term. SymPy's `doit` would look for a closed form."""
-    *inner, (index, first, last) = repeated.limits
-    if not (first.is_Integer and last.is_Integer and last - first <= HIGHEST_ORDER):
-        return repeated
-    body = repeated.func(repeated.function, *inner) if inner else repeated.function
-    terms = (body.subs(index, i) for i in range(first, last + 1))
-    whole = (sp.Add if isinstance(repeated, sp.Sum) else sp.Mul)(*terms)
-    return whole.replace(lambda x: isinstance(x, sp.Sum | sp.Product), written_out)
+def written_out(expression: sp.Expr, most_terms: float = HIGHEST_ORDER + 1) -> sp.Expr:
+    """`expression` with each finite sum and product term by term. SymPy's `doit` would look for a closed form."""
+
+    def by_terms(repeated: sp.Sum | sp.Product) -> sp.Expr:
+        *inner, (index, first, last) = repeated.limits
+        if not (first.is_Integer and last.is_Integer and last - first < most_terms):
+            return repeated
+        body = repeated.func(repeated.function, *inner) if inner else repeated.function
+        terms = (body.subs(index, i) for i in range(first, last + 1))
+        return written_out((sp.Add if isinstance(repeated, sp.Sum) else sp.Mul)(*terms), most_terms)
+
+    return expression.replace(lambda x: isinstance(x, sp.Sum | sp.Product), by_terms)

@@ -61,15 +61,15 @@ class Law(ABC):
     def support(self) -> tuple[sp.Expr, sp.Expr]:
         """The least and the greatest value: of a vector, those of each component."""
 
-    @abstractmethod
-    def _moment(self, k: int) -> sp.Expr: ...
+    def _moment(self, k: int) -> sp.Expr:
+        raise NotImplementedError
 
     @abstractmethod
     def _sample(self, n: int, rng: np.random.Generator) -> FloatArray: ...
 
-    @abstractmethod
     def scaled(self, factor: Parameter) -> Law:
-        """The law of a value times a positive `factor`."""
+        """The law of a number times a positive `factor`."""
+        raise HypertempoError(f"This needs a law of one number, and {self} is that of a vector.")
 
     def moment(self, k: int) -> sp.Expr:
         """The mean of the k-th power, as a SymPy expression that `float` accepts. It may be infinite."""

@@ -20,14 +20,14 @@ class Equation(NamedTuple):
     """Left-hand sides that are all equal to `formula` where the `conditions` hold.
 
     `parameters` are the symbols of the cases that were left out. A matrix has its entries as `formula`, and
-    `drawn` makes its equations once their constants have names.
+    `lay_out` makes its equations once their constants have names.
     """
 
     sides: Sequence[str]
     formula: sp.Basic
     conditions: Sequence[sp.Basic] = ()
     parameters: frozenset[sp.Symbol] = frozenset()
-    drawn: Callable[[sp.Tuple], Iterable["Equation"]] | None = None
+    lay_out: Callable[[sp.Tuple], Iterable["Equation"]] | None = None
 
 
 def generic_case(sides: Sequence[str], formula: sp.Basic) -> Equation:
@@ -35,7 +35,7 @@ def generic_case(sides: Sequence[str], formula: sp.Basic) -> Equation:
     assumed: set[sp.Basic] = set()
     parameters: set[sp.Symbol] = set()
     for cases in formula.atoms(sp.Piecewise):
-        found = {x for x in _usual_conditions(cases) if x.free_symbols <= formula.free_symbols}
+        found = {x for x in _generic_conditions(cases) if x.free_symbols <= formula.free_symbols}
         if found:
             assumed |= found
             parameters |= cases.free_symbols
@@ -54,7 +54,7 @@ def generic_case(sides: Sequence[str], formula: sp.Basic) -> Equation:
     return Equation(sides, generic, conditions, frozenset(parameters & formula.free_symbols - VARIABLES))
 
 
-def _usual_conditions(cases: sp.Piecewise) -> set[sp.Basic]:
+def _generic_conditions(cases: sp.Piecewise) -> set[sp.Basic]:
     (_, first), *others = cases.args
     if others in ([(sp.oo, True)], [(-sp.oo, True)]):
         return {first}
@@ -68,18 +68,18 @@ def _usual_conditions(cases: sp.Piecewise) -> set[sp.Basic]:
 
 
 def _collected(formula: sp.Basic, ranges: sp.Basic = sp.true) -> sp.Basic:
-    """Powers of one symbol joined, and 1 - x turned round where `ranges` make it negative."""
+    """Powers of one symbol joined, and 1 - x written as -(x - 1) where `ranges` make it negative."""
     bounds = [x for x in sp.And.make_args(ranges) if isinstance(x, sp.StrictGreaterThan)]
     inside = {x.lhs: x.rhs + sp.Dummy(positive=True) for x in bounds}
 
     def product(*factors: sp.Expr) -> sp.Expr:
-        turned = []
+        signed = []
         for base, power in (factor.as_base_exp() for factor in factors):
             if base.is_Add and power.is_Integer and base.xreplace(inside).is_negative:
-                turned += [sp.S.NegativeOne**power, (-base) ** power]
+                signed += [sp.S.NegativeOne**power, (-base) ** power]
             else:
-                turned.append(base**power)
-        of_symbols, others = sp.sift(turned, lambda x: x.as_base_exp()[0].is_Symbol, binary=True)
+                signed.append(base**power)
+        of_symbols, others = sp.sift(signed, lambda x: x.as_base_exp()[0].is_Symbol, binary=True)
         return sp.Mul(sp.powsimp(sp.Mul(*of_symbols), combine="exp"), *others)
 
     return formula.replace(sp.Mul, product)
@@ -115,7 +115,7 @@ def with_constants(
     formulas = [shortened(equation.sides, equation.formula) for equation in equations]
     if (
         len(equations) == 1
-        and not equations[0].drawn
+        and not equations[0].lay_out
         and width(formula_latex(equations[0].formula)) < 2 * SHORTEST_NAMED
     ):
         return list(equations), []

@@ -40,8 +40,8 @@ class _Factor(Name):
 def display(equations: Sequence[Equation], column: float) -> str:
     """The equations, aligned, and then the definition of each part that had to be named."""
     equations, constants = with_constants(equations)
-    equations = [x for each in equations for x in (each.drawn(each.formula) if each.drawn else [each])]
-    equations = [each._replace(formula=each.formula.replace(lambda x: x.is_Add, _joined)) for each in equations]
+    equations = [x for each in equations for x in (each.lay_out(each.formula) if each.lay_out else [each])]
+    equations = [each._replace(formula=each.formula.replace(lambda x: x.is_Add, _one_fraction)) for each in equations]
     layout = _Layout([*equations, *constants], column)
     lines = [line for equation in equations for line in layout.lines(equation)]
     if len(lines) == 1 and "\n&" not in lines[0] and not layout.definitions and not constants:
@@ -207,7 +207,7 @@ class _Layout:
     def _fraction(self, factors: list[tuple[sp.Expr, sp.Expr]]) -> list[str]:
         """A fraction cannot be broken, so its factors are named until it fits, the longest first."""
         below = _times({base: -power for base, power in factors if power.is_negative}, [])
-        apart = [(base, power) for base, power in factors if power > 0 and _can_follow(base, below)]
+        apart = [(base, power) for base, power in factors if power > 0 and _reads_well_after(base, below)]
         if apart:
             fraction = _times(dict(factor for factor in factors if factor not in apart), [])
             return self._pieces(fraction) + [piece for base, power in apart for piece in self._bracketed(base**power)]
@@ -224,7 +224,7 @@ class _Layout:
         return [rf"\frac{{{formula_latex(sides[0])}}}{{{formula_latex(sides[1])}}}"]
 
 
-def _can_follow(factor: sp.Expr, denominator: sp.Expr) -> bool:
+def _reads_well_after(factor: sp.Expr, denominator: sp.Expr) -> bool:
     """Whether a factor of a numerator reads better after the fraction than under a name."""
     if factor.is_Add:
         return is_long(factor) and not is_long(denominator) and not denominator.has(_Factor)
@@ -241,7 +241,7 @@ def _denominator(formula: sp.Basic) -> sp.Expr:
     return sp.Mul(*(base**-power for base, power in whole_powers(formula) if power < 0 and not base.is_Number))
 
 
-def _joined(total: sp.Expr) -> sp.Expr:
+def _one_fraction(total: sp.Expr) -> sp.Expr:
     """A sum as one fraction, if all its terms have the same symbols below."""
     below, *others = set(map(_denominator, total.args))
     if others or below == 1:

@@ -88,8 +88,8 @@ def to_numpy(formula: Any, *arguments: str | sp.Symbol) -> Callable[..., FloatAr
 def _evaluate(formula: sp.Expr, points: Points, size: int) -> FloatArray:
     with np.errstate(all="ignore"):
         value, error = (np.array(np.broadcast_to(x, size), float) for x in _in_floats(formula, points))
-        doubtful = ~(np.isfinite(value) & (error <= TOLERANCE * abs(value)))
-        left = np.flatnonzero(doubtful & np.isfinite(sum(points.values())))
+        inexact = ~(np.isfinite(value) & (error <= TOLERANCE * abs(value)))
+        left = np.flatnonzero(inexact & np.isfinite(sum(points.values())))
         for bits in PRECISIONS:
             if not len(left):
                 break

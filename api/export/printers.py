@@ -104,9 +104,6 @@ class _Latex(LatexPrinter):
     def _print_Integral(self, expr: sp.Integral) -> str:
         return super()._print_Integral(expr).replace(r"\int\limits", r"\int")
 
-    def _print_log1p(self, expr: sp.Expr, exp: Any = None) -> str:
-        return self._print_log(sp.log(1 + expr.args[0], evaluate=False), exp)
-
     def _print_ITE(self, expr: sp.ITE) -> str:
         return self._print(expr.to_nnf())
 

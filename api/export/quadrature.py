@@ -1,7 +1,7 @@
 """The value of an integral that a formula holds. SymPy's `evalf` steps over a narrow peak, and does not say so."""
 
+import math
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import mpmath
@@ -9,11 +9,12 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.errors import HypertempoError
+from hypertempo.core.kernels import written_out
 
 DIGITS = 20
 TOLERANCE = 1e-12
 SCAN = np.linspace(-100, 100, 801)  # the logarithm of the distance from an end
-HALVINGS = 200  # of the panel with the largest error; a step needs about 40
+PANELS = 250  # a step needs about 40
 REMEDY = "The function of the same name in numerics evaluates it."
 
 
@@ -23,7 +24,7 @@ def integral_value(integral: sp.Integral) -> sp.Expr:
         raise HypertempoError(f"The formula holds a multiple integral. {REMEDY}")
     x, *ends = integral.limits[0]
     variable = sp.Dummy()
-    body = integral.function.replace(lambda part: isinstance(part, sp.Sum), _written_out).xreplace({x: variable})
+    body = written_out(integral.function, math.inf).xreplace({x: variable})
     with mpmath.workdps(DIGITS):
         # As floats, because Python cannot print an exact factorial of thousands of digits.
         long = {
@@ -33,21 +34,14 @@ def integral_value(integral: sp.Integral) -> sp.Expr:
         }
         function = sp.lambdify(variable, body.xreplace(long), "mpmath")
         low, high = (mpmath.mpf(end.evalf(DIGITS) if end.is_finite else float(end)) for end in ends)
-        if low == high:
-            return sp.S.Zero
         sign = 1 if low < high else -1
         return sign * sp.sympify(_quadrature(function, min(low, high), max(low, high)))
 
 
-def _written_out(total: sp.Sum) -> sp.Expr:
-    index, first, last = total.limits[0]
-    if len(total.limits) > 1 or not (first.is_Integer and last.is_Integer):
-        return total
-    return sp.Add(*(total.function.subs(index, i) for i in range(first, last + 1)))
-
-
 def _quadrature(function: Callable[[Any], Any], low: Any, high: Any) -> Any:
-    def place(y: float) -> tuple[Any, Any]:
+    from scipy.integrate import quad_vec
+
+    def point(y: float) -> tuple[Any, Any]:
         """The point of the range that `y` on the real line stands for, and the derivative of that map."""
         if mpmath.isinf(low) and mpmath.isinf(high):
             return mpmath.sinh(y), mpmath.cosh(y)
@@ -57,9 +51,9 @@ def _quadrature(function: Callable[[Any], Any], low: Any, high: Any) -> Any:
         return low + (high - low) * distance / (1 + distance), (high - low) * distance / (1 + distance) ** 2
 
     def mapped(y: float) -> Any:
-        nearness = abs(y) if mpmath.isfinite(high - low) else max(-y, 0)
-        with mpmath.extraprec(min(int(2 * nearness), 1000)):  # to tell x from an end at which the integrand is infinite
-            x, stretch = place(y)
+        depth = abs(y) if mpmath.isfinite(high - low) else max(-y, 0)
+        with mpmath.extraprec(min(int(2 * depth), 1000)):  # to tell x from an end at which the integrand is infinite
+            x, stretch = point(y)
             return function(x) * stretch if low < x < high else mpmath.mpf(0)
 
     grid = SCAN
@@ -69,19 +63,15 @@ def _quadrature(function: Callable[[Any], Any], low: Any, high: Any) -> Any:
         if sorted(heights)[-3] >= max(heights) / 2:
             break
         grid = np.linspace(peak - step, peak + step, 21)
-    height = max(heights) or 1  # mpmath's tolerance is absolute
+    height = max(heights) or 1  # the integrand itself may be beyond the range of floats
 
-    def panel(start: Any, end: Any) -> tuple[Any, ...]:
-        value, error = mpmath.quad(lambda y: mapped(y) / height, (start, end), error=True, maxdegree=4)
-        return error, value, start, end
+    def scaled(y: float) -> complex:
+        return complex(mapped(y) / height)
 
     reach = step * 4.0 ** np.arange(np.log(3000 / step) / np.log(4))
-    panels = [panel(*ends) for ends in pairwise(np.concatenate((peak - reach[::-1], peak + reach)))]
-    left_out = (abs(mapped(peak - reach[-1])) + abs(mapped(peak + reach[-1]))) * reach[-1] / height
-    for _ in range(HALVINGS):
-        if left_out + sum(x[0] for x in panels) <= TOLERANCE * sum(abs(x[1]) for x in panels):
-            return height * sum(x[1] for x in panels)
-        panels.sort(key=lambda x: x[0])
-        *_, start, end = panels.pop()
-        panels += [panel(start, (start + end) / 2), panel((start + end) / 2, end)]
-    raise HypertempoError(f"An integral in the formula does not converge at these values. {REMEDY}")
+    first, *inner, last = np.concatenate((peak - reach[::-1], peak + reach))
+    value, error = quad_vec(scaled, first, last, TOLERANCE * step, TOLERANCE, limit=PANELS, points=inner)
+    beyond = (abs(scaled(first)) + abs(scaled(last))) * reach[-1]
+    if not error + beyond <= 10 * TOLERANCE * max(abs(value), step):
+        raise HypertempoError(f"An integral in the formula does not converge at these values. {REMEDY}")
+    return height * value

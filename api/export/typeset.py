@@ -1,7 +1,7 @@
 """Any result as LaTeX."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from numbers import Number
 from typing import Any
@@ -97,7 +97,7 @@ def _parts(result: Any, name: str | None, width: float, labels: Sequence[object]
     """Equations, and tables that are already LaTeX."""
     if isinstance(result, StationaryLaw):
         for states, value in result.groups():
-            yield Equation(_equal(name or r"\pi", states), value)
+            yield Equation(_subscripted(name or r"\pi", states), value)
     elif isinstance(result, sp.MatrixBase | np.ndarray) or hasattr(result, "toarray"):
         yield _matrix(result, name, width, labels)
     elif isinstance(result, sp.Equality) and not name:
@@ -129,7 +129,7 @@ def _side(name: str | None, key: object) -> str:
     return f"{{{name}}}_{{{text}}}" if name and "_" in name else f"{name}_{{{text}}}" if name else text
 
 
-def _equal(name: str, subscripts: Sequence[str]) -> list[str]:
+def _subscripted(name: str, subscripts: Sequence[str]) -> list[str]:
     """The left-hand sides of equal entries, or the first few and how many there are."""
     sides = [f"{{{name}}}_{{{x}}}" if "_" in name else f"{name}_{{{x}}}" for x in subscripts]
     return sides if len(sides) <= LISTED_STATES else [*sides[:3], rf"\cdots \text{{ ({len(sides)} alike)}}"]
@@ -165,13 +165,14 @@ def _matrix(matrix: Any, name: str | None, width: float, labels: Sequence[object
         matrix = sp.Matrix(matrix).applyfunc(lambda x: x.evalf(6) if x.is_Float and x else x or 0)
     entries = {(int(i), int(j)): entry for (i, j), entry in sorted(matrix.todok().items())}
     _check_size(len(entries))
-    marks = _marks(matrix.shape, entries, labels)
+    marks = _row_labels(matrix.shape, entries, labels)
     letter, name = ("Q", name or "Q") if marks and labels is None else ("M", name)
     whole = generic_case([], sp.Tuple(*entries.values()))
 
-    def drawn(values: sp.Tuple) -> Iterator[Equation]:
+    def lay_out(values: sp.Tuple) -> Iterator[Equation]:
+        naming_rules: list[Callable[[sp.Expr], bool]] = [lambda entry: False, widths.is_long, _is_not_trivial]
         placed = dict(zip(entries, values, strict=True))
-        for needs_name in (_never, widths.is_long, _is_not_trivial) if matrix.rows <= DRAWN_MATRIX_ROWS else ():
+        for needs_name in naming_rules if matrix.rows <= DRAWN_MATRIX_ROWS else ():
             long = filter(needs_name, dict.fromkeys(values))
             names = {entry: f"{'q' if letter == 'Q' else 'E'}_{{{i}}}" for i, entry in enumerate(long, 1)}
             array = _array({at: names.get(x) or formula_latex(x) for at, x in placed.items()}, matrix.shape, marks)
@@ -182,16 +183,12 @@ def _matrix(matrix: Any, name: str | None, width: float, labels: Sequence[object
         rows, columns = (marks or list(map(str, range(size))) for size in matrix.shape)
         sides: dict[sp.Expr, list[str]] = {}
         for (i, j), entry in placed.items():
-            sides.setdefault(entry, []).extend(_equal(name or letter, [f"{rows[i]},{columns[j]}"]))
+            sides.setdefault(entry, []).extend(_subscripted(name or letter, [f"{rows[i]},{columns[j]}"]))
         yield from (Equation(equal, entry, whole.conditions) for entry, equal in sides.items())
         if len(entries) < matrix.rows * matrix.cols:
-            yield Equation(_equal(name or letter, ["i,j"]), Name(r"0 \quad \text{otherwise}"))
+            yield Equation(_subscripted(name or letter, ["i,j"]), Name(r"0 \quad \text{otherwise}"))
 
-    return whole._replace(drawn=drawn)
-
-
-def _never(entry: sp.Expr) -> bool:
-    return False
+    return whole._replace(lay_out=lay_out)
 
 
 def _is_not_trivial(entry: sp.Expr) -> bool:
@@ -200,7 +197,7 @@ def _is_not_trivial(entry: sp.Expr) -> bool:
     return size > 30 or (size > 15 and (entry.is_number or sp.count_ops(entry) > 1))
 
 
-def _marks(
+def _row_labels(
     shape: tuple[int, int], entries: Mapping[tuple[int, int], Any], labels: Sequence[object] | None
 ) -> list[str]:
     """The labels of a matrix: those given, or the bit strings if it is a generator of single flips."""

@@ -59,6 +59,10 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     -------
     HoadFit
 
+    References
+    ----------
+    The manual, Percolation in runs and data: fitting.
+
     Examples
     --------
     >>> run = sim.simulate(ht.Hoad({2: ht.laws.Exponential(0.01)}, n=20_000), t_max=500, seed=0)

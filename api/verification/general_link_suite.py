@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import sympy as sp
 
-from hypertempo import graphs, measure, numerics, sim
+from hypertempo import graphs, measure, sim
 from hypertempo.core import symbols
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.network import Network
@@ -17,8 +17,16 @@ from hypertempo.core.pithon import Pithon
 from hypertempo.core.rhythms import Rhythm
 from hypertempo.core.selection import Selection
 from hypertempo.sim.repeated_runs import Plan
-from hypertempo.verification.checks import Check, Group, PendingRow, calls, converging, run_checks
-from hypertempo.verification.link_suite import LINKS, TRIANGLE, TRIANGLES, check_named, check_of, run_link_checks
+from hypertempo.verification.checks import Check, Group, PendingRow, calls, run_checks
+from hypertempo.verification.link_suite import (
+    LINKS,
+    TRIANGLE,
+    TRIANGLES,
+    check_named,
+    check_of,
+    expansion_row,
+    run_link_checks,
+)
 
 DIAMOND = nx.diamond_graph()
 UNEQUAL = {"alpha": [0.1, 0.2, 0.3, 0.4, 0.5], "tau": [1, 2, 3, 2, 1], "sigma": [0.5, 0.2, 0.8, 0, 0.6]}
@@ -103,15 +111,9 @@ def _active_at(run: Contacts, times: np.ndarray) -> np.ndarray:
 
 def _closure(model: Pithon, plan: Plan, **options: Any) -> list[PendingRow]:
     rare = model.at(alpha=symbols.alpha)
-
-    def leading(alpha: float) -> Any:
-        return calls("small_alpha_expansion", rare, order=2, then=lambda formula: formula.subs(symbols.alpha, alpha))
-
-    def exact(alpha: float) -> Any:
-        return numerics.activity(model.at(alpha=alpha), order=2)
-
+    leading = calls("small_alpha_expansion", rare, order=2)
     checks = [check_of(name, model, TRIANGLES) for name in ("activity", "duration")]
-    expansion = converging("leading order, alpha from 0.001 to 0.0001", leading, exact, (1e-3, 1e-4), 1)
+    expansion = expansion_row("leading order", leading, rare, (1e-3, 1e-4), 1, order=2)
     return [*run_link_checks(model, checks, plan, **options), expansion]
 
 

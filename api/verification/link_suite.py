@@ -17,7 +17,7 @@ from hypertempo.core.selection import Selection
 from hypertempo.sim.growing_runs import independent_start
 from hypertempo.sim.link_runs import intervals_rate
 from hypertempo.sim.repeated_runs import Plan
-from hypertempo.verification.checks import Check, Group, PendingRow, calls, converging, run_checks
+from hypertempo.verification.checks import Call, Check, Group, PendingRow, calls, converging, run_checks
 from hypertempo.verification.links import describe
 from hypertempo.verification.report import Kind
 
@@ -144,27 +144,26 @@ def _windows(model: Pithon, plan: Plan) -> list[PendingRow]:
     return run_link_checks(model, checks, plan, resolution=TAU)
 
 
+def expansion_row(label: str, routes: list[Call], model: Pithon, path: Any, rate: int, **exact: Any) -> PendingRow:
+    """An expansion in the model's one symbol, beside the activity with the arguments `exact`."""
+    [name] = model.unset
+
+    def expansion(x: float) -> list[Call]:
+        return [call._replace(then=lambda formula: formula.subs(getattr(symbols, name), x)) for call in routes]
+
+    def activity(x: float) -> Estimate:
+        return numerics.activity(model.at(**{name: x}), **exact)
+
+    return converging(f"{label}, {name} from {path[0]} to {path[1]}", expansion, activity, path, rate)
+
+
 def _expansions(plan: Plan) -> Iterator[PendingRow]:
-    def row(label: str, function: str, model: Pithon, path: Any, rate: int, given: Any, **options: Any) -> PendingRow:
-        """`given` are the arguments of the exact activity, and `options` those of the expansion."""
-        [name] = model.unset
-
-        def expansion(x: float) -> Any:
-            return calls(function, model, **options, then=lambda formula: formula.subs(getattr(symbols, name), x))
-
-        def exact(x: float) -> Estimate:
-            return numerics.activity(model.at(**{name: x}), **given)
-
-        return converging(f"{label}, {name} from {path[0]} to {path[1]}", expansion, exact, path, rate)
-
     model = Pithon(UNEVEN, alpha=0.3, tau=TAU)
-    yield row("series", "sigma_series", model, (0.1, 0.01), 3, {"order": 2}, order=2, degree=2)
+    yield expansion_row("series", calls("sigma_series", model, order=2, degree=2), model, (0.1, 0.01), 3, order=2)
     model = Pithon.complete(symbols.N, alpha=0.3, tau=TAU, sigma=0.7)
-    yield row("large N", "large_n_expansion", model, (100, 1000), 2, {"order": 2}, order=2, degree=1)
-    model, name, seen = (
-        Pithon(TRIANGLE, tau=TAU, sigma=0.7),
-        "small_alpha_windowed_activity",
-        {"order": 1, "resolution": TAU},
-    )
-    yield row("windows", name, model, (0.01, 0.001), 1, seen, resolution=TAU)
-    yield row("Eq. 20", name, model.at(sigma=0), (0.01, 0.001), 1, seen, resolution=TAU, independent=True)
+    routes = calls("large_n_expansion", model, order=2, degree=1)
+    yield expansion_row("large N", routes, model, (100, 1000), 2, order=2)
+    for label, sigma in (("windows", 0.7), ("Eq. 20", 0)):
+        model = Pithon(TRIANGLE, tau=TAU, sigma=sigma)
+        routes = calls("small_alpha_windowed_activity", model, resolution=TAU, independent=not sigma)
+        yield expansion_row(label, routes, model, (0.01, 0.001), 1, order=1, resolution=TAU)

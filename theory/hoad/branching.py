@@ -121,6 +121,10 @@ def branching_matrix(
     -------
     sympy.Matrix
 
+    References
+    ----------
+    The manual, HOAD: percolation time.
+
     Examples
     --------
     >>> theory.branching_matrix(ht.Hoad({2: ht.laws.Exponential(1)}))

@@ -57,6 +57,10 @@ def giant_component_equations(
     list of sympy.Eq
         That of u, then the others. With attractiveness, u is for a picked member, and a last equation gives S.
 
+    References
+    ----------
+    The manual, Components: derivation.
+
     Examples
     --------
     >>> theory.giant_component_equations(ht.Hoad({1: ht.laws.Exponential(1)}))[0]
@@ -95,6 +99,10 @@ def mean_component_size(
     Returns
     -------
     SymPy expression
+
+    References
+    ----------
+    The manual, Components: derivation.
 
     Examples
     --------
@@ -146,6 +154,10 @@ def component_size_distribution(
     Returns
     -------
     SymPy expression
+
+    References
+    ----------
+    The manual, Components: derivation.
 
     Examples
     --------

@@ -3,6 +3,7 @@
 from typing import Any
 
 import sympy as sp
+from sympy.codegen import cfunctions
 
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.hidden_variables import HiddenVariables
@@ -67,18 +68,12 @@ def log_generating_function(chance: sp.Expr, z: sp.Expr) -> sp.Expr:
     return log1p(sp.Mul(-1, 1 - z, chance))
 
 
-class log1p(sp.Function):
-    """``log(1 + x)``. With `sympy.log`, a large N would turn ``exp(N * log(...))`` into an exact power."""
+class log1p(cfunctions.log1p):
+    """Never becomes `sympy.log`, with which a large N would turn ``exp(N * log(...))`` into an exact power."""
 
     @classmethod
     def eval(cls, x: sp.Expr) -> sp.Expr | None:
         return {sp.S.Zero: sp.S.Zero, sp.S.NegativeOne: -sp.oo}.get(x)
-
-    def fdiff(self, argindex: int = 1) -> sp.Expr:
-        return 1 / (1 + self.args[0])
-
-    def _eval_rewrite_as_log(self, x: sp.Expr, **hints: bool) -> sp.Expr:
-        return sp.log(1 + x)
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         logarithm = rf"\log{{\left({printer.doprint(1 + self.args[0])} \right)}}"

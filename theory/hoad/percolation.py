@@ -90,6 +90,10 @@ def percolation_time(model: Hoad, *, order: Parameter = None, correlated: bool =
     SymPy expression
         0, with a warning that says so, for an infinite second moment. Infinity if no node ever fires.
 
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, HOAD: percolation time.
+
     Examples
     --------
     >>> theory.percolation_time(ht.Hoad({ht.symbols.m: ht.symbols.a}))
@@ -133,6 +137,10 @@ def first_order_ratio(model: Hoad, *, order: Parameter = None) -> sp.Expr:
     Returns
     -------
     SymPy expression
+
+    References
+    ----------
+    The manual, HOAD: the first-order projection.
 
     Examples
     --------

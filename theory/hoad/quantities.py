@@ -74,6 +74,10 @@ def expected_degree(
     -------
     SymPy expression
 
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, Hidden variables: degrees.
+
     Examples
     --------
     >>> theory.expected_degree(ht.Hoad({ht.symbols.m: ht.laws.Moments()}))
@@ -114,6 +118,10 @@ def propagator_generating_function(
     Returns
     -------
     SymPy expression
+
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, Hidden variables: degrees.
 
     Examples
     --------
@@ -164,6 +172,10 @@ def propagator(
     -------
     SymPy expression
 
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, Hidden variables: degrees.
+
     Examples
     --------
     >>> theory.propagator(ht.Hoad({2: 0.5}), 0.5, t=2)
@@ -189,6 +201,7 @@ def degree_distribution(
 
     Exact wherever the propagator is, at every k and T. It is in closed form for a discrete law, and for a uniform
     or exponential one when the propagator is Poisson with a linear mean. Otherwise it is an integral.
+    A configuration model gives its own law of degrees.
 
     Parameters
     ----------
@@ -202,6 +215,10 @@ def degree_distribution(
     Returns
     -------
     SymPy expression
+
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, Hidden variables: degrees.
 
     Examples
     --------
@@ -237,6 +254,10 @@ def degree_moment(
     -------
     SymPy expression
         For large N it may be infinite.
+
+    References
+    ----------
+    The manual, Hidden variables: degrees.
 
     Examples
     --------
@@ -275,6 +296,10 @@ def hidden_neighbour_degree(
     Returns
     -------
     SymPy expression
+
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, HOAD: degree correlations.
 
     Examples
     --------
@@ -319,6 +344,10 @@ def neighbour_degree(
     -------
     SymPy expression
 
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, HOAD: degree correlations.
+
     Examples
     --------
     >>> theory.neighbour_degree(ht.Hoad({ht.symbols.m: ht.laws.Moments()}), asymptotic=True)
@@ -353,6 +382,10 @@ def distinct_neighbours(
     Returns
     -------
     SymPy expression
+
+    References
+    ----------
+    The manual, Hidden variables: degrees.
 
     Examples
     --------

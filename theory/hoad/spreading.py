@@ -62,6 +62,10 @@ def epidemic_threshold(model: Hoad, *, order: Parameter = None) -> sp.Expr:
     SymPy expression
         0, with a warning that says so, for an infinite second moment.
 
+    References
+    ----------
+    The manual, Spreading: formulas and numbers on HOAD.
+
     Examples
     --------
     >>> theory.epidemic_threshold(ht.Hoad({ht.symbols.m: ht.symbols.a}))
@@ -93,6 +97,10 @@ def epidemic_equations(model: Hoad, process: Contagion, *, order: Parameter = No
     -------
     list of sympy.Eq
         Those of lambda, ds/dt, di/dt, rho, each theta, the prevalence I, and the size R of the outbreak so far.
+
+    References
+    ----------
+    The manual, Spreading: formulas and numbers on HOAD.
 
     Examples
     --------
@@ -137,6 +145,10 @@ def discontinuity_ratio(model: Hoad, process: Contagion, *, order: Parameter = N
     Returns
     -------
     SymPy expression
+
+    References
+    ----------
+    The manual, Spreading: formulas and numbers on HOAD.
 
     Examples
     --------

@@ -51,6 +51,10 @@ def branching_ratio(
     -------
     SymPy expression
 
+    References
+    ----------
+    The manual, Hidden variables: percolation.
+
     Examples
     --------
     >>> c, N = sp.Symbol("c", positive=True), ht.symbols.N
@@ -105,6 +109,10 @@ def degree_branching_ratio(degrees: Any, order: Parameter) -> sp.Expr:
     -------
     SymPy expression
 
+    References
+    ----------
+    The manual, Hidden variables: percolation.
+
     Examples
     --------
     >>> theory.degree_branching_ratio({1: 0.5, 2: 0.5}, order=2)
@@ -156,6 +164,10 @@ def conditional_branching_ratio(conditional: Conditional, order: Parameter) -> s
     Returns
     -------
     SymPy expression
+
+    References
+    ----------
+    The manual, Hidden variables: percolation.
 
     Examples
     --------
