@@ -86,7 +86,7 @@ def test_a_model_is_verified():
         ({-1: 1}, 2, None, "whole numbers"),
         (ht.laws.Uniform(), 2, None, "law on whole numbers"),
         (2, 0, None, "empty"),
-        ([1, 1], 2, 3, "one degree per node"),
+        ([1, 1], 2, 3, "one value per node"),
         (2, 2, None, "number of nodes"),
     ],
 )

@@ -180,7 +180,7 @@ def test_errors_cover_the_models_own_size():
     [
         (lambda: ht.Hoad({1: 1}, attractiveness=[0, 0, 0]), "mean above 0"),
         (lambda: ht.Hoad({1: 1}, attractiveness=[1, -1, 3]), "negative"),
-        (lambda: ht.Hoad({1: [1, 1]}, attractiveness=[1, 2, 3]), "3 attractiveness"),
+        (lambda: ht.Hoad({1: [1, 1]}, attractiveness=[1, 2, 3]), "attractiveness has 3"),
         (lambda: sim.simulate(ht.Hoad({2: 1}, attractiveness=[1, 0, 3]), 1), "need 3 nodes"),
         (lambda: Renewal(stats.norm(1)), "negative"),
         (lambda: Renewal(stats.gamma(2)), "mean of 1"),
