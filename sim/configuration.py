@@ -38,14 +38,21 @@ def configuration_model(
     degrees : array of int
         Their sum must be a multiple of ``order + 1``.
     order : int
+        Each hyperlink has ``order + 1`` members.
     conditional : mapping, optional
         P(k'|k) as ``{k: {k': probability}}``: the degree k' of another member, seen from a member of degree
         k. It must obey ``k P(k) P(k'|k) = k' P(k') P(k|k')``. By default degrees are uncorrelated.
     seed : int, optional
+        The same seed gives the same hypergraph.
 
     Returns
     -------
     Groups
+        All in one step, from time 0 to 1.
+
+    References
+    ----------
+    The manual, Percolation in runs and data.
 
     Examples
     --------
@@ -59,7 +66,7 @@ def configuration_model(
     if conditional is not None and len(stubs):
         stubs = _correlated(stubs, degree, size, conditional)
     offsets = np.arange(0, len(stubs) + 1, size)
-    _part_repeated_members(stubs, offsets, degree if conditional is not None else np.zeros_like(degree), rng)
+    _swap_out_repeats(stubs, offsets, degree if conditional is not None else np.zeros_like(degree), rng)
     return _record(stubs, offsets, len(degree), None, seed)
 
 
@@ -77,8 +84,8 @@ def sample_configuration(model: Configuration, seed: int) -> Groups:
     offsets = np.append(0, np.cumsum(rng.choice(values, len(stubs) // values.min(), p=chances / chances.sum())))
     offsets = offsets[offsets <= len(stubs)]
     stubs = stubs[: offsets[-1]]
-    _require_room(np.bincount(stubs, minlength=n), np.diff(offsets))
-    _part_repeated_members(stubs, offsets, np.zeros(n, int), rng)
+    _check_gale_ryser(np.bincount(stubs, minlength=n), np.diff(offsets))
+    _swap_out_repeats(stubs, offsets, np.zeros(n, int), rng)
     return _record(stubs, offsets, n, model, seed)
 
 
@@ -87,7 +94,7 @@ def _record(members: IntArray, offsets: IntArray, n: int, model: Configuration |
     return Groups(range(n), offsets, members, np.zeros(len(offsets) - 1), (0.0, 1.0), 1.0, origin=origin)
 
 
-def _require_room(degree: IntArray, sizes: IntArray) -> None:
+def _check_gale_ryser(degree: IntArray, sizes: IntArray) -> None:
     """The Gale-Ryser condition: the j nodes of largest degree can fill at most j places of each group."""
     larger = len(sizes) - np.cumsum(np.bincount(sizes, minlength=len(degree)))[: len(degree)]
     if np.any(np.cumsum(np.sort(degree)[::-1]) > np.cumsum(larger)):
@@ -161,7 +168,7 @@ def _compositions(
     return compositions, shares
 
 
-def _part_repeated_members(members: IntArray, offsets: IntArray, kind: IntArray, rng: np.random.Generator) -> None:
+def _swap_out_repeats(members: IntArray, offsets: IntArray, kind: IntArray, rng: np.random.Generator) -> None:
     """Swap each repeated member into a hyperlink that lacks it, for a node of its own kind if one can be found."""
     sizes = np.diff(offsets)
     group, places = np.repeat(np.arange(len(sizes)), sizes), np.arange(sizes.max(initial=0))

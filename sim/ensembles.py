@@ -57,6 +57,7 @@ def ensemble(
     sweep : mapping, optional
         From names that ``model.at`` takes to their values. Every combination is run.
     seed : int, optional
+        Without one, the result's `seed` tells which was drawn.
     simulate : function
         Called as ``simulate(model, t_max, seed=...)``. `sim.stream` and `sim.statistics` store no record;
         `functools.partial` adds options. A process of your own draws all its randomness from that integer seed.
@@ -68,6 +69,7 @@ def ensemble(
     Returns
     -------
     Ensemble
+        With the `values` of every run, and their `mean`.
 
     Examples
     --------
@@ -106,6 +108,16 @@ class Ensemble(Table):
     """The statistics of the runs of `sim.ensemble`. A statistic that is not a dict is named "value".
 
     It prints, and converts with `to_frame` and `to_dict`, as the table of the means.
+
+    Attributes
+    ----------
+    sweep : dict
+        The values of each swept parameter.
+    runs : int
+        The number of runs at each point of the sweep.
+    seed : int
+    statistics : dict
+        For each name, the array that `values` returns.
     """
 
     sweep: dict[str, list[Any]]
@@ -132,19 +144,13 @@ class Ensemble(Table):
 
     def table(self) -> pl.DataFrame:
         """One row a run, with the seed that makes its record again."""
+        import polars as pl
+
         paths = _seed_paths(self.sweep)
         seeds = [child_seed(self.seed, path, run) for path in paths for run in range(self.runs)]
         columns = {"run": np.tile(np.arange(self.runs), len(paths)), "seed": np.array(seeds)}
         rows = {name: x.reshape(len(seeds), *x.shape[len(self.sweep) + 1 :]) for name, x in self.statistics.items()}
-        return self._frame(self.runs, [*columns.items(), *rows.items()])
-
-    def summary(self) -> pl.DataFrame:
-        """One row for each point of the sweep: the mean of each statistic and its error."""
-        points, columns = math.prod(map(len, self.sweep.values())), []
-        for name, values in self.statistics.items():
-            mean, shape = self.mean(name), (points, *values.shape[len(self.sweep) + 1 :])
-            columns += [(name, np.reshape(mean.value, shape)), (f"{name}_error", np.reshape(mean.error, shape))]
-        return self._frame(1, columns)
+        return pl.DataFrame(self._with_sweep(self.runs, [*columns.items(), *rows.items()]))
 
     def columns(self) -> dict[str, list[Any]]:
         """A row for each point of the sweep, and for each `entry` of the statistics that are arrays."""
@@ -168,11 +174,6 @@ class Ensemble(Table):
     def caption(self) -> str:
         each = " a point" if self.sweep else ""
         return f"Ensemble of {self.runs:,} runs{each}, seed {self.seed}: means and standard errors"
-
-    def _frame(self, repeats: int, columns: list[tuple[str, Any]]) -> pl.DataFrame:
-        import polars as pl
-
-        return pl.DataFrame(self._with_sweep(repeats, columns))
 
     def _with_sweep(self, repeats: int, columns: list[tuple[str, Any]]) -> dict[str, Any]:
         """`columns` after those of the swept parameters, in which each point takes `repeats` rows."""

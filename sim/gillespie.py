@@ -27,13 +27,13 @@ def gillespie_events(model: LinkProcess, state: np.ndarray, now: float, rng: np.
         tree[leaves : leaves + network.n_links] = table.rates[rows, state]
         _sum_tree(tree)
         changed = np.empty(network.link_degree.max() + 1, np.int64)
-        return partial(_fire, *network.walk_tables, table.rates, rows, tree, changed, state.copy(), rng)
+        return partial(_flip_by_count, *network.walk_tables, table.rates, rows, tree, changed, state.copy(), rng)
     absences = Presence({}, network).absences(now) if rule is None else rule.absences(now)
     rhythm = NO_RHYTHM if rule is None else rule.rhythm_table
     states = link_states(model, state)
     _fill_leaves(states, absences, rhythm.ceilings.max(), tree)
     _sum_tree(tree)
-    return partial(_fire_general, states, rhythm, absences, tree, rng)
+    return partial(_flip_by_states, states, rhythm, absences, tree, rng)
 
 
 def _sum_tree(tree: FloatArray) -> None:
@@ -53,7 +53,7 @@ def _pick_leaf(tree: FloatArray, x: float) -> int:
 
 
 @kernel
-def _fire(
+def _flip_by_count(
     spans: IntArray,
     incident: IntArray,
     rates: FloatArray,
@@ -101,7 +101,7 @@ def _fire(
 
 
 @kernel
-def _fire_general(
+def _flip_by_states(
     states: LinkStates,
     rhythm: RhythmTable,
     absences: Absences,

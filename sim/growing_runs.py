@@ -11,8 +11,8 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.link_models import LinkProcess
 from hypertempo.core.seeds import child_seed
 from hypertempo.core.selection import Selection
-from hypertempo.sim.link_runs import FORGETTING_TIMES, intervals_rate
-from hypertempo.sim.long_runs import fastest_intervals_rate, statistics
+from hypertempo.sim.link_runs import FORGETTING_TIMES, fastest_intervals_rate, intervals_rate
+from hypertempo.sim.long_runs import statistics
 from hypertempo.sim.repeated_runs import Measured, Plan
 
 FIRST_INTERVALS = 50_000
@@ -40,8 +40,8 @@ def measure_links(
         out_of_reach = {selection for (_, selection), time in needed.items() if time > longest} - {selections[0]}
         keys = [(quantity, selection) for quantity, selection in keys if selection not in out_of_reach]
         wanted = max(needed[key] for key in keys)
-        hopeless = wanted > 4 * longest and length > longest / LARGEST_STEP
-        if wanted <= length or length > 0.8 * longest or hopeless:
+        past_budget = wanted > 4 * longest and length > longest / LARGEST_STEP
+        if wanted <= length or length > 0.8 * longest or past_budget:
             break
         longer = _whole_periods(model, float(f"{min(1.4 * wanted, LARGEST_STEP * length, longest):.2g}"))
         try:
@@ -92,18 +92,13 @@ def _first_length(model: LinkProcess, plan: Plan) -> float:
     if model.voter_rule is None:
         rate, relaxation = fastest_intervals_rate(model) or 1.0, 0.0
     else:
-        rate, relaxation = intervals_rate(model), _relaxation_time(model)
+        rate, relaxation = intervals_rate(model), 1 / model.forgetting_rate
     wanted = max(FIRST_INTERVALS / rate, FIRST_RELAXATION_TIMES * relaxation)
     return float(f"{min(wanted, plan.work / 10 / (2 * rate)):.2g}")
 
 
-def _relaxation_time(model: LinkProcess) -> float:
-    """The time in which a voter rule forgets its state: the mean wait of a link for a redraw."""
-    return 1 / model.forgetting_rate
-
-
 def independent_start(model: LinkProcess, t_max: float) -> dict[str, Any]:
     """Where a burn-in is affordable, start without backward walks, since numerics uses them too."""
-    if model.linear_form is not None and (burn_in := FORGETTING_TIMES * _relaxation_time(model)) < t_max:
+    if model.linear_form is not None and (burn_in := FORGETTING_TIMES / model.forgetting_rate) < t_max:
         return {"start": "independent", "burn_in": burn_in}
     return {}

@@ -28,10 +28,10 @@ from hypertempo.sim.intervals import bounds
 # With more sets than 10 to this power, the kernel of a sparse hypergraph is too small for a float.
 EXPONENT_OF_SETS = 290
 SECONDS_PER_PROPOSAL = 2e-7
-# A box with fewer proposals costs more to split than to sample; one with more than MANY is split for memory.
-FEW, MANY = 100, 2**18
+# A box with fewer proposals costs more to split than to sample; one with more is split for memory.
+FEW_PROPOSALS, MANY_PROPOSALS = 100, 2**18
 BOXES_AT_ONCE = 4096
-PROBES, GOOD_SHARE = 8, 0.15
+PROBES, GOOD_ACCEPTANCE = 8, 0.15
 # Above this bound, listing all sets of a box is cheaper than drawing them and discarding repeats.
 DENSE = 0.9
 ROUNDING = 1e-9
@@ -121,15 +121,15 @@ class _Sampler:
             if len(boxes) > BOXES_AT_ONCE:
                 stack += np.array_split(boxes, 2)
                 continue
-            self.work += FEW * len(boxes)
-            bound, proposals = self.weigh(boxes)
-            settled = (proposals <= FEW) | np.all(boxes[..., 1] - boxes[..., 0] == 1, axis=1)
-            unsure = np.flatnonzero(~settled & (proposals <= MANY))
-            settled[unsure] = self.yield_of(boxes[unsure], bound[unsure]) >= GOOD_SHARE
+            self.work += FEW_PROPOSALS * len(boxes)
+            bound, proposals = self.bound_and_proposals(boxes)
+            settled = (proposals <= FEW_PROPOSALS) | np.all(boxes[..., 1] - boxes[..., 0] == 1, axis=1)
+            unsure = np.flatnonzero(~settled & (proposals <= MANY_PROPOSALS))
+            settled[unsure] = self.acceptance(boxes[unsure], bound[unsure]) >= GOOD_ACCEPTANCE
             if not settled.all():
                 stack.append(self.split(boxes[~settled], proposals[~settled]))
             ready = np.flatnonzero(settled & (proposals > 0))
-            for part in np.split(ready, np.flatnonzero(np.diff(np.cumsum(proposals[ready]) // MANY)) + 1):
+            for part in np.split(ready, np.flatnonzero(np.diff(np.cumsum(proposals[ready]) // MANY_PROPOSALS)) + 1):
                 yield self.sample(boxes[part], bound[part], proposals[part])
 
     def probability(self, rows: IntArray) -> FloatArray:
@@ -157,7 +157,7 @@ class _Sampler:
         }
         return np.broadcast_to(bounds(self.model.kernel, ranges)[1], len(boxes))
 
-    def weigh(self, boxes: Boxes) -> tuple[FloatArray, FloatArray]:
+    def bound_and_proposals(self, boxes: Boxes) -> tuple[FloatArray, FloatArray]:
         """The kernel's upper bound in each box, and the expected number of proposals."""
         most = self.upper_bound(boxes)
         bound = np.clip(most * (1 + ROUNDING), 0, 1)
@@ -167,7 +167,7 @@ class _Sampler:
         log_draws = log_tuples - np.log(_ranks(boxes) + 1).sum(axis=1) + np.log(-np.log1p(-bound))
         return bound, np.exp(np.where(bound > DENSE, log_tuples, log_draws))
 
-    def yield_of(self, boxes: Boxes, bound: FloatArray) -> FloatArray:
+    def acceptance(self, boxes: Boxes, bound: FloatArray) -> FloatArray:
         """About what share of its proposals each box would keep."""
         rows = self.random_rows(boxes, np.repeat(np.arange(len(boxes)), PROBES))
         p, valid = np.zeros(len(rows)), _distinct(rows)
@@ -181,7 +181,7 @@ class _Sampler:
         which, member = np.nonzero((_ranks(boxes) == 0) & (lengths > 1))
         children, parent = _halved(boxes[which], member)
         left = np.full(lengths.shape, np.inf)
-        left[which, member] = np.bincount(parent, self.weigh(children)[1], len(which))
+        left[which, member] = np.bincount(parent, self.bound_and_proposals(children)[1], len(which))
         best = np.where(left.min(axis=1) < 0.9 * proposals, left.argmin(axis=1), lengths.argmax(axis=1))
         return children[(member == best[which])[parent]]
 

@@ -57,12 +57,16 @@ def stream(model: Hoad, t_max: float, *, seed: Seed = None) -> GroupStream:
     Parameters
     ----------
     model : Hoad
+        With a number for every parameter, and a number of nodes.
     t_max : float
+        The length of the run: on the discrete clock, a whole number of steps.
     seed : int, optional
+        Without one, ``origin.seed`` of the result tells which was drawn.
 
     Returns
     -------
     GroupStream
+        Every loop over it makes the same groups again.
 
     Examples
     --------

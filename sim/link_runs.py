@@ -104,12 +104,22 @@ def intervals_rate(model: LinkProcess) -> float:
     """Roughly how many intervals begin in a unit of time. It sizes buffers and touches no result."""
     rule = model.voter_rule
     if rule is None:
-        up, down = (np.minimum.reduceat(rates, model.rate_table.offsets) for rates in model.rate_table.rates.T)
-        return float(np.sum(up * down / np.maximum(up + down, np.finfo(float).tiny)))
+        return _two_state_rate(model, np.minimum)
     form, component = rule.floats, model.network.link_component
     # A component of n links acts as one, and then seldom flips, once n * (1 - sigma) is small.
     redrawing = np.bincount(component, form.redraw)[component]
     return float(np.sum(form.rate * _redrawn_activity(rule) * form.off * redrawing / (form.copy + redrawing)))
+
+
+def fastest_intervals_rate(model: LinkProcess) -> float:
+    """The most intervals that can begin in a unit of time."""
+    return _two_state_rate(model, np.maximum)
+
+
+def _two_state_rate(model: LinkProcess, extreme: np.ufunc) -> float:
+    """The rate of intervals if each link always had its `extreme` rates of turning on and off."""
+    up, down = (extreme.reduceat(rates, model.rate_table.offsets) for rates in model.rate_table.rates.T)
+    return float(np.sum(up * down / np.maximum(up + down, np.finfo(float).tiny)))
 
 
 def _redrawn_activity(rule: VoterRule) -> FloatArray:

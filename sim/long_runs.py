@@ -21,7 +21,7 @@ from hypertempo.core.seeds import Seed, fix_seed
 from hypertempo.core.selection import Labels, Selection
 from hypertempo.core.tables import Table
 from hypertempo.measure.totals import Totals
-from hypertempo.sim.link_runs import begin_run
+from hypertempo.sim.link_runs import begin_run, fastest_intervals_rate
 from hypertempo.sim.starts import Start
 
 PIECE_INTERVALS = 500_000
@@ -34,6 +34,7 @@ class Statistics(Table):
     Attributes
     ----------
     origin : Origin
+        The model, seed and method.
     orders : tuple of int
         The orders that were tallied. The table has a row for each.
     flips : int
@@ -46,21 +47,27 @@ class Statistics(Table):
     _totals: dict[object, Totals]
 
     def activity(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
+        """As `measure.activity`, for a `simplex` or an `order` that was tallied."""
         return self._of(simplex, order).activity().estimate
 
     def duration(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
+        """As `measure.duration`, for a `simplex` or an `order` that was tallied."""
         return self._of(simplex, order).duration().estimate
 
     def deactivation_rate(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
+        """As `measure.deactivation_rate`, for a `simplex` or an `order` that was tallied."""
         return self._of(simplex, order).deactivation_rate().estimate
 
     def mean_gap(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
+        """As `measure.mean_gap`, for a `simplex` or an `order` that was tallied."""
         return self._of(simplex, order).mean_gap().estimate
 
     def formation_rate(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
+        """As `measure.formation_rate`, for a `simplex` or an `order` that was tallied."""
         return self._of(simplex, order).formation_rate().estimate
 
     def dissolution_rate(self, simplex: Labels | None = None, *, order: int | None = None) -> Estimate:
+        """As `measure.dissolution_rate`, for a `simplex` or an `order` that was tallied."""
         return self._of(simplex, order).dissolution_rate().estimate
 
     def columns(self) -> dict[str, Sequence[Any]]:
@@ -101,18 +108,23 @@ def statistics(
 
     Parameters
     ----------
+    model : Pithon or LinkModel
+        With a number for every parameter.
+    t_max : float
+        The length of the run. Memory does not grow with it.
     orders : int or iterable of int, optional
         The orders to tally. By default, those of 1, 2 and 3 that the network has.
     simplices : sequence of tuples
         Single simplices to tally too.
+    seed, method, start, burn_in, resolution
+        As for `simulate`. The same seed gives the same run.
     most_flips : float, optional
         Give up with a `LimitError` once the run has made more flips than this.
-    model, t_max, seed, method, start, burn_in, resolution
-        As for `simulate`. The same seed gives the same run.
 
     Returns
     -------
     Statistics
+        With `activity`, `duration` and the rates of what was tallied.
 
     Examples
     --------
@@ -143,16 +155,10 @@ def statistics(
             check_size(flips, most_flips, "The number of flips", "Shorten the run, or raise most_flips.")
             length *= min(wanted / max(len(piece), 1), 4)
             if resolution is not None:  # the piece's own edges, so that rounding leaves no gap between pieces
-                piece = _snapped(piece.windowed(resolution), piece.window)
+                piece = _in_window(piece.windowed(resolution), piece.window)
             for tally in totals.values():
                 tally.add(piece)
     return Statistics(Origin(model, seed, how), orders, flips, totals)
-
-
-def fastest_intervals_rate(model: LinkProcess) -> float:
-    """The most intervals that can begin in a unit of time: each link at its highest rates on and off."""
-    up, down = (np.maximum.reduceat(rates, model.rate_table.offsets) for rates in model.rate_table.rates.T)
-    return float(np.sum(up * down / np.maximum(up + down, np.finfo(float).tiny)))
 
 
 def usual_orders(network: Network, given: int | Iterable[int] | None = None) -> list[int]:
@@ -165,5 +171,5 @@ def usual_orders(network: Network, given: int | Iterable[int] | None = None) -> 
     return orders
 
 
-def _snapped(piece: Contacts, window: Window) -> Contacts:
+def _in_window(piece: Contacts, window: Window) -> Contacts:
     return replace(piece, end=np.where(piece.end >= piece.window[1], window[1], piece.end), window=window)

@@ -59,6 +59,10 @@ def percolation_time(
         group, or when one step is enough to percolate. Such runs are left out, and the result is NaN unless
         they are fewer than half. On the discrete clock the error includes the rounding to whole steps.
 
+    References
+    ----------
+    Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024). The manual, Percolation in runs and data.
+
     Examples
     --------
     >>> round(sim.percolation_time(ht.Hoad({1: 0.01}, n=30_000), runs=10, seed=0).value, -1)
@@ -70,16 +74,16 @@ def percolation_time(
     if one_of("method", method, METHODS) == "components":
         found = _mean_peak(repeat(components.percolation_time, simulate=_past_percolation).values())
     else:
-        end = max(_horizon(model.draw(child_seed(seed, draw)), seed) for draw in range(PILOT_DRAWS))
+        end = max(_time_past_peak(model.draw(child_seed(seed, draw)), seed) for draw in range(PILOT_DRAWS))
         times = np.geomspace(end / 10**GRID_DECADES, end, GRID_POINTS)
         if step:
             times = step * np.unique(np.floor(times / step))
 
-        def difference(twins: list[Groups]) -> FloatArray:
+        def difference(pair: list[Groups]) -> FloatArray:
             """Its variance is twice that of the largest component at fixed activities."""
-            return np.subtract(*(components.giant_component(run, t=times) for run in twins))
+            return np.subtract(*(components.giant_component(run, t=times) for run in pair))
 
-        found = scaling.variance_peak(times, repeat(difference, t_max=end, simulate=_twins).values())
+        found = scaling.variance_peak(times, repeat(difference, t_max=end, simulate=_two_runs).values())
     if step:  # rounding to a whole step is a uniform error
         return replace(found, error=math.hypot(found.error, step / math.sqrt(12)))
     return found
@@ -112,6 +116,10 @@ def finite_size_scaling(
     measure.Scaling
         The fit of `measure.finite_size_scaling`.
 
+    References
+    ----------
+    The manual, Percolation in runs and data.
+
     Examples
     --------
     >>> fit = sim.finite_size_scaling(ht.Hoad({1: 0.01}), [100, 400, 1600, 6400], runs=50, seed=0)
@@ -142,16 +150,16 @@ def _mean_peak(times: FloatArray) -> Estimate:
 
 def _past_percolation(model: Hoad, t_max: None, *, seed: int) -> Groups:
     drawn = model.draw(seed)
-    return simulate_hoad(drawn, _horizon(drawn, seed), seed)
+    return simulate_hoad(drawn, _time_past_peak(drawn, seed), seed)
 
 
-def _twins(model: Hoad, t_max: float, *, seed: int) -> list[Groups]:
+def _two_runs(model: Hoad, t_max: float, *, seed: int) -> list[Groups]:
     """Two runs of one draw. Under a heavy tail, the variance between draws would hide the critical one."""
     drawn = model.draw(seed)
-    return [simulate_hoad(drawn, t_max, child_seed(seed, twin)) for twin in range(2)]
+    return [simulate_hoad(drawn, t_max, child_seed(seed, run)) for run in range(2)]
 
 
-def _horizon(drawn: Hoad, seed: int) -> float:
+def _time_past_peak(drawn: Hoad, seed: int) -> float:
     """A time well past the peak.
 
     Equal activities percolate last, when a node has one neighbour on average, or two if the attractive nodes are

@@ -28,12 +28,15 @@ from hypertempo.core.progress import progress
 
 POOL_SECONDS = 2  # about what a new process needs for its imports
 ORPHAN_SECONDS = 60  # after which a worker whose parent was killed exits
+SILENT_SECONDS = 5  # after which an executor is asked whether it still works
 BATCHES_PER_WORKER, MIN_BATCHES = 16, 256
 BYTES_IN_FLIGHT = 2**29  # each batch on an executor holds a copy of the models
 
 Job = Callable[[int], Any]
 RunBatch = Callable[[range], list[Any]]
 Finished = Generator[tuple[range, list[Any]], None, None]
+
+PROBE = range(0)  # a batch with no jobs
 
 
 class ExecutorError(HypertempoError):
@@ -92,10 +95,16 @@ def _on_executor(executor: Executor, run_batch: RunBatch, batches: list[range], 
             while waiting and len(running) < max(workers, BYTES_IN_FLIGHT // len(packed)):
                 batch = waiting.pop()
                 running[_submit(executor, packed, batch)] = batch
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            done = wait(running, SILENT_SECONDS, FIRST_COMPLETED).done
+            # Dask never reports a result that it was fetching when its scheduler died, but it refuses new work.
+            if not done and PROBE not in running.values():
+                running[_submit(executor, packed, PROBE)] = PROBE
+            for future in done:
                 batch = running.pop(future)
                 if future.cancelled():
                     raise ExecutorError("The executor stopped working and cancelled its runs. Restart it.")
+                if batch == PROBE:
+                    continue
                 if future.exception() is None or batch in failed:
                     yield batch, future.result()
                 else:

@@ -54,6 +54,7 @@ def simulate(
     model : Pithon, LinkModel, Hoad, HiddenVariables or Configuration
         With a number for every parameter. The last two are static and take no `t_max`.
     t_max : float
+        The length of the run: on HOAD's discrete clock, a whole number of steps.
     seed : int, optional
         The same seed gives the same record. Without one, ``record.origin.seed`` tells which was drawn.
     method : {"auto", "voter", "active", "gillespie"}
@@ -73,6 +74,10 @@ def simulate(
     Contacts or Groups
         Link intervals for a link model, and hyperlinks for the others. A record that would not fit in
         memory is refused; `statistics` and `stream` store none.
+
+    References
+    ----------
+    The manual, Simulation. For HOAD, Di Gaetano et al., Phys. Rev. Lett. 132, 037401 (2024).
 
     Examples
     --------

@@ -22,7 +22,8 @@ from hypertempo.core.records import as_time, describe_window
 from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.measure.streams import GroupStream, Record, as_groups, pieces
 from hypertempo.sim.outbreaks import Outbreaks
-from hypertempo.sim.transmission import NODE, Run, Timelines, along_contacts, begin, by_link, through_groups
+from hypertempo.sim.transmission import NODE, Outbreak, along_contacts, seed_outbreak, through_groups, timelines_of
+from hypertempo.sim.uniforms import new_key
 
 OUTBREAK_STREAM = 2**31 + 1  # apart from the streams that made the record from the same seed
 POINTS = 101
@@ -30,10 +31,10 @@ GENERATIONS = 20  # the nominal length of an outbreak, in infectious periods
 GRID_ROUNDING = 1e-6  # of a step
 
 
-class Medium(NamedTuple):
-    """What carries the contagion. ``advance(run, latest, origin, low, high)`` passes over a part of the record."""
+class Transmission(NamedTuple):
+    """How a record transmits. ``advance(run, latest, origin, low, high)`` passes over a part of the record."""
 
-    advance: Callable[[Run, float, float, float, float], float]
+    advance: Callable[[Outbreak, float, float, float, float], float]
     seconds: float  # the nominal cost of a whole pass
     note: str
 
@@ -53,15 +54,18 @@ def spread(
     """Run a contagion on a record, exactly and in continuous time.
 
     Groups with the same time are simultaneous: a node that is infected in one infects nobody in another.
+    In a gap of the record nothing is transmitted, and recovery goes on.
 
     Parameters
     ----------
     record : Contacts, Groups or a stream
         Along contacts `beta` is a rate. In groups, and in contacts that are all instants, it is a probability.
     process : Contagion
+        With a number for every parameter.
     infected : list of nodes, or float
         Who is infectious at the start, or a share of the nodes that each run draws anew. By default one random node.
     runs : int
+        The number of independent outbreaks.
     start : number, ISO date or "random"
         By default the beginning of the record. A random start is uniform, among those that leave room for `t_max`.
     t_max : float, optional
@@ -72,11 +76,16 @@ def spread(
         Rising times since the start, at which to take the prevalence. By default 101 even ones,
         over the median length of a run.
     seed : int, optional
+        The same seed gives the same outbreaks.
 
     Returns
     -------
     Outbreaks
         With `final_size`, `large_outbreak(share)` and `prevalence`.
+
+    References
+    ----------
+    The manual, Spreading.
 
     Examples
     --------
@@ -86,9 +95,9 @@ def spread(
     """
     mu, runs, seed = as_float(checked_contagion(process).mu), whole_number("runs", runs), fix_seed(seed)
     if isinstance(record, Contacts) and not _only_instants(record):
-        medium = _contacts(record, process)
+        transmission = _contacts(record, process)
     else:
-        medium = _groups(as_groups(record), process)
+        transmission = _groups(as_groups(record), process)
     if loop and t_max is None and not process.ends:
         raise HypertempoError("On a loop an SI or SIS run has no end. Give its length with t_max (--time).")
     n, (low, high) = len(record.nodes), record.window
@@ -98,7 +107,7 @@ def spread(
     starts, lengths = _periods(record, start, t_max, loop, rng.random(runs))
     usual = float(np.median(lengths)) if np.isfinite(lengths[0]) else max(high - low, GENERATIONS / mu)
     passes = usual / (high - low)
-    seconds = passes * medium.seconds + (1 + passes) * (2e-5 + 3e-9 * n)
+    seconds = passes * transmission.seconds + (1 + passes) * (2e-5 + 3e-9 * n)
     check_time(runs * seconds, f"{runs:,} runs", "Use fewer runs, or a shorter t_max.")
     times = _times(t, usual, lengths.max() + _rounding(record))
 
@@ -107,13 +116,13 @@ def spread(
     sizes, changes = np.empty(runs), np.zeros((runs, len(times) + 1), np.int64)
     with progress("spreading", runs) as bar:
         for i, (origin, length) in enumerate(zip(starts.tolist(), lengths.tolist(), strict=True)):
-            run = Run(nodes, before, changes[i], mu, process.immunises)
+            run = Outbreak(nodes, before, changes[i], mu, process.immunises)
             first = rng.choice(n, count, replace=False) if given is None else given
-            latest = begin(run, int(rng.integers(2**63)), first)
+            latest = seed_outbreak(run, new_key(rng), first)
             while low - origin < min(length, latest):
                 nodes["infection"] = np.inf
                 stop = high if length >= high - origin else origin + length
-                latest = medium.advance(run, latest, origin, max(low, origin), stop)
+                latest = transmission.advance(run, latest, origin, max(low, origin), stop)
                 if not loop:
                     break
                 origin -= high - low
@@ -123,32 +132,29 @@ def spread(
             bar.update()
     infectious = changes[:, :-1].cumsum(axis=1) / n
     infectious[before > lengths[:, None]] = np.nan
-    return Outbreaks(process, n, count / n, sizes, reached, times, infectious, seed, (medium.note,))
+    return Outbreaks(process, n, count / n, sizes, reached, times, infectious, seed, (transmission.note,))
 
 
 def _only_instants(record: Contacts) -> bool:
     return record.resolution is None and len(record) > 0 and np.array_equal(record.start, record.end)
 
 
-def _contacts(record: Contacts, process: Contagion) -> Medium:
+def _contacts(record: Contacts, process: Contagion) -> Transmission:
     if process.rule is not None:
         raise HypertempoError("A rule acts in groups, and this record has contacts. Pass measure.groups(record).")
-    network, beta = record.network, as_float(process.beta)
-    offsets = np.append(0, np.bincount(record.link, minlength=network.n_links).cumsum())
-    lines = Timelines(offsets, *by_link(record.link, record.start, record.end, offsets))
+    network, lines, beta = record.network, timelines_of(record), as_float(process.beta)
 
-    def advance(run: Run, latest: float, origin: float, low: float, high: float) -> float:
-        period = low - origin, high - origin
-        return along_contacts(run, latest, origin, *period, lines, network.incidence, network.ends, beta)
+    def advance(run: Outbreak, latest: float, origin: float, low: float, high: float) -> float:
+        return along_contacts(run, latest, origin, low - origin, high - origin, lines, beta)
 
     attempts = float(network.n_links)
     if not process.immunises:  # each reinfection looks at all of a node's links
         reinfections = min(beta, as_float(process.mu)) * (record.end - record.start).sum()
         attempts += reinfections * (1 + network.n_links / network.n_nodes)
-    return Medium(advance, 2e-8 * attempts, "beta is a rate, for each unit of time in contact.")
+    return Transmission(advance, 2e-8 * attempts, "beta is a rate, for each unit of time in contact.")
 
 
-def _groups(record: Groups | GroupStream, process: Contagion) -> Medium:
+def _groups(record: Groups | GroupStream, process: Contagion) -> Transmission:
     hazard = 0.0 if process.rule else float(_hazards(as_float(process.probability)))
 
     @cache
@@ -157,7 +163,7 @@ def _groups(record: Groups | GroupStream, process: Contagion) -> Medium:
         rows[list(sizes)] = np.cumsum(sizes) - sizes
         return rows, _hazards([chance for size in sizes for chance in process.chances(size)])
 
-    def advance(run: Run, latest: float, origin: float, low: float, high: float) -> float:
+    def advance(run: Outbreak, latest: float, origin: float, low: float, high: float) -> float:
         low -= _rounding(record)
         high = math.inf if high == record.window[1] else high - _rounding(record)  # a window may close on a group
         for piece in pieces(record):
@@ -171,7 +177,7 @@ def _groups(record: Groups | GroupStream, process: Contagion) -> Medium:
 
     sample = next(pieces(record))
     members = len(sample.members) * (record.window[1] - record.window[0]) / sample.span
-    return Medium(advance, 3e-9 * members, "Infection has a probability in each group.")
+    return Transmission(advance, 3e-9 * members, "Infection has a probability in each group.")
 
 
 def _hazards(chances: Any) -> FloatArray:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray, IntArray
+from hypertempo.core.contacts import Contacts
 from hypertempo.core.jit import inline, kernel
 from hypertempo.sim.uniforms import INCREMENT, random_bits, uniform
 
@@ -16,13 +17,24 @@ NODE = np.dtype(
     [
         ("recovery", float),  # -inf for a node that was never infected
         ("infection", float),  # in this pass over the record, and inf if there is none
-        ("resistance", float),  # the hazard that it can still take
+        ("threshold", float),  # the hazard that it can still take
         ("random", np.uint64),
+    ]
+)
+# A link as seen from one of its nodes. All that an attempt along it needs lies in one cache line.
+ARC = np.dtype(
+    [
+        ("source", np.uint32),
+        ("target", np.uint32),
+        ("first", np.int64),  # the link has the intervals from `first` to `last`, both included
+        ("last", np.int64),
+        ("last_end", float),
+        ("total_active", float),
     ]
 )
 
 
-class Run(NamedTuple):
+class Outbreak(NamedTuple):
     """The state of one outbreak. `changes` counts infections less recoveries before each of `times`."""
 
     nodes: Any
@@ -33,13 +45,26 @@ class Run(NamedTuple):
 
 
 class Timelines(NamedTuple):
-    """Link l has the intervals ``offsets[l]:offsets[l + 1]``, and by the end of each was `active` for so long."""
+    """Node i has ``arcs[offsets[i]:offsets[i + 1]]``. By the end of an interval its link was `active` for so long."""
 
     offsets: IntArray
+    arcs: Any
     start: FloatArray
     end: FloatArray
     active: FloatArray
-    last_end: FloatArray  # of each link
+
+
+def timelines_of(record: Contacts) -> Timelines:
+    network, (offsets, links) = record.network, record.network.incidence
+    counts = np.bincount(record.link, minlength=network.n_links)
+    first = np.cumsum(counts) - counts
+    intervals, totals = np.empty((len(record), 3)), np.zeros((network.n_links, 2))
+    _sort_by_link(record.link, record.start, record.end, first.copy(), intervals, totals)
+    arcs = np.empty(len(links), ARC)
+    arcs["source"], arcs["target"] = np.repeat(np.arange(network.n_nodes), network.degree), network.neighbours.nodes
+    arcs["first"], arcs["last"] = first[links], (first + counts - 1)[links]
+    arcs["last_end"], arcs["total_active"] = totals.take(links, axis=0).T
+    return Timelines(offsets, arcs, *intervals.T)
 
 
 @inline
@@ -64,7 +89,7 @@ def _susceptible_from(immunises: bool, node: Any) -> float:
 
 
 @inline
-def _infect(run: Run, node: Any, now: float) -> float:
+def _infect(run: Outbreak, node: Any, now: float) -> float:
     """Returns when the node recovers."""
     node["recovery"] = now + _exponential(node) / run.mu
     run.changes[_first_above(run.times, 0, len(run.times), now)] += 1
@@ -73,13 +98,13 @@ def _infect(run: Run, node: Any, now: float) -> float:
 
 
 @kernel
-def begin(run: Run, key: int, infected: IntArray) -> float:
+def seed_outbreak(run: Outbreak, key: int, infected: IntArray) -> float:
     """Reset all nodes and infect the first. Like the other kernels, it returns the time of the last recovery."""
     for i in range(len(run.nodes)):
         node = run.nodes[i]
         node["random"] = random_bits(key, i)
         node["recovery"] = -np.inf
-        node["resistance"] = 0.0
+        node["threshold"] = 0.0
     latest = 0.0
     for i in infected:
         latest = max(latest, _infect(run, run.nodes[i], -1e-300))  # just before the start, so they count at time 0
@@ -88,7 +113,7 @@ def begin(run: Run, key: int, infected: IntArray) -> float:
 
 @kernel
 def through_groups(
-    run: Run,
+    run: Outbreak,
     latest: float,
     origin: float,
     time: FloatArray,
@@ -98,7 +123,7 @@ def through_groups(
     rows: IntArray,
     table: FloatArray,
 ) -> float:
-    """Sellke's construction: a node is infected once the hazards of its groups add up to an exponential resistance.
+    """Sellke's construction: a node is infected once the hazards of its groups add up to an exponential threshold.
 
     A group's hazard is ``hazard * infectious``, or under a rule ``table[rows[size] + infectious]``.
     """
@@ -113,48 +138,40 @@ def through_groups(
             infectious += (node["recovery"] > now) & (node["infection"] != now)
         if infectious == 0 or infectious == last - first:
             continue
-        dose = table[rows[last - first] + infectious] if len(table) else hazard * infectious
+        exposure = table[rows[last - first] + infectious] if len(table) else hazard * infectious
         for position in range(first, last):
             node = run.nodes[np.uint32(members[position])]
             if _susceptible_from(run.immunises, node) > now:
                 continue
-            if node["resistance"] <= 0:  # its first exposure since it became susceptible
-                node["resistance"] = _exponential(node)
-            node["resistance"] -= dose
-            if node["resistance"] <= 0:
+            if node["threshold"] <= 0:  # its first exposure since it became susceptible
+                node["threshold"] = _exponential(node)
+            node["threshold"] -= exposure
+            if node["threshold"] <= 0:
                 node["infection"] = now
                 latest = max(latest, _infect(run, node, now))
     return latest
 
 
 @kernel
-def by_link(link: IntArray, start: FloatArray, end: FloatArray, offsets: IntArray) -> tuple[FloatArray, ...]:
-    """The other columns of `Timelines`, by a counting sort."""
-    starts, ends, active = np.empty(len(link)), np.empty(len(link)), np.empty(len(link))
-    free, last_end = offsets.copy(), np.full(len(offsets) - 1, -np.inf)
+def _sort_by_link(
+    link: IntArray, start: FloatArray, end: FloatArray, free: IntArray, intervals: FloatArray, totals: FloatArray
+) -> None:
+    """A counting sort into rows of start, end and active time. `totals` gets the last two of each link's last row."""
     for i in range(len(link)):
-        slot = free[link[i]]
-        free[link[i]], last_end[link[i]] = slot + 1, end[i]
-        starts[slot], ends[slot], active[slot] = start[i], end[i], end[i] - start[i]
-        if slot > offsets[link[i]]:
-            active[slot] += active[slot - 1]
-    return starts, ends, active, last_end
+        row, active = free[link[i]], totals[link[i], 1] + (end[i] - start[i])
+        intervals[row, 0], intervals[row, 1], intervals[row, 2] = start[i], end[i], active
+        totals[link[i], 0], totals[link[i], 1] = end[i], active
+        free[link[i]] += 1
 
 
 @inline
-def _after_activity(lines: Timelines, link: Any, since: float, wait: float) -> float:
-    """When `link` has been active for the time `wait`, counted from `since`. Infinite if never."""
-    first, last = lines.offsets[link], lines.offsets[link + 1]
-    current = _first_above(lines.end, first, last - 1, since)
+def _after_activity(lines: Timelines, arc: Any, since: float, wait: float) -> float:
+    """When the link of `arc` has been active for the time `wait`, counted from `since`. Infinite if never."""
+    current = _first_above(lines.end, arc["first"], arc["last"], since)
     needed = lines.active[current] - (lines.end[current] - max(since, lines.start[current])) + wait
-    final = _first_above(lines.active, current, last - 1, needed)
+    final = _first_above(lines.active, current, arc["last"], needed)
     spare = lines.active[final] - needed
     return lines.end[final] - spare if spare > 0 else np.inf
-
-
-@inline
-def _partner(ends: IntArray, link: Any, node: Any) -> Any:
-    return np.uint32(ends[link, 0] - node + ends[link, 1])
 
 
 @inline
@@ -180,22 +197,20 @@ def _remove_first(times: FloatArray, items: IntArray, last: int) -> None:
 
 @kernel
 def along_contacts(
-    run: Run,
+    run: Outbreak,
     latest: float,
     origin: float,
     now: float,
     stop: float,
     lines: Timelines,
-    incidence: tuple[IntArray, IntArray],
-    ends: IntArray,
     beta: float,
 ) -> float:
     """The next-reaction method. Transmission has no memory, so the queue is built anew from who is infectious."""
-    offsets, links = incidence
-    # An attempt is its source's position in `links`. The item ~j stands for a node j that is infectious already.
-    capacity, size = len(links) + len(run.nodes), 0
+    offsets, arcs = lines.offsets, lines.arcs
+    # An attempt is the position of its arc. The item ~j stands for a node j that is infectious already.
+    capacity, size = len(arcs) + len(run.nodes), 0
     times, items = np.empty(capacity), np.empty(capacity, np.int64)
-    sources, useful = np.empty_like(items), np.empty_like(items)
+    useful = np.empty(capacity, np.int64)
     for j in np.flatnonzero(run.nodes["recovery"] > now):
         times[size], items[size], size = now, ~j, size + 1
     while size:
@@ -203,8 +218,7 @@ def along_contacts(
         _remove_first(times, items, size)
         sender, reached, is_new = 0, ~used, True
         if used >= 0:
-            sender = sources[used]
-            reached = np.int64(_partner(ends, links[used], sender))
+            sender, reached = np.int64(arcs[used]["source"]), np.int64(arcs[used]["target"])
             is_new = _susceptible_from(run.immunises, run.nodes[reached]) <= now
             if is_new:
                 latest = max(latest, _infect(run, run.nodes[reached], now))
@@ -216,21 +230,21 @@ def along_contacts(
             source = run.nodes[i]
             count = 0
             for position in range(first, last):  # without a branch, as half of the links are of no use
-                link = np.uint32(links[np.uint64(position)])
-                is_open = _susceptible_from(run.immunises, run.nodes[_partner(ends, link, i)]) < source["recovery"]
+                arc = arcs[np.uint64(position)]
+                is_open = _susceptible_from(run.immunises, run.nodes[arc["target"]]) < source["recovery"]
                 useful[count] = position
-                count += is_open & (lines.last_end[link] > now + origin)
+                count += is_open & (arc["last_end"] > now + origin)
             for k in range(count):
                 position = useful[k]
-                link, wait = np.uint32(links[position]), _exponential(source) / beta
-                if wait >= lines.active[lines.offsets[link + 1] - 1]:
+                arc, wait = arcs[position], _exponential(source) / beta
+                if wait >= arc["total_active"]:
                     continue
-                target = run.nodes[_partner(ends, link, i)]
+                target = run.nodes[arc["target"]]
                 since = max(now, _susceptible_from(run.immunises, target))
-                when = max(since, _after_activity(lines, link, since + origin, wait) - origin)
+                when = max(since, _after_activity(lines, arc, since + origin, wait) - origin)
                 if when < min(stop, source["recovery"], target["infection"]):
                     _sift_up(times, items, size, when, position)
-                    sources[position], size = i, size + 1
+                    size += 1
                     if run.immunises:  # only the first attempt matters, so later ones are not queued
                         target["infection"] = when
     return latest

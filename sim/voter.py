@@ -48,7 +48,7 @@ def _update(
     gaps, product, fraction = np.empty(ROUND), np.empty(ROUND), np.empty(ROUND)
     link, source, constant = np.empty(ROUND, np.int32), np.empty(ROUND, np.int32), np.empty(ROUND, np.int32)
     size, count = len(spans), 0
-    copy, turns_on, stretch = chances[0, 0], chances[0, 1], chances[0, 2]
+    copy, turns_on, inverse_copy = chances[0, 0], chances[0, 1], chances[0, 2]
     for _ in range(TRIES // ROUND):
         key = stream[0]
         stream[0] += np.uint64(3 * ROUND) * INCREMENT
@@ -66,9 +66,9 @@ def _update(
                 spare = spare * size - whole  # the digits that choosing the link left unused
             else:
                 row = np.uint32(link[i])
-                copy, turns_on, stretch = chances[row, 0], chances[row, 1], chances[row, 2]
+                copy, turns_on, inverse_copy = chances[row, 0], chances[row, 1], chances[row, 2]
             constant[i] = (spare >= copy) * (size + (spare < turns_on))
-            fraction[i] = 1 + min(spare * stretch, 1 - 2.0**-52)
+            fraction[i] = 1 + min(spare * inverse_copy, 1 - 2.0**-52)
         for i in range(ROUND):  # the rank of the link to copy, from 38 bits of the fraction
             bits = np.float64(fraction[i]).view(np.int64) >> 14 & 2**38 - 1
             source[i] = bits * link_degree(spans, np.int64(link[i])) >> 38

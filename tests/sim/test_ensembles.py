@@ -10,7 +10,7 @@ import threading
 import time
 import weakref
 from collections import namedtuple
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import networkx as nx
 import numpy as np
@@ -55,13 +55,14 @@ def test_each_row_can_be_made_again_from_its_seed():
     for row in result.table().iter_rows(named=True):
         assert row["groups"] == len(sim.simulate(MODEL.at(a=row["a"], n=row["n"]), 20, seed=row["seed"]))
     by_point = result.table().group_by("a", "n", maintain_order=True).agg("groups")["groups"].to_list()
-    assert result.summary()["groups"].to_list() == pytest.approx(np.mean(by_point, axis=1))
-    assert result.summary()["groups_error"].to_list() == pytest.approx(np.std(by_point, axis=1, ddof=1) / 5**0.5)
+    means = result.to_frame().filter(entry="")
+    assert means["groups"].to_list() == pytest.approx(np.mean(by_point, axis=1))
+    assert means["groups_error"].to_list() == pytest.approx(np.std(by_point, axis=1, ddof=1) / 5**0.5)
 
 
 def test_it_is_a_table_of_the_means_that_any_terminal_can_print():
     scalar = lengths(sweep={"a": [0.1, 0.100001], "n": [20]}, workers=1)
-    assert scalar.to_frame().equals(scalar.summary())
+    assert scalar.to_frame()["value"].to_list() == scalar.values().mean(axis=2).ravel().tolist()
     assert "0.100001" in repr(scalar)
     result = lengths(lambda run: {"groups": len(run), "p": measure.degree_distribution(run, k=[0, 1])}, workers=1)
     rows = json.loads(json.dumps(result.to_dict(), allow_nan=False))["rows"]
@@ -94,7 +95,7 @@ def test_a_process_of_the_users_own():
     parameters = namedtuple("Parameters", "rate atoms")(1, 100)
     alone = sim.ensemble(parameters, float, **options)
     assert np.array_equal(alone.values(), sim.ensemble(Decay(1), float, **options).values())
-    assert alone.to_frame().equals(alone.summary())
+    assert alone.to_frame().rows() == [(alone.mean().value, alone.mean().error)]
     with pytest.raises(ht.HypertempoError, match="list of models"):
         sim.ensemble(parameters, float, sweep={"rate": [1]}, **options)
 
@@ -112,7 +113,7 @@ def test_it_serves_every_model():
     for found in (stored, unstored):
         assert np.all(np.abs(found.value - [0.027, 0.104]) < 4 * found.error)
     complete = [ht.HiddenVariables.uniform(1, 1, n) for n in (3, 4)]
-    assert sim.ensemble(complete, len, runs=1, seed=0).summary()["value"].to_list() == [3, 6]
+    assert sim.ensemble(complete, len, runs=1, seed=0).to_frame()["value"].to_list() == [3, 6]
 
 
 def test_no_record_outlives_its_run():
@@ -177,6 +178,27 @@ def test_a_broken_executor_is_an_error():
     pool = ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
     with pool, pytest.raises(ht.HypertempoError, match="stopped working"):
         lengths(lambda run: os._exit(1), executor=pool)
+
+
+def test_an_executor_that_dies_without_a_word_is_an_error(monkeypatch):
+    class Lost(Executor):
+        """It takes the one batch, never answers, and refuses all later work."""
+
+        has_work = False
+
+        def submit(self, function, *arguments):
+            if self.has_work:
+                raise RuntimeError("closed")
+            self.has_work = True
+            return Future()
+
+    monkeypatch.setattr(scheduling, "SILENT_SECONDS", 0.01)
+    with pytest.raises(ht.HypertempoError, match="stopped working"):
+        sim.ensemble(MODEL.at(a=0.1), len, runs=1, t_max=1, executor=Lost())
+    with ThreadPoolExecutor(1) as slow:
+        assert sim.ensemble(
+            MODEL.at(a=0.1), lambda run: time.sleep(0.05) or 7, runs=2, t_max=1, executor=slow
+        ).values().tolist() == [7, 7]
 
 
 def test_workers_run_the_version_of_a_module_that_is_loaded_here(tmp_path, monkeypatch):
