@@ -18,6 +18,8 @@ from hypertempo.sim.waits import draw_length_biased, wait_sampler
 
 # Above this probability of firing, a coin for each step is cheaper than discarding repeats.
 BUSY = 0.5
+# Above this many events in a step, a count for each step is cheaper than a time for each event.
+CROWDED = 30
 
 Firings = tuple[FloatArray, IntArray]  # the time and the source of each
 Allocate = Callable[[int], Firings]
@@ -36,8 +38,11 @@ class PoissonSources:
     def between(self, start: float, end: float, allocate: Allocate) -> Firings:
         time, source = allocate(self.rng.poisson(self.rate * (end - start)))
         _sorted_uniforms(new_key(self.rng), start, end, time)
-        draw_many(new_key(self.rng), 0, self.n, self.table, source)
+        self.draw_sources(source)
         return time, source
+
+    def draw_sources(self, source: IntArray) -> None:
+        draw_many(new_key(self.rng), 0, self.n, self.table, source)
 
 
 class StepSources:
@@ -50,8 +55,14 @@ class StepSources:
         self.last_step = np.full(len(activities), -1.0)
 
     def between(self, start: float, end: float, allocate: Allocate) -> Firings:
-        time, source = self.others.between(start, end, allocate)
-        count = _keep_first_in_step(time, source, self.last_step)
+        if self.others.rate > CROWDED:
+            events = np.repeat(np.arange(start, end), self.rng.poisson(self.others.rate, int(end - start)))
+            time, source = allocate(len(events))
+            self.others.draw_sources(source)
+        else:
+            events, source = self.others.between(start, end, allocate)
+            time = events
+        count = _keep_first_in_step(events, self.last_step, time, source)
         if not len(self.busy):
             return time[:count], source[:count]
         steps, fired = np.nonzero(self.rng.random((int(end - start), len(self.busy))) < self.busy_activities)
@@ -132,11 +143,11 @@ def _sorted_uniforms(key: int, start: float, end: float, time: FloatArray) -> No
 
 
 @kernel
-def _keep_first_in_step(time: FloatArray, source: IntArray, last_step: FloatArray) -> int:
-    """Round the times down, move each source's first firing in a step to the front, and count those."""
+def _keep_first_in_step(events: FloatArray, last_step: FloatArray, time: FloatArray, source: IntArray) -> int:
+    """Write the step and the source of each source's first event in a step to the front, and count those."""
     count = np.uint64(0)  # unsigned indices skip a sign check
     for i in range(len(time)):
-        step, fired = np.floor(time[i]), np.uint32(source[i])
+        step, fired = np.floor(events[i]), np.uint32(source[i])
         time[count], source[count] = step, fired
         count += np.uint64(last_step[fired] < step)
         last_step[fired] = step

@@ -48,10 +48,11 @@ def draw_length_biased(law: Law, n: int, rng: np.random.Generator) -> FloatArray
     envelope = np.where(np.isfinite(bounds), tails * bounds, 0)
     kept = np.empty(0)
     while len(kept) < n:
-        stratum = np.repeat(np.arange(len(tails)), rng.multinomial(n - len(kept), envelope / envelope.sum()))
+        proposals = int(1.3 * (n - len(kept))) + 100
+        stratum = np.repeat(np.arange(len(tails)), rng.multinomial(proposals, envelope / envelope.sum()))
         proposed = law.upper_quantile(tails[stratum] * (1 + rng.random(len(stratum))))
         kept = np.append(kept, proposed[rng.random(len(stratum)) * bounds[stratum] < proposed])
-    return rng.permutation(kept)
+    return rng.permutation(kept)[:n]
 
 
 def _quantile_table(law: Law) -> FloatArray | None:

@@ -46,6 +46,17 @@ def test_continuous_gaps_are_exponential():
     assert stats.kstest(np.diff(run.time[run.initiator == 1]), stats.expon(scale=2).cdf).pvalue > 1e-3
 
 
+@pytest.mark.parametrize("n", [40, 400])
+def test_steps_are_independent_trials_however_many_nodes_fire_in_one(n):
+    activities, steps = np.linspace(0.05, 0.45, n), 5000
+    run = sim.simulate(ht.Hoad({1: activities}, clock="discrete"), steps, seed=0)
+    variances = activities * (1 - activities)
+    z = (np.bincount(run.initiator) - steps * activities) / np.sqrt(steps * variances)
+    assert 1e-3 < stats.chi2.sf(z @ z, n) < 1 - 1e-3
+    z = (np.bincount(run.time.astype(int)) - activities.sum()) / np.sqrt(variances.sum())
+    assert 1e-3 < stats.chi2.sf(z @ z, steps) < 1 - 1e-3
+
+
 def test_a_node_fires_at_most_once_a_step():
     run = sim.simulate(ht.Hoad({2: np.linspace(0, 1, 50)}, clock="discrete"), 20_000, seed=0)
     assert run.resolution == 1
