@@ -98,7 +98,7 @@ def run() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         path = make("plain", PEER_ROWS, folder)
-        ours, theirs = timed(reading, path), timed(reading_with_networkx, path, repeat=1)
+        ours, theirs = timed(reading, path), timed(reading_with_networkx, path)
         yield _beside("Read 10^6 contact rows", ours, "networkx multigraph", theirs)
         for suffix in ("parquet", "csv"):
             yield Result(

@@ -149,7 +149,7 @@ def our_triangle(graph: nx.Graph) -> Callable[[], float]:
 
 def beside_storm() -> Iterator[Result]:
     for name, graph in STORM_GRAPHS.items():
-        ours, peer = timed(our_triangle, graph), timed(storm_peer.triangle_activity, graph, VALUES, repeat=1)
+        ours, peer = timed(our_triangle, graph), timed(storm_peer.triangle_activity, graph, VALUES)
         faster_and_equal = ours.cpu < peer.cpu and bool(np.isclose(ours.value, peer.value, rtol=1e-12, atol=0))
         yield Result(
             f"Triangle activity on {name}", f"{ours.cpu:.3f} s", f"Storm {peer.cpu:.1f} s", "1x", faster_and_equal
@@ -157,7 +157,7 @@ def beside_storm() -> Iterator[Result]:
 
 
 def run() -> Iterator[Result]:
-    peer = timed(prepare, "linsolve", repeat=1)
+    peer = timed(prepare, "linsolve")
     for name, route, target in (("moments", "by moments", 50), ("own Q", "from Q", 2)):
         ours = timed(prepare, name)
         ratio = peer.cpu / ours.cpu

@@ -110,7 +110,7 @@ def check() -> Job:
 
 def run() -> Iterator[Result]:
     exact = np.array([reference(k) for k in CHECKED])
-    ours, peer = timed(distribution, "continuous", TIME, None), timed(scipy_distribution, repeat=1)
+    ours, peer = timed(distribution, "continuous", TIME, None), timed(scipy_distribution)
     error, peer_error = np.abs(ours.value - exact).max(), np.abs(np.log(peer.value) - exact).max()
     yield Result(
         "P(k) for k up to 10^4, power law, T = 10^4",

@@ -124,9 +124,9 @@ def run() -> Iterator[Result]:
         if "HYPERTEMPO_DATA" in os.environ:
             files["high-school-2013"] = next(Path(os.environ["HYPERTEMPO_DATA"], "high-school-2013").glob("*.gz"))
         for name, path in files.items():
-            ours, peer = timed(our_summary, path, small), timed(networkx_summary, path, repeat=1)
+            ours, peer = timed(our_summary, path, small), timed(networkx_summary, path)
             yield beside_networkx(f"Read and measure orders 1 to 3, {name}", ours, peer, 20)
-            ours, peer = timed(our_groups, path), timed(networkx_groups, path, repeat=1)
+            ours, peer = timed(our_groups, path), timed(networkx_groups, path)
             yield beside_networkx(f"Read and list maximal groups, {name}", ours, peer, 2)
             ours = timed(null_draws, path)
             yield Result(f"Excess triangles, 200 draws, {name}", f"{ours.cpu:.2f} s", target="5 s", met=ours.cpu < 5)

@@ -112,7 +112,7 @@ def simulated(name: str) -> Callable[[], Any]:
 
 def run() -> Iterator[Result]:
     for name in list(GRAPHS)[:2]:
-        ours, peer = timed(stationary, name, repeat=2), timed(scipy_stationary, name, repeat=1)
+        ours, peer = timed(stationary, name, repeat=2), timed(scipy_stationary, name, repeat=2)
         assert math.isclose(ours.value, peer.value, rel_tol=1e-6)
         yield Result(
             f"Stationary law on {name}",
@@ -135,7 +135,7 @@ def run() -> Iterator[Result]:
     text = f"{ours.wall:.1f} s, {ours.megabytes:.0f} MB, relative error below {ours.value:.0e}"
     yield Result("Exact activity of every triangle, Malawi", text, target="60 s", met=ours.wall < 60)
     for name in FITS:
-        ours, peer = timed(walked, name), timed(simulated, name, repeat=1)
+        ours, peer = timed(walked, name), timed(simulated, name)
         needed = peer.cpu * (peer.value.error / ours.value.value / 0.02) ** 2
         yield Result(
             f"Order-3 activity to 2% through windows, {name} fit",

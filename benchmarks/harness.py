@@ -34,6 +34,7 @@ def timed(prepare: Callable[..., Callable[[], Any]], *arguments: Any, repeat: in
 
     `prepare` is a module-level function that builds the input and warms up, untimed. The job should
     return something small, which is kept as `value`. Memory is the peak of the whole process.
+    A peer gets as many repeats as the job that it is compared with.
     """
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_run, prepare, arguments, repeat).result()

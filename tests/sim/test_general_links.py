@@ -188,6 +188,20 @@ def test_pieces_make_the_same_run_as_a_whole():
         assert sim.statistics(model, 2000, seed=0, method=method).activity(order=1).value == pytest.approx(whole.value)
 
 
+def test_attention_changes_nothing_where_no_link_copies():
+    model = ht.Pithon(FIVE_LINKS, alpha=0.1, tau=1, sigma=0, attention=rising_attention)
+    found = measure.activity(sim.simulate(model, 1e5, seed=0, method="active"), order=1)
+    assert abs(found.value - 0.1) < 4 * found.error < 0.004
+
+
+def test_a_run_does_not_depend_on_earlier_runs_of_its_model():
+    graph, values = STEADY["everything"]
+    model = ht.Pithon(graph, **values)
+    sim.simulate(model, 100, seed=1, method="active")
+    again, fresh = (sim.simulate(each, 100, seed=0, method="active") for each in (model, ht.Pithon(graph, **values)))
+    assert again == fresh
+
+
 def test_alias_rows_hold_their_weights():
     rng = np.random.default_rng(0)
     offsets = np.cumsum([0, *rng.integers(1, 9, 50)])

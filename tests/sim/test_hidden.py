@@ -17,7 +17,7 @@ h, h1, h2 = sp.symbols("h h1 h2", real=True)
 VALUES = [0.9, 0.0, 0.3, 0.3, 1.0, 0.05, 0.6, 0.75, 0.1]
 
 
-@pytest.mark.parametrize("few", [1, hidden.FEW])
+@pytest.mark.parametrize("few", [1, hidden.FEW_PROPOSALS])
 @pytest.mark.parametrize(
     ("order", "kernel"),
     [
@@ -28,8 +28,8 @@ VALUES = [0.9, 0.0, 0.3, 0.3, 1.0, 0.05, 0.6, 0.75, 0.1]
     ],
 )
 def test_every_set_has_its_own_probability(order, kernel, few, monkeypatch):
-    monkeypatch.setattr(hidden, "FEW", few)
-    monkeypatch.setattr(hidden, "GOOD_SHARE", 0.5)
+    monkeypatch.setattr(hidden, "FEW_PROPOSALS", few)
+    monkeypatch.setattr(hidden, "GOOD_ACCEPTANCE", 0.5)
     model, runs = ht.HiddenVariables(order, VALUES, kernel), 150
     seen = Counter(nodes for seed in range(runs) for _, nodes in sim.simulate(model, seed=seed))
     sets = list(itertools.combinations(range(len(VALUES)), order + 1))
