@@ -10,7 +10,7 @@ import sympy as sp
 
 from hypertempo.core.atomic_laws import as_law
 from hypertempo.core.checks import one_of, positive_number
-from hypertempo.core.counts import Binomial, Counts, GammaRenewals, Poisson, Renewals
+from hypertempo.core.counts import Binomial, Counts, Poisson, Renewals
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import Law, checked
 from hypertempo.core.laws import Exponential, Moments, SciPy
@@ -110,9 +110,8 @@ class Renewal(Clock):
         if self.waits == Exponential(1) or activity * t == 0:
             return Poisson(activity * t)
         given = self.waits.parameters
-        if given.get("distribution") == "gamma" and given["arguments"][1] == 0:
-            return GammaRenewals(activity * t, self.in_equilibrium, exact(given["arguments"][0]))
-        return Renewals(activity * t, self.in_equilibrium)
+        is_gamma = given.get("distribution") == "gamma" and given["arguments"][1] == 0
+        return Renewals(activity * t, self.in_equilibrium, exact(given["arguments"][0]) if is_gamma else None)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Renewal) and (self.waits, self.start) == (other.waits, other.start)

@@ -138,10 +138,19 @@ class Renewals(Counts):
 
     span: sp.Expr
     in_equilibrium: bool
+    shape: sp.Expr | None  # of gamma waits. A sum of n of them is gamma too, with n times the shape.
 
     def waits_cdf(self, n: sp.Expr) -> sp.Expr:
         """The probability that n waits take less than the span, or in equilibrium its integral over the span."""
-        raise HypertempoError("Of renewal clocks, only gamma waits have this formula. Use hypertempo.numerics.")
+        if (shape := self.shape) is None:
+            raise HypertempoError("Of renewal clocks, only gamma waits have this formula. Use hypertempo.numerics.")
+
+        def gamma_cdf(total_shape: sp.Expr) -> sp.Expr:
+            return sp.lowergamma(total_shape, shape * self.span, evaluate=False) / sp.gamma(total_shape)
+
+        if self.in_equilibrium:
+            return self.span * gamma_cdf(n * shape) - n * gamma_cdf(n * shape + 1)
+        return gamma_cdf(n * shape)
 
     def _mean_of(self, f: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
         """Summation by parts, as `probability` is a first or a second difference of `waits_cdf`."""
@@ -168,25 +177,10 @@ class Renewals(Counts):
     def _at_least(self, count: sp.Expr) -> sp.Expr:
         """Without Piecewise, which an Integral would lift out of a sum over `count`."""
         none, one = sp.KroneckerDelta(count, 0), sp.KroneckerDelta(count, 1)
-        reached = self.waits_cdf(sp.Max(count, 1))
+        cdf = self.waits_cdf(sp.Max(count, 1))
         if self.in_equilibrium:
-            reached = one * self.span + (1 - one) * self.waits_cdf(sp.Max(count - 1, 1)) - reached
-        return none + (1 - none) * reached
-
-
-@dataclass(frozen=True)
-class GammaRenewals(Renewals):
-    """A sum of n gamma waits is gamma, with n times their `shape`."""
-
-    shape: sp.Expr
-
-    def waits_cdf(self, n: sp.Expr) -> sp.Expr:
-        def below(shape: sp.Expr) -> sp.Expr:
-            return sp.lowergamma(shape, self.shape * self.span, evaluate=False) / sp.gamma(shape)
-
-        if self.in_equilibrium:
-            return self.span * below(n * self.shape) - n * below(n * self.shape + 1)
-        return below(n * self.shape)
+            cdf = one * self.span + (1 - one) * self.waits_cdf(sp.Max(count - 1, 1)) - cdf
+        return none + (1 - none) * cdf
 
 
 class RenewalSum(sp.Sum):

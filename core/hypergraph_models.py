@@ -107,12 +107,9 @@ class HypergraphModel(RandomHypergraph):
     ----------
     variable : sympy.Symbol
         The symbol for a node's own activity or hidden variable.
-    is_large_and_sparse : bool
-        Whether the model's formulas are those of a large hypergraph whose degrees stay finite.
     """
 
     variable: sp.Symbol
-    is_large_and_sparse: bool
 
     def __init__(self, laws: Mapping[Parameter, Any], n: Parameter, **other_laws: Law) -> None:
         found = {checked_order(order): as_law(law) for order, law in laws.items()}
@@ -129,6 +126,11 @@ class HypergraphModel(RandomHypergraph):
     @property
     def orders(self) -> list[Parameter]:
         return list(self._laws)
+
+    @property
+    @abstractmethod
+    def is_large_and_sparse(self) -> bool:
+        """Whether the model's formulas are those of a large hypergraph whose degrees stay finite."""
 
     @property
     def marginals(self) -> dict[sp.Symbol, Law]:

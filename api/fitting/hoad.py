@@ -104,7 +104,7 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
         f"The record covers {describe_window(whole.window, whole.resolution)}.",
         "Each repeat of a group counts as an event.",
     ]
-    if whole.gaps:
+    if groups.span < whole.span:
         notes.append("Its gaps count in no rate or time.")
     if singletons:
         notes.append(f"Singletons left out: {singletons:,}.")

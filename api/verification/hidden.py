@@ -40,8 +40,8 @@ def hidden_rows(model: HiddenVariables, t: None, plan: Plan) -> tuple[str, list[
     chances = [_chances(part, values, plan.seed) for part in model.parts]
     if not all(each.any() for each in chances):
         raise HypertempoError("The kernel is 0 for these nodes, so there is nothing to check.")
-    rough = [float(part.candidates) * each.mean(axis=0) for part, each in zip(model.parts, chances, strict=True)]
-    mean_degree = sum(each.mean() for each in rough)
+    node_degrees = [float(part.candidates) * each.mean(axis=0) for part, each in zip(model.parts, chances, strict=True)]
+    mean_degree = sum(each.mean() for each in node_degrees)
     # How far the model is from its limit: by the chance of a typical hyperlink, and by its number of nodes.
     distance = max(np.sum(each**2) / each.sum() for each in chances) + order / n
 
@@ -65,8 +65,8 @@ def hidden_rows(model: HiddenVariables, t: None, plan: Plan) -> tuple[str, list[
     biases = distance + populations.finite_size_bias(degrees, 1), distance + populations.finite_size_bias(degrees, 2)
 
     rows = []
-    for part, large, each in zip(model.parts, simulated.parts, rough, strict=True):
-        band, label = populations.narrowest_band(values, each), f", order {part.order}" * (len(rough) > 1)
+    for part, large, each in zip(model.parts, simulated.parts, node_degrees, strict=True):
+        band, label = populations.narrowest_band(values, each), f", order {part.order}" * (len(model.orders) > 1)
         checks = degree_checks(part, None, band, biases if sparse else (0, 0), label)
         rows += run_checks(partial(_degrees, large, band), checks, plan.part(0), work)
     if order > 1:

@@ -109,9 +109,9 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
     above = t if t and 3 <= elapsed(model.rhythm, t) / rough <= 5 else _rounded(model, max(ABOVE * rough, 2 * step))
     below = math.floor(BELOW * rough) if step else _rounded(model, BELOW * rough)
     earlier = math.ceil(above / 2) if step else 0  # on the continuous clock, growth is proportional to time
-    flat = large.first_order() if large.orders != [1] and not (model.rhythm or model.clock.waits) else None
+    projected = large.first_order() if large.orders != [1] and not (model.rhythm or model.clock.waits) else None
     span = elapsed(model.rhythm, above)
-    flat_time = ABOVE * _rough_percolation_time(flat, plan.seed) if flat else 0.0
+    projected_time = ABOVE * _rough_percolation_time(projected, plan.seed) if projected else 0.0
 
     def simulate(seed: int) -> Percolation:
         run = sim.simulate(large, above, seed=seed)
@@ -119,7 +119,7 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
         return Percolation(
             walk_growth(run),
             walk_growth(run.between(end=earlier))[0] if earlier else 0.0,
-            walk_growth(sim.simulate(flat, flat_time, seed=child_seed(seed, 0)))[0] if flat else 0.0,
+            walk_growth(sim.simulate(projected, projected_time, seed=child_seed(seed, 0)))[0] if projected else 0.0,
             curve["giant_component"].to_numpy(),
             curve["mean_component_size"].to_numpy(),
         )
@@ -127,15 +127,18 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
     def growths(run: Percolation) -> tuple[float, ...]:
         return *run.growth, run.earlier_growth, run.first_order_growth
 
-    def critical(growth: Any, halfway: Any, early: Any, first_order: Any) -> Any:
+    def crossing_time(growth: Any, halfway: Any, early: Any, first_order: Any) -> Any:
         """The time at which the line through the two branching ratios is 1."""
         return earlier + (1 - early) * (span - earlier) / (growth - early)
 
-    def critical_bias(growth: float, halfway: float, *others: float) -> float:
+    def crossing_bias(growth: float, halfway: float, *others: float) -> float:
         """The discrete clock bends that line by about the square of its shift, once past the first step."""
-        time = critical(growth, halfway, *others)
+        time = crossing_time(growth, halfway, *others)
         bend = (1 - span / growth / time) ** 2 if time > step else math.inf
         return 2.5 * bend + unconverged(growth, halfway)
+
+    def time_ratio(*means: Any) -> Any:
+        return projected_time / means[-1] / crossing_time(*means)
 
     def size_below(run: Percolation) -> float:
         return subcritical_size(run.finite_size[0], run.giant[0], n)
@@ -143,15 +146,16 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
     def size_above(run: Percolation) -> tuple[float, float]:
         return run.finite_size[1] * (1 - run.giant[1]), 1 - run.giant[1]
 
-    hubs, at = finite_size_bias(_neighbour_rates(large), 2), f"T = {above:g}"
-    growth, threshold = branching(lambda run: run.growth, hubs), Statistic(growths, critical, hubs, critical_bias)
+    hub_bias, at = finite_size_bias(_neighbour_rates(large), 2), f"T = {above:g}"
+    growth = branching(lambda run: run.growth, hub_bias)
+    threshold = Statistic(growths, crossing_time, hub_bias, crossing_bias)
     on_clock = (lambda time: elapsed(model.rhythm, float(time))) if model.rhythm else None
     finite = calls("numerics.mean_component_size", model, t=above)
     name = "percolation time" + ", as the integral of the rhythm" * bool(model.rhythm)
     exact = Check(name, calls("percolation_time", model, then=on_clock), threshold)
     rows, checks = [], [Check(f"branching ratio, {at}", calls("branching_ratio", model, t=above), growth)]
     if model.clock.waits:
-        near, statistic = threshold_runs(large, rough, hubs)
+        near, statistic = threshold_runs(large, rough, hub_bias)
         rows = run_checks(near, [exact._replace(statistic=statistic)], plan.part(1), _work(large, above) / ABOVE)
     else:
         matrix = calls("branching_matrix", model, t=above, then=_leading_eigenvalue)
@@ -167,12 +171,12 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
     if below:
         subcritical = calls("mean_component_size", model, t=below)
         checks.append(Check(f"mean component size, T = {below:g}", subcritical, size_below))
-    if flat:
-        bias = max(hubs, finite_size_bias(_neighbour_rates(flat), 2))
-        ratio = Statistic(growths, lambda *means: flat_time / means[-1] / critical(*means), bias, critical_bias)
+    if projected:
+        bias = max(hub_bias, finite_size_bias(_neighbour_rates(projected), 2))
+        ratio = Statistic(growths, time_ratio, bias, crossing_bias)
         checks.append(Check("first-order ratio T(1)/T(m)", calls("first_order_ratio", model), ratio))
-    work = _work(large, above) + (_work(flat, flat_time) if flat else 0)
-    return rows + run_checks(simulate, checks, plan, work, hubs)
+    work = _work(large, above) + (_work(projected, projected_time) if projected else 0)
+    return rows + run_checks(simulate, checks, plan, work, hub_bias)
 
 
 def _rough_percolation_time(large: Hoad, seed: int) -> float:

@@ -26,7 +26,7 @@ from hypertempo.verification.models import HYPERGRAPH_ROWS
 ORDERS = (1, 2, 5)
 TWO_CLASSES = np.repeat([0.005, 0.3], [14, 1])  # the discrete clock delays their percolation by 8%
 LAWS = {"exponential": laws.Exponential(0.01), "power law": laws.PowerLaw(2.25, 0.001, 0.2)}
-N = 100_000
+N = 50_000
 
 
 def hypergraph_suite(thorough: bool) -> Iterator[Group]:
@@ -42,14 +42,15 @@ def hypergraph_suite(thorough: bool) -> Iterator[Group]:
     yield "two blocks, m=1 and 2", partial(_model_rows, _blocks())
     activities = np.tile(TWO_CLASSES, 2000)
     yield "HOAD m=1 and 2, correlated", partial(_total_rows, Hoad({1: activities, 2: activities / 2}), 30)
-    dense = HiddenVariables.product(2, laws.Discrete([1, 3]), 1e-3, 60)
-    yield "dense kernel m=2", partial(_total_rows, dense, None, depth=1)
+    if thorough:
+        dense = HiddenVariables.product(2, laws.Discrete([1, 3]), 1e-3, 60)
+        yield "dense kernel m=2", partial(_total_rows, dense, None, depth=1)
     for order, clock, law in product(ORDERS, CLOCKS, LAWS) if thorough else [(1, "continuous", "exponential")]:
         yield f"HOAD m={order}, {law}, {clock}", partial(_large_degree_rows, Hoad({order: LAWS[law]}, clock=clock))
     for name, each, t in (
-        ("groups of 2 and 3", Configuration({1: 3, 2: 1, 3: 1}, {2: 1, 3: 1}, N // 2), None),
+        ("groups of 2 and 3", Configuration({1: 3, 2: 1, 3: 1}, {2: 1, 3: 1}, N), None),
         ("additive kernel m=2", HiddenVariables.additive(2, laws.Exponential(1), 0.6 / N**2, N), None),
-        ("HOAD m=2, exponential", Hoad({2: LAWS["exponential"]}, N // 2), 30),
+        ("HOAD m=2, exponential", Hoad({2: LAWS["exponential"]}, N), 30),
     ):
         yield f"components, {name}", partial(component_rows, each, each, t, depth=4)
     yield "configuration model, groups of 2 and 4", _mixed_size_rows
@@ -83,10 +84,10 @@ def _models(thorough: bool) -> Iterator[tuple[str, Hoad | HiddenVariables]]:
 def _blocks() -> HiddenVariables:
     """Pairs form mostly within a block, and triples by a fitness that depends on the block."""
     kernels = {
-        1: lambda x, y: sp.Piecewise((3, sp.Eq(x.a, y.a)), (1, True)) / N,
-        2: lambda x, y, z: x.b * y.b * z.b / N**2,
+        1: lambda x, y: sp.Piecewise((3, sp.Eq(x.a, y.a)), (1, True)) / (2 * N),
+        2: lambda x, y, z: x.b * y.b * z.b / (2 * N) ** 2,
     }
-    return HiddenVariables(kernels, laws.Joint([(0, 1), (1, 2)], weights=[2, 1]), n=N // 2)
+    return HiddenVariables(kernels, laws.Joint([(0, 1), (1, 2)], weights=[2, 1]), n=N)
 
 
 def _total_rows(model: Hoad | HiddenVariables, t: int | None, plan: Plan, depth: int = 3) -> list[PendingRow]:
@@ -94,9 +95,9 @@ def _total_rows(model: Hoad | HiddenVariables, t: int | None, plan: Plan, depth:
 
 
 def _mixed_size_rows(plan: Plan) -> list[PendingRow]:
-    model = Configuration({1: 3, 2: 1, 3: 1, 5: 1}, {2: 1, 4: 1}, N // 10)
+    model = Configuration({1: 3, 2: 1, 3: 1, 5: 1}, {2: 1, 4: 1}, N // 5)
     ratio = Check("branching ratio", calls("theory.branching_ratio", model), branching())
-    return run_checks(partial(sim.simulate, model), [*total_checks(model, None, 3, "theory."), ratio], plan, N / 10)
+    return run_checks(partial(sim.simulate, model), [*total_checks(model, None, 3, "theory."), ratio], plan, N / 5)
 
 
 def _model_rows(model: Hoad | HiddenVariables, plan: Plan) -> list[PendingRow]:

@@ -31,14 +31,14 @@ INTERVALS = 50_000  # in one run
 def link_suite(thorough: bool) -> Iterator[Group]:
     """Each formula once, or if `thorough` over a grid."""
     for alpha, sigma in product((0.1, 0.3, 0.7), (0.2, 0.5, 0.9)) if thorough else [(0.3, 0.5)]:
-        for name, rows in _groups({"alpha": alpha, "tau": TAU, "sigma": sigma}):
+        for name, rows in _groups({"alpha": alpha, "tau": TAU, "sigma": sigma}, thorough):
             yield f"{name} (α={alpha}, σ={sigma})" if thorough else name, rows
     for sigma in (0, 0.7):
         yield f"windows at σ={sigma}", partial(_windows, Pithon(TRIANGLE, alpha=0.01, tau=TAU, sigma=sigma))
     yield "expansion", _expansions
 
 
-def _groups(values: dict[str, Any]) -> Iterator[Group]:
+def _groups(values: dict[str, Any], thorough: bool) -> Iterator[Group]:
     def majority(link: object, state: int, active: int, neighbours: int) -> float:
         differing = neighbours - active if state else active
         return (1 - values["alpha"] if state else values["alpha"]) + values["sigma"] * differing**2
@@ -46,9 +46,10 @@ def _groups(values: dict[str, Any]) -> Iterator[Group]:
     yield "triangle", partial(_triangle, Pithon(TRIANGLE, **values))
     yield "uneven", partial(_uneven, Pithon(UNEVEN, **values))
     yield "every N, at 8", partial(_every_n, Pithon.complete(symbols.N, **values))
-    yield "walks", partial(_walks, Pithon(nx.karate_club_graph(), **values))
     yield "Eq. 16's coupling", partial(_variant, Pithon(TRIANGLE, **values, coupling=(1 - symbols.alpha) / symbols.tau))
     yield "nonlinear rule", partial(_variant, LinkModel(nx.diamond_graph(), majority))
+    if thorough:  # these check no formula, and their kernels take long to compile
+        yield "walks", partial(_walks, Pithon(nx.karate_club_graph(), **values))
 
 
 def run_link_checks(model: LinkProcess, checks: list[Check], plan: Plan, **options: Any) -> list[PendingRow]:

@@ -36,8 +36,8 @@ def rough_threshold(steady: Hoad, horizon: float, seed: int) -> float:
     return float(run.time[bisect(range(1, len(run)), False, key=multiply)])
 
 
-def threshold_runs(large: Hoad, rough: float, hubs: float) -> tuple[Callable[[int], Groups], Statistic]:
-    """A simulation, and its T_c on the nodes' clocks. `hubs` is the relative bias to allow in a branching ratio."""
+def threshold_runs(large: Hoad, rough: float, hub_bias: float) -> tuple[Callable[[int], Groups], Statistic]:
+    """A simulation, and its T_c on the nodes' clocks. `hub_bias` is what to allow in a branching ratio."""
     times = [time_of(large.rhythm, span) for span in rough * SPREAD]
 
     def counts(run: Groups) -> FloatArray:
@@ -50,9 +50,9 @@ def threshold_runs(large: Hoad, rough: float, hubs: float) -> tuple[Callable[[in
         """For the interpolation, for the steps not taken, and for the hubs."""
         root, slope, curvature = _root(means[2::3], means[1::3])
         earlier, *_ = _root(means[1::3], means[0::3])
-        return abs(curvature) + 2 * abs(root - earlier) + hubs * abs(slope)
+        return abs(curvature) + 2 * abs(root - earlier) + hub_bias * abs(slope)
 
-    return lambda seed: sim.simulate(large, times[-1], seed=seed), Statistic(counts, threshold, hubs, bias)
+    return lambda seed: sim.simulate(large, times[-1], seed=seed), Statistic(counts, threshold, hub_bias, bias)
 
 
 def _walk_counts(run: Groups, groups: int) -> FloatArray:

@@ -61,19 +61,23 @@ def degree_law(model: HypergraphModel, own: sp.Expr, t: Parameter) -> Counts:
 def degree_distribution(model: HypergraphModel, k: sp.Expr, t: Parameter) -> sp.Expr:
     """A Poisson count with a linear mean has a closed form over a uniform or an exponential law."""
     degree = degree_law(model, model.variable, t)
-    rate, ((x, law), *others) = degree.poisson_mean, model.marginals.items()
-    is_candidate = not others and rate is not None and isinstance(law, Uniform | Exponential) and rate.is_polynomial(x)
-    if not is_candidate or (slope := rate.diff(x)).has(x) or slope == 0 or slope.is_negative:
+    (x, law), *others = model.marginals.items()
+    rate = degree.poisson_mean
+    if others or rate is None or not isinstance(law, Uniform | Exponential) or not _rises_linearly(rate, x):
         return node_mean(degree.probability(k), model, closed=False)
 
     def tail(mean: sp.Expr) -> sp.Expr:  # left as it is, or SymPy writes out k terms
         return sp.uppergamma(k + 1, mean, evaluate=False) / sp.factorial(k) if mean != 0 else sp.S.One
 
-    low, high = law.support
+    (low, high), slope = law.support, rate.diff(x)
     if isinstance(law, Uniform):
         return (tail(rate.subs(x, low)) - tail(rate.subs(x, high))) / (slope * (high - low))
     start, scale = rate.subs(x, 0), slope * law.moment(1)
     return sp.exp(start / scale) * scale**k / (1 + scale) ** (k + 1) * tail(start + start / scale)
+
+
+def _rises_linearly(rate: sp.Expr, x: sp.Symbol) -> bool:
+    return bool(rate.is_polynomial(x)) and not ((slope := rate.diff(x)).has(x) or slope == 0 or slope.is_negative)
 
 
 def large_degree_distribution(model: HypergraphModel, k: sp.Expr, t: Parameter) -> sp.Expr:

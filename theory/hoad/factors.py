@@ -75,7 +75,8 @@ def type_values(law: Law, component: int) -> list[sp.Expr]:
 
 def _by_types(part: HiddenVariables) -> sp.Expr:
     """The kernel as a sum over the members' types: the components that take few values. That settles its cases."""
-    kernel, values = part.kernel, {}
+    kernel = part.kernel
+    values: dict[sp.Expr, list[sp.Expr]] = {}
     for i, own in enumerate(components(part.variable)):
         if kernel.has(own) and (types := type_values(part.law, i)):
             values |= {components(member)[i]: types for member in part.variables}

@@ -35,12 +35,13 @@ def test_unusual_models_pass(model):
     assert (report := ht.verify(model)).passed, report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
         ht.Hoad({2: 0.01}, clock=ht.clocks.Renewal.gamma(0.25)),
-        pytest.param(ht.Hoad({1: [0.01, 0.1]}, clock=ht.clocks.Renewal.weibull(3)), marks=pytest.mark.slow),
-        pytest.param(ht.Hoad({3: 1}, clock=ht.clocks.Renewal.lomax(2.5), rhythm=ht.symbols.t), marks=pytest.mark.slow),
+        ht.Hoad({1: [0.01, 0.1]}, clock=ht.clocks.Renewal.weibull(3)),
+        ht.Hoad({3: 1}, clock=ht.clocks.Renewal.lomax(2.5), rhythm=ht.symbols.t),
     ],
     ids=["bursty", "regular", "growing"],
 )
