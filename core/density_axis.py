@@ -21,8 +21,9 @@ from hypertempo.core.panels import (
     Panels,
     Rule,
     exactly,
-    final_panels,
     integrate,
+    joined,
+    refine,
     subdivided,
 )
 
@@ -174,7 +175,7 @@ class DensityAxis(Axis):
         def one(row: IntArray, rule: Rule) -> tuple[FloatArray, FloatArray]:
             return exactly(np.ones(rule.s.shape))
 
-        panels = final_panels(one, self, seeds[None], tolerance, crowded=HISTOGRAM_BINS)
+        panels = joined(refine(one, self, seeds[None], tolerance, crowded=HISTOGRAM_BINS))
         masses, errors, _ = panels.integrals()
         return panels, abs(masses.sum() - 1) + errors.sum()
 

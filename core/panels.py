@@ -5,13 +5,13 @@ its nodes, and a panel's error is the size of its last Chebyshev coefficients, w
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
-from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
+from hypertempo.core.arrays import FloatArray, IntArray
 
 DEGREE = 16
 NODES = -np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)
@@ -87,10 +87,6 @@ class Panels(NamedTuple):
         row, low, high, rule, values, errors = self
         return type(self)(row[index], low[index], high[index], rule.take(index), values[index], errors[index])
 
-    def times(self, factor: FloatArray, error: FloatArray) -> Self:
-        errors = self.errors * np.abs(factor) + np.abs(self.values) * error
-        return self._replace(values=self.values * factor, errors=errors)
-
     def integrals(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Each panel's integral, the error that halving can reduce, and the error that it cannot."""
         rule = self.rule
@@ -117,11 +113,11 @@ def refine(
     tolerance: float,
     assess: Assessment = Panels.integrals,
     crowded: int = CROWDED,
-) -> Iterator[tuple[Panels, BoolArray, FloatArray, FloatArray]]:
+) -> Iterator[Panels]:
     """Halve panels until each one's error is within `tolerance` of its row's total.
 
-    `edges` has a sorted line for each row. Every round yields its panels, which of them are final, and their
-    integrals and errors as `assess` gives them.
+    `edges` has a sorted line for each row. Every round yields the panels that it has finished. `assess` gives their
+    integrals and errors.
     """
     row, column = np.nonzero(edges[:, 1:] > edges[:, :-1])
     low, high = edges[row, column], edges[row, column + 1]
@@ -138,26 +134,30 @@ def refine(
         if counts.max() > crowded:
             noise += 4 * np.bincount(row, reducible * halved, len(edges)) / counts.clip(min=1) * (counts > crowded)
             halved &= reducible > noise[row]
-        yield panels, ~halved, integrals, reducible + lasting
+        yield panels.take(~halved)
         finished += np.bincount(row, np.abs(integrals) * ~halved, len(edges))
         middle = axis.middle(low[halved], high[halved])
         row, low, high = np.tile(row[halved], 2), np.append(low[halved], middle), np.append(middle, high[halved])
 
 
-def integrate(
-    integrand: Integrand, axis: Axis, edges: FloatArray, tolerance: float, **options: Any
-) -> tuple[FloatArray, FloatArray]:
-    """The mean of each row over the law, and its error. The arguments are those of `refine`."""
-    value, error = np.zeros((2, len(edges)))
-    for panels, final, integrals, errors in refine(integrand, axis, edges, tolerance, **options):
-        value += np.bincount(panels.row, integrals * final, len(edges))
-        error += np.bincount(panels.row, errors * final, len(edges))
+def row_sums(parts: Iterable[Panels], rows: int, axis: Axis) -> tuple[FloatArray, FloatArray]:
+    """The mean of each row over the law, and its error."""
+    value, error = np.zeros((2, rows))
+    for panels in parts:
+        integrals, reducible, lasting = panels.integrals()
+        value += np.bincount(panels.row, integrals, rows)
+        error += np.bincount(panels.row, reducible + lasting, rows)
     return value, error + axis.error * np.abs(value)
 
 
-def final_panels(integrand: Integrand, axis: Axis, edges: FloatArray, tolerance: float, **options: Any) -> Panels:
-    """The panels that `refine` ends with, in ascending order."""
-    parts = [panels.take(final) for panels, final, _, _ in refine(integrand, axis, edges, tolerance, **options)]
+def integrate(
+    integrand: Integrand, axis: Axis, edges: FloatArray, tolerance: float, crowded: int = CROWDED
+) -> tuple[FloatArray, FloatArray]:
+    return row_sums(refine(integrand, axis, edges, tolerance, crowded=crowded), len(edges), axis)
+
+
+def joined(parts: Iterable[Panels]) -> Panels:
+    """The panels of a single row, in ascending order."""
     row, low, high, rules, values, errors = zip(*parts, strict=True)
     rule = Rule(*map(np.concatenate, zip(*rules, strict=True)))
     join = np.concatenate

@@ -19,11 +19,15 @@ def numeric_hoad(model: Any, order: int | None) -> Hoad:
     return model
 
 
+def require_time(model: Any, t: Any) -> None:
+    if symbol_names(model.integration_time(t)):
+        raise HypertempoError("A HOAD model needs an integration time. Give a number, as in t=100.")
+
+
 def numeric_model(model: Any, t: Any, order: int | None, *, one_order: bool = True) -> Any:
     """The part of a hypergraph model that `order` picks, once `t` is checked."""
     require_model(model, "firing", "static")
-    if symbol_names(model.integration_time(t)):
-        raise HypertempoError("A HOAD model needs an integration time. Give a number, as in t=100.")
+    require_time(model, t)
     model = model.of_order(model.only_order(order) if one_order else order)
     require_numbers(model.unset)
     return model

@@ -19,8 +19,9 @@ class AtomAxis(Axis):
     def __init__(self, law: AtomicLaw, summed: bool = False) -> None:
         atoms, masses = law.atoms
         if (np.diff(atoms) <= 0).any():
-            atoms, which = np.unique(atoms, return_inverse=True)
-            masses = np.bincount(which, masses).astype(float)
+            ascending = np.argsort(atoms)
+            atoms, starts = np.unique(atoms[ascending], return_index=True)
+            masses = np.add.reduceat(masses[ascending], starts)  # pairwise, so many equal atoms lose no digits
         self.atoms, self.masses, self.error = atoms, masses, 0.0
         count = len(atoms)
         self.top_level = (count - 1).bit_length()

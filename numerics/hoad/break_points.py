@@ -14,6 +14,8 @@ import numpy as np
 import sympy as sp
 
 from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
+from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.kernels import components
 from hypertempo.core.vectorise import vectorised
 
 PRECISION = 4 * np.finfo(float).eps
@@ -98,6 +100,15 @@ def break_points(
             table[row, column] = roots
             breaks, points = np.hstack((breaks, table)), np.sort(np.hstack((points, table)))
     return breaks
+
+
+def own_breaks(model: HiddenVariables, x: sp.Symbol, probes: FloatArray) -> FloatArray:
+    """The breaks in a member's component x that do not depend on the other members."""
+    found = []
+    for part in model.parts:
+        variables = (x, *(other for other in components(*part.variables) if other != x))
+        found += break_points(switches(part.kernel, variables, 0, None), variables, [], probes).ravel().tolist()
+    return np.unique(found)
 
 
 def _crossings(

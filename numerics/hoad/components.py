@@ -1,207 +1,219 @@
-"""The giant component of a HOAD network and the finite ones beside it.
+"""The giant component and the finite ones of any hypergraph model, as numbers."""
 
-In `theory.giant_component_equations`, write y = -log(u) and H = exp(-b * z). The equation of u gives z from y, and
-those of v then give z again, which leaves one equation in y. The finite components are those of a model that has
-not percolated, whose nodes are weighted by their probability of lying outside the giant one.
-"""
-
-import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import brentq
-from scipy.special import logsumexp, softmax
+from scipy.sparse.csgraph import connected_components
 
 from hypertempo.core.arrays import FloatArray
+from hypertempo.core.components import Kept, component_sizes
+from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
-from hypertempo.core.hoad import Hoad
-from hypertempo.core.panels import ROUNDING
-from hypertempo.core.vectorise import vectorised
-from hypertempo.numerics.hoad.arguments import numbers, numeric_hoad, shaped
+from hypertempo.core.models import require_model
+from hypertempo.core.parameters import require_numbers, symbol_names
+from hypertempo.numerics.hoad.arguments import numbers, require_time, shaped
 from hypertempo.numerics.hoad.closed_forms import relative_error
-from hypertempo.numerics.hoad.firing_nodes import Block, FiringNodes, branching_of, refined, steady
-from hypertempo.numerics.hoad.percolation import percolation_time
+from hypertempo.numerics.hoad.count_trees import ConfigurationTree, FiringTree
+from hypertempo.numerics.hoad.firing_nodes import FiringNodes, steady
+from hypertempo.numerics.hoad.kernel_trees import kernel_trees
+from hypertempo.numerics.hoad.refinement import CHUNK, LEVELS, UNRESOLVED, Bounded, chunks, unbounded
+from hypertempo.numerics.hoad.trees import Solver, Tree
 from hypertempo.theory.hoad.arguments import require_finite_means
-from hypertempo.theory.hoad.branching import Branching
+from hypertempo.theory.hoad.branching import has_infinite_moment
 
-LEAST, MOST = 1e-30, 700.0  # the range of y; outside it, S is 0 or 1 to within rounding
+METHOD = "fixed point, for a large and locally tree-like hypergraph"
+LARGE = 10**16  # the number of nodes that stands for a symbol N, to within rounding
+HIGHEST_ORDER = 18  # whose sets of that many nodes a float can count
+AT_THRESHOLD = 1e11  # a mean size that only rounding keeps from being infinite
+LEAST_OUTSIDE = 1e-13  # the share of the nodes outside the giant component that rounding resolves
+LEAST_CHANCE = 1e-50  # of leading on, at which the rule of an unbounded law still holds the hubs that matter
 
 
-def giant_component(model: Hoad, *, t: Any, order: int | None = None) -> Estimate:
-    """S, the share of nodes in the giant component at time `t` (one, or an array).
+def giant_component(
+    model: Any, *, t: Any = None, order: int | None = None, keep_nodes: float = 1, keep_groups: float = 1
+) -> Estimate:
+    """S, the share of all nodes that are in the giant component.
 
-    Exact for large N: the solution of `theory.giant_component_equations`, and 0 up to the percolation time.
-    By default all orders count, with the correlations of their activities.
+    Exact for a large, locally tree-like hypergraph: the solution of `theory.giant_component_equations`, and 0 up to
+    the threshold. A dense kernel is refused, and so is one whose error cannot be bounded.
+
+    Parameters
+    ----------
+    model : Hoad, HiddenVariables or Configuration
+    t : float or array
+        The integration time of a HOAD model. The others are static and take none.
+    order : int, optional
+        Count only the links of this order. By default all orders count.
+    keep_nodes, keep_groups : float
+        The chance that each node, and each group, escapes removal. A group that loses nodes still joins its others.
+
+    Returns
+    -------
+    Estimate
+
+    References
+    ----------
+    The manual, Components: derivation.
+
+    Examples
+    --------
+    >>> law = ht.laws.Discrete([0.002, 0.2], [0.98, 0.02])
+    >>> numerics.giant_component(ht.Hoad({2: law}), t=[10, 26]).value.round(4)
+    array([0.    , 0.2416])
+    >>> fitness = ht.HiddenVariables.product(2, ht.laws.Exponential(1), 1 / ht.symbols.N**2)
+    >>> f"{numerics.giant_component(fitness):.6f}"
+    '0.258729'
     """
-    model, times, above, inherited = _checked(model, t, order)
-    value, error = np.zeros((2, len(times)))
-    value[above], error[above] = _solved(model, times[above], Equations.giant)
-    return shaped(t, value, error + inherited * above, "fixed point")
+    part, solver = _checked(model, t, order), Solver(Kept.in_floats(keep_nodes, keep_groups))
+
+    def solved(trees: Iterator[Tree]) -> Bounded:
+        share, error = solver.estimate(solver.giant, trees)
+        if part.dynamics == "static":
+            _require_one_giant(solver, error.item())
+        if error.max() > UNRESOLVED:
+            raise unbounded(f"the giant component has an error of {error.max():.2g}")
+        return share, error
+
+    return replace(_at_each_time(solved, part, t), bounds=(0, 1))
 
 
-def mean_component_size(model: Hoad, *, t: Any, order: int | None = None) -> Estimate:
-    """The mean size of the component of a random node outside the giant one, at time `t` (one, or an array).
+def _require_one_giant(solver: Solver, error: float) -> None:
+    """S counts every giant component, so it is the largest one's share only if there is no other."""
+    tree = solver.tree
+    count, labels = connected_components(tree.branching_matrix()[0] > 0, directed=False)
+    of_each_class = solver.fixed_point(tree, solver.g) * (labels == np.arange(count)[:, None])
+    shares = solver.q * tree.leads(of_each_class, solver.g)[:, 0]
+    if shares.sum() - shares.max() > error:
+        raise HypertempoError(
+            "The nodes fall into classes that this kernel joins never, or too narrowly to resolve, and several have "
+            "a giant component. Take each class as a model of its own, or measure sim.simulate(model)."
+        )
 
-    Exact for large N. It is `theory.mean_component_size` before the percolation time, and infinite at it.
+
+def mean_component_size(
+    model: Any, *, t: Any = None, order: int | None = None, keep_nodes: float = 1, keep_groups: float = 1
+) -> Estimate:
+    """The mean size of the component of a random kept node outside the giant one.
+
+    Exact for a large, locally tree-like hypergraph. It is `theory.mean_component_size` below the threshold, and
+    infinite at it.
+
+    Parameters
+    ----------
+    model, t, order, keep_nodes, keep_groups
+        As for `giant_component`.
+
+    Returns
+    -------
+    Estimate
+
+    References
+    ----------
+    The manual, Components: derivation.
+
+    Examples
+    --------
+    >>> numerics.mean_component_size(ht.Hoad({1: 0.5}), t=[0.5, 1, 2]).value.round(4)
+    array([2.    ,    inf, 1.6846])
     """
-    model, times, above, inherited = _checked(model, t, order)
-    inverse, error = np.ones(len(times)), np.zeros(len(times))
-    inverse[above], error[above] = _solved(model, times[above], Equations.inverse_size)
-    below = ~above & (times > 0)
-    if below.any() and model.clock.waits:
-        inverse[below], error[below] = refined(model, lambda x: [_inverse_size(x.process(t)) for t in times[below]])
-    elif below.any():
-        formula = sp.sympify(_inverse_size(Branching.of(model)))
-        inverse[below] = vectorised(formula, model.integration_time())(times[below])
-    size = np.divide(1, inverse, out=np.full(len(times), np.inf), where=inverse > 4 * ROUNDING)
-    return shaped(t, size, np.where(np.isfinite(size), (error + inherited) * size**2, 0), "fixed point")
+    part, solver = _checked(model, t, order), Solver(Kept.in_floats(keep_nodes, keep_groups))
+
+    def solved(trees: Iterator[Tree]) -> Bounded:
+        size, error = solver.estimate(solver.mean_size, trees)
+        if part.dynamics == "matching" and solver.tree.leads(solver.x, solver.g)[0, 0] > 1 - LEAST_OUTSIDE:
+            raise HypertempoError("All but under 1e-13 of the nodes are in the giant component, so this has no value.")
+        # With an infinite second moment every process is supercritical, though perhaps only by hubs beyond the rule.
+        is_too_early = (size > 1) & (solver.x.max(axis=1) < LEAST_CHANCE)
+        if part.dynamics == "firing" and is_too_early.any() and has_infinite_moment(part):
+            raise unbounded("so early, it rests on hubs that are too rare to resolve")
+        diverges = error >= size / 2
+        if np.any(diverges & (size < AT_THRESHOLD)):
+            raise unbounded("the threshold lies within the error of this model")
+        return np.where(diverges, np.inf, size), np.where(diverges, 0, error)
+
+    return _at_each_time(solved, part, t)
 
 
-def _inverse_size(process: Branching) -> Any:
-    return (1 - process.trace() - process.excess()) / process.finite_size_numerator()
+def component_size_distribution(
+    model: Any,
+    s: Any,
+    *,
+    t: float | None = None,
+    order: int | None = None,
+    keep_nodes: float = 1,
+    keep_groups: float = 1,
+) -> Estimate:
+    """The share of all nodes that are in a finite component of `s` nodes. With S, the shares add up to `keep_nodes`.
+
+    Exact for a large, locally tree-like hypergraph. Its error is absolute, and at least about 1e-11.
+
+    Parameters
+    ----------
+    model, order, keep_nodes, keep_groups
+        As for `giant_component`.
+    s : int or array
+    t : float
+        One integration time of a HOAD model.
+
+    Returns
+    -------
+    Estimate
+
+    References
+    ----------
+    The manual, Components: derivation.
+
+    Examples
+    --------
+    >>> numerics.component_size_distribution(ht.Configuration({1: 3, 2: 1}, 2), [1, 2, 3]).value.round(4)
+    array([0.  , 0.45, 0.27])
+    """
+    part, solver = _checked(model, t, order), Solver(Kept.in_floats(keep_nodes, keep_groups))
+    if t is not None and np.ndim(t):
+        raise HypertempoError("A distribution of sizes belongs to one time. Give t as a single number.")
+    ((_, trees),) = _batches(part, np.array([t or 0], float), tabulated=True)
+    return shaped(s, *solver.estimate(partial(solver.size_shares, component_sizes(s)), trees), METHOD)
 
 
-def _checked(model: Hoad, t: Any, order: int | None) -> tuple[Hoad, FloatArray, Any, float]:
-    """The model without its rhythm, its times, which of them are past T_c, and the error of what it is given."""
-    model, times = numeric_hoad(model, order), numbers("t", t)
+def _checked(model: Any, t: Any, order: int | None) -> Any:
+    require_model(model, "firing", "static", "matching")
+    if t is None:
+        require_time(model, t)
+    else:
+        times = numbers("t", t)
+        require_time(model, float(times.min()))
+        require_time(model, float(times[(times % 1).argmax()]))  # the least whole, which a clock of steps refuses
+    part = model.of_order(order)
+    if part.dynamics == "static" and part.unset == {"N"} and part.is_large_and_sparse:
+        scaled = (sp.factor_terms(each.candidates * each.kernel) for each in part.parts)
+        if not symbol_names(*scaled) & {"N"} and max(part.orders) <= HIGHEST_ORDER:
+            part = part.at(n=LARGE)
+    require_numbers(part.unset)
+    return part
+
+
+def _at_each_time(solved: Callable[[Iterator[Tree]], Bounded], model: Any, t: Any) -> Estimate:
+    t = 0.0 if t is None else t
+    times, positions = np.unique(numbers("t", t), return_inverse=True)
+    value, error = np.empty((2, len(times)))
+    for batch, trees in _batches(model, times):
+        value[batch], error[batch] = solved(trees)
+    return shaped(t, value[positions], error[positions], METHOD)
+
+
+def _batches(model: Any, times: FloatArray, tabulated: bool = False) -> Iterator[tuple[slice, Iterator[Tree]]]:
+    """Slices of the sorted `times` that are solved side by side, each with its ever finer trees."""
+    if model.dynamics != "firing":
+        yield slice(None), kernel_trees(model) if model.dynamics == "static" else iter([ConfigurationTree(model)])
+        return
     require_finite_means(model)
-    for suspect in (times.min(), times[(times % 1).argmax()]):
-        model.integration_time(float(suspect))
-    inherited = 4 * ROUNDING + relative_error(model)
+    error = relative_error(model)
     model, times = steady(model, times)
-    return model, times, times > percolation_time(model).value, inherited
-
-
-def _solved(model: Hoad, times: FloatArray, quantity: Callable[..., float]) -> tuple[FloatArray, FloatArray]:
-    distinct, positions = np.unique(times, return_inverse=True)
-
-    def solve(nodes: FiringNodes) -> FloatArray:
-        values, log_y, equations = [], math.log(LEAST), None
-        for t in distinct:  # y only grows, so each root bounds the next
-            equations = Equations(nodes, t, equations)
-            log_y = equations.root(log_y)
-            values.append(quantity(equations, math.exp(log_y)))
-        return np.array(values)[positions]
-
-    return refined(model, solve) if len(times) else (times, times)
-
-
-class Equations:
-    """Those of the giant component at one time. Every mean is a product over the blocks of `nodes`."""
-
-    def __init__(self, nodes: FiringNodes, t: float, earlier: "Equations | None") -> None:
-        self.nodes, self.counts, totals = nodes, nodes.counts(t), {}
-        if earlier and nodes.model.clock.in_equilibrium:  # the mean of r is a * t
-            self.biased: dict[int, FloatArray] = earlier.biased
-        else:
-            self.biased = {}
-            for block in nodes.blocks:
-                masses = {m: (self.counts[m].derivative(1), t) for m in block.activities}
-                if block.attractiveness is not None:
-                    masses[0] = block.attractiveness, 1
-                for key, (values, scale) in masses.items():
-                    weights = block.weights * values
-                    weights[-1] += scale * nodes.beyond(block, key, 1)
-                    totals[key] = weights.sum()
-                    self.biased[key] = weights / (totals[key] or 1)
-        in_equilibrium = nodes.model.clock.in_equilibrium
-        self.fired = {m: t * nodes.means[m] if in_equilibrium else totals[m] for m in nodes.laws}
-
-    def _logs(self, y: float) -> tuple[list[Any], dict[int, Any], float]:
-        """log(H * G) in each block, what G' adds to it at each order, and z."""
-        logs, shifts = [], {}
-        for block in self.nodes.blocks:
-            parts = []
-            for m in block.activities:
-                part, shifts[m] = self.counts[m].logs(m * y)
-                parts.append(part)
-            logs.append(sum(parts[1:], parts[0]) if parts else np.zeros(len(block.weights)))
-        for i, block in enumerate(self.nodes.blocks):
-            if block.attractiveness is not None:
-                others = sum(np.delete(self._plain(logs), i))
-                z = _exponent(logs[i], block.attractiveness, self.biased[0], -y - others)
-                logs[i] = logs[i] - z * block.attractiveness
-                return logs, shifts, z
-        return logs, shifts, math.nan
-
-    def _plain(self, logs: list[Any]) -> list[float]:
-        return [_log_mean_exp(x, block.weights) for x, block in zip(logs, self.nodes.blocks, strict=True)]
-
-    def excess(self, y: float) -> float:
-        """The z that the initiators give less that which `y` needs. It is positive below the root."""
-        logs, shifts, z = self._logs(y)
-        plain = self._plain(logs)
-        outside = sum(plain)  # log <H * G>
-        if self.nodes.model.picks_uniformly:
-            z, outside = y + outside, -y
-        found = 0.0
-        for block, own, mean in zip(self.nodes.blocks, logs, plain, strict=True):
-            orders = list(block.activities)
-            changes = np.expm1(own) if len(orders) > 1 else None
-            for m in orders:
-                if shifts[m] is None:
-                    initiator = _log_mean_exp(own, self.biased[m], changes)
-                else:
-                    initiator = _log_mean_exp(own + shifts[m], self.biased[m])
-                found -= m * self.fired[m] * math.expm1(min(outside - mean + initiator - (m - 1) * y, 700))
-        return found - z
-
-    def root(self, least: float) -> float:
-        """log(y), which is at least `least`."""
-
-        @cache
-        def excess(log_y: float) -> float:
-            return self.excess(y := math.exp(log_y)) / y
-
-        # Far below the root, rounding can hide the sign, so the bracket is sought from above.
-        high = next((x for x in (least + 0.5, 1.0, math.log(MOST)) if x > -20 and excess(x) < 0), None)
-        if high is None:
-            return math.log(MOST)
-        lows = [x for x in (-3.0, -10.0, -25.0) if least < x < high] + [least]
-        low = next((x for x in lows if excess(x) > 0), None)
-        return least if low is None else brentq(excess, low, high, xtol=1e-15)
-
-    def giant(self, y: float) -> float:
-        return -math.expm1(-y if self.nodes.model.picks_uniformly else sum(self._plain(self._logs(y)[0])))
-
-    def inverse_size(self, y: float) -> float:
-        if y > MOST / 2:
-            return 1.0
-        outside = [softmax(x + np.log(b.weights)) for x, b in zip(self._logs(y)[0], self.nodes.blocks, strict=True)]
-        fired = cache(lambda m, power: self.counts[m].derivative(power, m * y))
-
-        def factor(block: Block, weights: FloatArray, powers: dict[int, int]) -> float:
-            terms = math.prod((fired(m, powers[m]) for m in block.activities if m in powers), start=weights)
-            if block.attractiveness is not None and 0 in powers:  # scaled to mean 1 among these nodes
-                terms = terms * (block.attractiveness / (weights @ block.attractiveness or 1)) ** powers[0]
-            return float(terms.sum())
-
-        def mean(powers: dict[int, int]) -> float:
-            return math.prod(factor(*pair, powers) for pair in zip(self.nodes.blocks, outside, strict=True))
-
-        return _inverse_size(branching_of(list(self.nodes.laws), mean))
-
-
-def _exponent(logs: FloatArray, b: FloatArray, weights: FloatArray, target: float) -> float:
-    """The z from 0 on at which the logarithm of the mean of ``exp(logs - b * z)`` is `target`.
-
-    That is convex in z, so Newton's method rises to it.
-    """
-    z = 0.0
-    for _ in range(500):
-        exponents = logs - b * z
-        mean = _log_mean_exp(exponents, weights)
-        step = (mean - target) / (weights @ (b * np.exp((exponents - mean).clip(max=700))))
-        z += max(step, 0)
-        if mean - target <= 1e-9 * abs(target):  # that last step has squared the error
-            break
-    return z
-
-
-def _log_mean_exp(logs: FloatArray, weights: FloatArray, changes: FloatArray | None = None) -> float:
-    """Accurate both near 0, at the threshold, and far below it. `changes` is ``expm1(logs)``, if at hand."""
-    change = np.einsum("j,j->", weights, np.expm1(logs) if changes is None else changes)
-    return math.log1p(change) if change > -0.999 else float(logsumexp(logs, b=weights))
+    nodes = cache(partial(FiringNodes, model))
+    terms = CHUNK if model.clock.waits else sum(block.table.size for block in nodes(0).blocks)
+    for batch in reversed(list(chunks(len(times), terms))):  # a later solution is a safe guess for an earlier one
+        yield batch, (FiringTree(nodes(level), times[batch], error, tabulated) for level in LEVELS[:4])

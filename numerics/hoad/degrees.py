@@ -1,34 +1,41 @@
-"""The degree distribution, its moments and its correlations, as numbers."""
+"""Degrees and their correlations as numbers: over all nodes, and for a node whose own value is known."""
 
 from typing import Any
 
 import numpy as np
 
 from hypertempo.core.arrays import FloatArray
+from hypertempo.core.checks import is_finite
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hypergraph_models import HypergraphModel
-from hypertempo.numerics.hoad.arguments import numbers, numeric_hoad, numeric_model, shaped
+from hypertempo.numerics.hoad.arguments import node_values, numbers, numeric_model, shaped
 from hypertempo.numerics.hoad.firing_degrees import FiringDegrees
-from hypertempo.numerics.hoad.law_rules import law_rule
-from hypertempo.numerics.hoad.mixtures import check_degrees, exponentiated
-from hypertempo.numerics.hoad.population_degrees import PopulationDegrees
-from hypertempo.numerics.hoad.populations import needs_population
-from hypertempo.numerics.hoad.quadrature import bounded
-from hypertempo.numerics.hoad.static_degrees import StaticDegrees, static_degrees
-from hypertempo.numerics.hoad.total_degrees import total_log_chances, total_moment
+from hypertempo.numerics.hoad.mixtures import check_degrees
+from hypertempo.numerics.hoad.refinement import exponentiated, two_sided
+from hypertempo.numerics.hoad.static_degrees import BinomialDegrees, SparseDegrees, static_degrees
 
-RARE = 1e-9  # the share of nodes that the default range of k may leave out
-
-Degrees = FiringDegrees | StaticDegrees | PopulationDegrees
+Degrees = FiringDegrees | SparseDegrees | BinomialDegrees
 
 
 def degrees_of(model: HypergraphModel, t: float | None, order: int | None, one_order: bool = False) -> Degrees:
     """The degrees of a model whose parameters are numbers: at one `order`, or by default their total."""
     part = numeric_model(model, t, order, one_order=one_order)
-    if part.dynamics == "firing":
-        return FiringDegrees(part, t)
-    return PopulationDegrees(part) if needs_population(part) else static_degrees(part)
+    return FiringDegrees(part, t) if part.dynamics == "firing" else static_degrees(part)
+
+
+def sorted_degrees(k: Any, degrees: Degrees) -> tuple[FloatArray, Any]:
+    """The distinct degrees in `k`, by default all but rare ones, and where each entry of `k` is among them."""
+    if k is None:
+        mean = degrees.largest_mean()
+        largest = np.ceil(mean + 7 * np.sqrt(mean) + 10)
+        check_degrees(largest + 1, largest)
+        k = np.arange(largest + 1)
+    wanted = numbers("k", k)
+    if (wanted < 0).any() or (wanted % 1).any():
+        raise HypertempoError("Degrees k must be whole numbers from 0 on.")
+    check_degrees(len(wanted), wanted.max())
+    return np.unique(wanted, return_inverse=True)
 
 
 def degree_distribution(
@@ -55,6 +62,10 @@ def degree_distribution(
     Estimate
         With one value for each k.
 
+    References
+    ----------
+    The manual, HOAD: degrees; Hidden variables: degrees.
+
     Examples
     --------
     >>> model = ht.Hoad({2: ht.laws.PowerLaw(2.25, 1e-3, 1)})
@@ -72,17 +83,16 @@ def log_degree_distribution(
 
     Parameters
     ----------
-    model : Hoad or HiddenVariables
-    k : int or array of int, optional
-        By default as in `degree_distribution`.
-    t : float
-        The integration time of a HOAD model.
-    order : int, optional
-        Count only the links of this order, as in `theory.expected_degree`.
+    model, k, t, order
+        As for `degree_distribution`.
 
     Returns
     -------
     Estimate
+
+    References
+    ----------
+    The manual, HOAD: degrees.
 
     Examples
     --------
@@ -90,39 +100,14 @@ def log_degree_distribution(
     '-22640.30'
     """
     logs, errors, method = _log_chances(model, k, t, order)
-    return shaped(k, logs, bounded(errors), method)
-
-
-def _has_several_activities(model: HypergraphModel, t: float | None, order: int | None) -> bool:
-    part = numeric_model(model, t, order, one_order=False)
-    return part.dynamics == "firing" and len(part.orders) > 1
+    return shaped(k, logs, two_sided(errors), method)
 
 
 def _log_chances(model: HypergraphModel, k: Any, t: float | None, order: int | None) -> tuple[Any, Any, str]:
-    is_total = _has_several_activities(model, t, order)
-    parts: list[Any] = [degrees_of(model, t, m) for m in (model.orders if is_total else [order])]
-    distinct, positions = sorted_degrees(k, *parts)
-    logs, errors = total_log_chances(parts, distinct) if is_total else parts[0].log_chances(distinct)
-    return logs[positions], errors[positions], parts[0].method
-
-
-def sorted_degrees(k: Any, *parts: Degrees) -> tuple[FloatArray, Any]:
-    """The distinct degrees in `k`, or all but rare sums of the `parts`, and where each entry of `k` is among them."""
-    wanted = np.arange(sum(_all_degrees(part)[-1] for part in parts) + 1) if k is None else numbers("k", k)
-    if (wanted < 0).any() or (wanted % 1).any():
-        raise HypertempoError("Degrees k must be whole numbers from 0 on.")
-    check_degrees(len(wanted), wanted.max())
-    return np.unique(wanted, return_inverse=True)
-
-
-def _all_degrees(degrees: Degrees) -> FloatArray:
-    nodes, weights = law_rule(degrees.law, 3 if degrees.law.names else 0)
-    means = degrees.means(nodes)
-    falling = np.argsort(-means)
-    top = means[falling][np.cumsum(weights[falling]) > RARE / 10][0]
-    largest = np.ceil(top + 7 * np.sqrt(top) + 10)
-    check_degrees(largest + 1, largest)
-    return np.arange(largest + 1)
+    degrees = degrees_of(model, t, order)
+    distinct, positions = sorted_degrees(k, degrees)
+    logs, errors = degrees.log_chances(distinct)
+    return logs[positions], errors[positions], degrees.method
 
 
 def degree_moment(
@@ -132,24 +117,23 @@ def degree_moment(
 
     Parameters
     ----------
-    model : Hoad or HiddenVariables
+    model, t, order
+        As for `degree_distribution`.
     power : int
-    t : float
-        The integration time of a HOAD model.
-    order : int, optional
-        Count only the links of this order, as in `theory.expected_degree`.
 
     Returns
     -------
     Estimate
+
+    References
+    ----------
+    The manual, Hidden variables: degrees.
 
     Examples
     --------
     >>> float(numerics.degree_moment(ht.Hoad({2: 0.5}), 2, t=2))
     12.0
     """
-    if _has_several_activities(model, t, order):
-        return total_moment(numeric_hoad(model, None), power, t)
     return degrees_of(model, t, order).moment(power)
 
 
@@ -162,17 +146,16 @@ def neighbour_degree(
 
     Parameters
     ----------
-    model : Hoad or HiddenVariables
-    k : int or array of int, optional
-        By default as in `degree_distribution`.
-    t : float
-        The integration time of a HOAD model.
-    order : int, optional
-        Count only the links of this order, as in `theory.expected_degree`.
+    model, k, t, order
+        As for `degree_distribution`.
 
     Returns
     -------
     Estimate
+
+    References
+    ----------
+    The manual, HOAD: degree correlations.
 
     Examples
     --------
@@ -183,3 +166,145 @@ def neighbour_degree(
     distinct, positions = sorted_degrees(k, degrees)
     value, error = (np.where(distinct > 0, x, np.nan) for x in degrees.neighbours(distinct.clip(min=1)))
     return shaped(k, value[positions], error[positions], degrees.method)
+
+
+def expected_degree(
+    model: HypergraphModel, value: Any, *, t: float | None = None, order: int | None = None
+) -> Estimate:
+    """The mean number of m-links of a node whose hidden variable or activity is `value` (one, or an array).
+
+    Exact: `theory.expected_degree`, for any kernel. With per-node values in a static model, it counts a node
+    among its own partners, and the error allows for that.
+
+    Parameters
+    ----------
+    model, t, order
+        As for `degree_distribution`.
+    value : float or array
+        The node's own activity or hidden variable. A vector lies along the last axis.
+
+    Returns
+    -------
+    Estimate
+
+    References
+    ----------
+    The manual, Hidden variables: degrees.
+
+    Examples
+    --------
+    >>> numerics.expected_degree(ht.Hoad({2: 0.25}), [0, 1], t=10).value
+    array([ 5., 15.])
+    """
+    degrees = degrees_of(model, t, order)
+    values, value = node_values(degrees.law, value)
+    found = degrees.expected(values)
+    return shaped(value, found.value, found.error, found.method)
+
+
+def hidden_neighbour_degree(
+    model: HypergraphModel, value: Any, *, t: float | None = None, order: int | None = None
+) -> Estimate:
+    """The mean degree of the neighbours of a node with a given `value`, without the link they share.
+
+    Exact where `degree_distribution` is: `theory.hidden_neighbour_degree`, for any kernel.
+
+    Parameters
+    ----------
+    model, value, t, order
+        As for `expected_degree`.
+
+    Returns
+    -------
+    Estimate
+
+    References
+    ----------
+    The manual, Hidden variables: degrees.
+
+    Examples
+    --------
+    >>> float(numerics.hidden_neighbour_degree(ht.Hoad({2: ht.laws.Exponential(1)}), 0, t=2))
+    7.0
+    """
+    degrees = degrees_of(model, t, order, one_order=True)
+    values, value = node_values(degrees.law, value)
+    found = degrees.hidden_neighbours(values)
+    return shaped(value, found.value, found.error, found.method)
+
+
+def propagator(
+    model: HypergraphModel, value: float, *, k: Any, t: float | None = None, order: int | None = None
+) -> Estimate:
+    """g(k | h), the probability of degree `k` (one, or an array) for a node with one given `value`.
+
+    Exact where `degree_distribution` is: `theory.propagator`, for any kernel.
+
+    Parameters
+    ----------
+    model, value, t, order
+        As for `expected_degree`, with one value.
+    k : int or array of int
+
+    Returns
+    -------
+    Estimate
+
+    References
+    ----------
+    The manual, Hidden variables: degrees.
+
+    Examples
+    --------
+    >>> numerics.propagator(ht.HiddenVariables.uniform(1, 0.5, n=3), 1, k=[0, 1, 2, 3]).value
+    array([0.25, 0.5 , 0.25, 0.  ])
+    """
+    degrees = degrees_of(model, t, order)
+    if len(values := node_values(degrees.law, value)[0]) > 1:
+        raise HypertempoError("The propagator is that of one node. Give one value.")
+    distinct, positions = sorted_degrees(numbers("k", k), degrees)
+    chances, errors = exponentiated(*degrees.log_chances(distinct, values[0]))
+    return shaped(k, chances[positions], errors[positions], degrees.method)
+
+
+def propagator_generating_function(
+    model: HypergraphModel,
+    value: Any,
+    *,
+    z: float,
+    t: float | None = None,
+    order: int | None = None,
+    sparse: bool = False,
+) -> Estimate:
+    """The mean of ``z**k``, for z from 0 to 1, over the degree k of a node with a given `value`.
+
+    Exact for large N, and on n nodes where `degree_distribution` is, or Asymptotic with `sparse`:
+    `theory.propagator_generating_function`, for any kernel.
+
+    Parameters
+    ----------
+    model, value, t, order
+        As for `expected_degree`.
+    z : float
+    sparse : bool
+        Give the Poisson limit for a static model.
+
+    Returns
+    -------
+    Estimate
+
+    References
+    ----------
+    The manual, Hidden variables: degrees.
+
+    Examples
+    --------
+    >>> f"{numerics.propagator_generating_function(ht.HiddenVariables.uniform(1, 0.5, n=3), 1, z=0):.2f}"
+    '0.25'
+    """
+    degrees = degrees_of(model, t, order)
+    if not (is_finite(z) and 0 <= z <= 1):
+        raise HypertempoError(f"z must be a number from 0 to 1, not {z!r}.")
+    values, value = node_values(degrees.law, value)
+    found = degrees.generating_function(values, z, sparse)
+    return shaped(value, found.value, found.error, found.method)

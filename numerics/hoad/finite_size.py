@@ -6,7 +6,6 @@ over the mean by up to ``m**2 * <w**2> / (N * <w>)``: the node's *dispersion*.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,8 @@ import numpy as np
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.hidden_variables import HiddenVariables
 from hypertempo.core.laws import PerNode
-from hypertempo.numerics.hoad.kernel_sums import KernelSums
-from hypertempo.numerics.hoad.mixtures import Mixture, log_poisson_mixture
-from hypertempo.numerics.hoad.pair_kernel import Transform
-
-TOLERANCE = 1e-2  # an error needs few digits
-PROBED_CUTS = 64
+from hypertempo.numerics.hoad.kernel_values import Transform
+from hypertempo.numerics.hoad.mixtures import log_poisson_mixture
 
 Terms = Callable[[FloatArray, FloatArray], list[FloatArray]]
 
@@ -102,6 +97,10 @@ class FiniteSize(ABC):
         hidden_error = dispersion + _per_link(dispersion * neighbours + theirs, means)
         return Distances(means, dispersion, gap, neighbours, hidden_error)
 
+    def of_many(self, values: FloatArray) -> Distances:
+        """`of`, where it may be interpolated."""
+        return self.of(values)
+
     def generating_error(self, values: FloatArray, logs: FloatArray, log_factor: Transform) -> FloatArray:
         """Of ``exp(logs)``. A population that is drawn anew varies about the average in the exponent."""
         if self.is_array:
@@ -109,44 +108,6 @@ class FiniteSize(ABC):
         squares = self.means_over_partner(values, lambda w, x: [self.capped_square(w)], log_factor)[0]
         with np.errstate(invalid="ignore", over="ignore"):
             return np.fmin(np.exp(logs) * np.expm1(self.order**2 / self.other_nodes * np.abs(squares - logs**2)), 1)
-
-
-class QuadratureSize(FiniteSize):
-    """By loose adaptive quadrature, at some values between which the rest are interpolated."""
-
-    def __init__(self, sums: KernelSums) -> None:
-        super().__init__(sums.model)
-        self.exact_sums, self.sums = sums, sums.loosened(TOLERANCE)
-
-    def means_over_partner(self, values: FloatArray, terms: Terms, transform: Transform | None = None) -> FloatArray:
-        totals = []
-        for panels, final, _, _ in self.sums.partner_panels(values, transform=transform):
-            found = terms(np.minimum(panels.values, self.sums.candidates), panels.rule.x)
-            sums = [np.einsum("ij,ij->i", term, panels.rule.weights) * final for term in found]
-            totals.append([np.bincount(panels.row, x, len(values)) for x in sums])
-        return np.abs(np.sum(totals, axis=0))
-
-    def _with_itself(self, values: FloatArray) -> FloatArray:
-        return np.minimum(self.sums.pairs(values, values[:, None])[0][:, 0], self.sums.candidates)
-
-    @cached_property
-    def _probes(self) -> list[FloatArray]:
-        """Values across the law, with their expected degrees and dispersions."""
-        axis, cuts = self.sums.axis, self.exact_sums.degree.cuts
-        values = np.union1d(axis.probes, axis.value(cuts[:: 1 + len(cuts) // PROBED_CUTS]))
-        return [values, *self.degrees_and_dispersions(values)]
-
-    def _of_partners(self, partners: FloatArray) -> list[FloatArray]:
-        probes, *probed = self._probes
-        return [np.interp(partners, probes, quantity) for quantity in probed]
-
-    def of_mixture(self, mixture: Mixture, value: float | None = None) -> tuple[Distances, FloatArray]:
-        """For the nodes of a mixture over the law or over one `value`, with the logarithms of their weights."""
-        s, log_weights, means, _ = mixture.nodes(0)
-        probes = self._probes[0] if value is None else np.array([value])
-        x = mixture.axis.value(s)
-        interpolated = (np.interp(x, probes, quantity) for quantity in self.of(probes)[1:])
-        return Distances(means, *interpolated), log_weights
 
 
 def _per_link(totals: FloatArray, means: FloatArray) -> FloatArray:

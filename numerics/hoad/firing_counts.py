@@ -1,24 +1,26 @@
 """The law of the number r of firings, in floats, for an array of activities.
 
-With G the generating function, each class gives ``logs(y)``: log G and ``log(G' / (G * mean))`` at ``z = exp(-y)``;
-``derivative(power, y)``: ``z**power`` times that derivative of G, over G, which at y = 0 is a factorial moment; and
-``chances(count, weights)``: the weighted sums of the first `count` probabilities.
+With G the generating function, each class gives
+
+- ``moment(power)``, the factorial moment;
+- ``generating(chance)``, which is log G, ``G'(1) - G'`` and ``G''`` at ``z = 1 - chance``. The first two keep their
+  digits for a small chance. A column of chances, real or complex, gives a row for each;
+- ``chances(count, weights)``, the weighted sums of the first `count` probabilities.
 """
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.special import erfc, gammaln, xlog1py, xlogy
+from scipy.special import erfc, gammaln, log1p, xlogy
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.clocks import Clock
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.law import ContinuousLaw
 from hypertempo.core.limits import check_memory
-from hypertempo.numerics.hoad.quadrature import axis_of, log_rule
+from hypertempo.numerics.hoad.law_rules import axis_of, log_rule
 
 INVERSION_ERROR = 1e-11  # what rounding leaves of a probability, or relative to a moment
 TERMS = 160
@@ -26,54 +28,53 @@ DAMPING = 7.5
 
 
 class PoissonCounts:
-    def __init__(self, activities: FloatArray, t: float) -> None:
-        self.activities, self.t = activities, t
+    def __init__(self, means: FloatArray) -> None:
+        self.means, self.terms = means, len(means)
 
-    def logs(self, y: float) -> tuple[FloatArray, Any]:
-        return self.activities * (self.t * math.expm1(-y)), None
+    def moment(self, power: int) -> FloatArray:
+        return self.means**power
 
-    def derivative(self, power: int, y: float = 0) -> FloatArray:
-        return (self.activities * (self.t * math.exp(-y))) ** power
+    def generating(self, chance: Any) -> tuple[Any, Any, Any]:
+        logs = -self.means * chance
+        return logs, -self.means * np.expm1(logs), self.means**2 * np.exp(logs)
 
     def chances(self, count: int, weights: FloatArray) -> FloatArray:
-        return weights @ poisson_table(self.activities * self.t, count)
+        r, means = np.arange(count), self.means[:, None]
+        return weights @ np.exp(xlogy(r, means) - means - gammaln(r + 1))
 
 
 class BinomialCounts:
-    def __init__(self, activities: FloatArray, t: float) -> None:
-        self.activities, self.t = np.minimum(activities, 1), t
+    def __init__(self, activities: FloatArray, trials: Any) -> None:
+        self.activities, self.trials = np.minimum(activities, 1), trials
+        self.terms = 2 * np.broadcast(activities, trials).size
 
-    def _step(self, y: float) -> FloatArray:
-        """log G for one step."""
-        reaching = -self.activities * math.expm1(-y)
+    def moment(self, power: int) -> FloatArray:
+        return math.prod(self.trials - i for i in range(power)) * self.activities**power
+
+    def generating(self, chance: Any) -> tuple[Any, Any, Any]:
         with np.errstate(divide="ignore"):
-            logs, near = np.log1p(-reaching), reaching > 0.5
-            logs[near] = np.logaddexp(np.log1p(-self.activities[near]), np.log(self.activities[near]) - y)
-        return logs
-
-    def logs(self, y: float) -> tuple[FloatArray, Any]:
-        step = self._step(y)
-        return self.t * step, -step
-
-    def derivative(self, power: int, y: float = 0) -> FloatArray:
-        return math.perm(int(self.t), power) * (self.activities * np.exp(-y - self._step(y))) ** power
+            one_trial = np.maximum(log1p(-self.activities * chance), -800)  # so that no trials times it is 0
+        first = -self.moment(1) * np.expm1(np.maximum(self.trials - 1, 0) * one_trial)
+        second = self.moment(2) * np.exp(np.maximum(self.trials - 2, 0) * one_trial)
+        return self.trials * one_trial, first, second
 
     def chances(self, count: int, weights: FloatArray) -> FloatArray:
-        r, a = np.arange(count).clip(max=self.t), self.activities[:, None]
-        ways = np.append(0, np.cumsum(np.log(self.t - r[:-1], where=r[:-1] < self.t, out=np.full(count - 1, -np.inf))))
-        return weights @ np.exp(ways - gammaln(r + 1) + xlogy(r, a) + xlog1py(self.t - r, -a))
+        from scipy.stats import binom
+
+        return weights @ binom.pmf(np.arange(count), self.trials, self.activities[:, None])
 
 
 class RenewalCounts:
     """By inverting Laplace transforms in the span ``a * t``, which are rational in that of the waits.
 
     The Bromwich integral is summed as a Fourier series with a smooth filter. One series serves an octave of spans.
+    It holds the inverse transform as a matrix, and the transforms of the first wait, of a wait, and 1 less that.
     """
 
-    def __init__(self, activities: FloatArray, t: float, clock: Clock, level: int) -> None:
+    def __init__(self, activities: FloatArray, t: Any, clock: Clock, level: int) -> None:
         if not isinstance(clock.waits, ContinuousLaw):
             raise HypertempoError("Numbers need waits with a density, as atoms make the counts jump. Simulate instead.")
-        spans, self.size = activities * t, len(activities)
+        spans, self.size, self.terms = np.ravel(activities * t), len(activities), 20 * (len(activities) + TERMS)
         octaves = np.where(spans > 1e-200, 2.0 ** np.frexp(spans)[1], 0)
         self.series = []
         for end in np.unique(octaves[octaves > 0]).tolist():
@@ -84,36 +85,31 @@ class RenewalCounts:
             taper[0] /= 2
             inverse = np.exp(spans[among, None] * s) * (taper / (2 * end * s))
             self.series.append((among, inverse, survival / s if clock.in_equilibrium else wait, wait, survival))
-        self.mean = self._inverted(lambda first, wait, survival: first / survival)
 
-    def _inverted(self, transform: Callable[..., Any]) -> FloatArray:
-        """`transform` gives s times a Laplace transform, from those of the first wait, a wait, and 1 less that."""
+    def moment(self, power: int) -> FloatArray:
         values = np.zeros(self.size)
-        for among, inverse, *transforms in self.series:
-            values[among] = (inverse @ transform(*transforms)).real
-        return values.clip(min=0)
+        for among, inverse, first, wait, survival in self.series:
+            values[among] = (inverse @ (first / survival * (wait / survival) ** (power - 1))).real
+        return math.factorial(power) * values.clip(min=0)
 
-    def _unscaled(self, power: int, y: float) -> FloatArray:
-        """That derivative of G, or 1 - G for the power 0."""
-        reaching = -math.expm1(-y)
+    def generating(self, chance: Any) -> tuple[Any, Any, Any]:
+        half = self._half_series(chance)
+        if np.iscomplexobj(chance):
+            some, first, second = (half + self._half_series(chance.conj()).conj()) / 2
+        else:
+            some, first, second = half.real.clip(min=0)
+            some = some.clip(max=1 - 1e-15)
+        return log1p(-some), first, second
 
-        def transform(first: Any, wait: Any, survival: Any) -> Any:
-            denominator = survival + reaching * wait
-            if power == 0:
-                return reaching * first / denominator
-            return math.factorial(power) * first * survival / denominator**2 * (wait / denominator) ** (power - 1)
-
-        return self._inverted(transform)
-
-    def logs(self, y: float) -> tuple[FloatArray, Any]:
-        logs = np.log1p(-self._unscaled(0, y).clip(max=1 - 1e-15))
-        biased = np.divide(self._unscaled(1, y), self.mean, out=np.ones(self.size), where=self.mean > 0)
-        return logs, np.log(biased.clip(1e-300, 1)) - logs
-
-    def derivative(self, power: int, y: float = 0) -> FloatArray:
-        if power == 0:
-            return np.ones(self.size)
-        return math.exp(-power * y) * self._unscaled(power, y) / (1 - self._unscaled(0, y)).clip(min=1e-15)
+    def _half_series(self, chance: Any) -> Any:
+        """1 - G, G'(1) - G' and G'', from the terms with Im s >= 0. The others are conjugates, for a real chance."""
+        values = np.zeros((3, len(chance), self.size), complex)
+        for among, inverse, first, wait, survival in self.series:
+            renewal = 1 / (survival + chance * wait)  # 1 / (1 - z * wait), the sum over the number of waits
+            some = first * chance * renewal
+            decrease = some * wait * (renewal + 1 / survival)
+            values[..., among] = np.array([some, decrease, 2 * first * survival * wait * renewal**3]) @ inverse.T
+        return values
 
     def chances(self, count: int, weights: FloatArray) -> FloatArray:
         at_least = np.zeros((*weights.shape[:-1], count + 1))
@@ -126,16 +122,12 @@ class RenewalCounts:
 Counts = PoissonCounts | BinomialCounts | RenewalCounts
 
 
-def counts_of(clock: Clock, activities: FloatArray, t: float, level: int) -> Counts:
+def counts_of(clock: Clock, activities: FloatArray, t: Any, level: int) -> Counts:
     if clock.waits:
         return RenewalCounts(activities, t, clock, level)
-    return BinomialCounts(activities, t) if clock.resolution else PoissonCounts(activities, t)
-
-
-def poisson_table(means: FloatArray, count: int) -> FloatArray:
-    """A row of probabilities for each mean."""
-    k = np.arange(count)
-    return np.exp(xlogy(k, means[:, None]) - means[:, None] - gammaln(k + 1))
+    if clock.resolution:
+        return BinomialCounts(activities, t)
+    return PoissonCounts(activities * t)
 
 
 @lru_cache(maxsize=2048)

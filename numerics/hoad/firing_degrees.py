@@ -1,234 +1,272 @@
-"""The degrees of one order of a HOAD model: the links that a node starts, plus a Poisson count of the others."""
+"""The degrees of a HOAD model: the links that a node starts, plus a Poisson count of those that it is picked for.
+
+Given a node's variables these counts are independent. So P(k) is a convolution over the independent parts of the
+variables, and within a part a mixture.
+"""
 
 import math
-from collections.abc import Iterator
-from functools import cached_property
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cached_property, reduce
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from sympy.functions.combinatorial.numbers import stirling
+from scipy.special import stirling2
 
 from hypertempo import theory
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import Law
-from hypertempo.core.laws import Constant, Discrete, PerNode
+from hypertempo.core.laws import Constant, Discrete
 from hypertempo.core.limits import check_memory, check_time
 from hypertempo.core.panels import ROUNDING, exactly
 from hypertempo.numerics.hoad.closed_forms import FACTORS, closed_form, relative_error
-from hypertempo.numerics.hoad.curves import Bounded, Direct
-from hypertempo.numerics.hoad.firing_counts import counts_of, poisson_table
-from hypertempo.numerics.hoad.firing_nodes import FiringNodes, refined, settled, steady
-from hypertempo.numerics.hoad.firing_size import FiniteSize
-from hypertempo.numerics.hoad.mixtures import SECONDS_PER_TERM, Mixture, log_plus_poisson
-from hypertempo.numerics.hoad.quadrature import LEVELS, axis_of, converged
+from hypertempo.numerics.hoad.firing_counts import Counts, PoissonCounts, counts_of
+from hypertempo.numerics.hoad.firing_nodes import (
+    FiringNodes,
+    Laws,
+    array_block,
+    converged_on,
+    independent_parts,
+    node_variables,
+    over_nodes,
+    steady,
+)
+from hypertempo.numerics.hoad.firing_size import FiringSize
+from hypertempo.numerics.hoad.law_rules import axis_of, rule, upper_end
+from hypertempo.numerics.hoad.mixtures import SECONDS_PER_TERM, Mixture, plus_count, plus_poisson
+from hypertempo.numerics.hoad.refinement import LEVELS, Bounded, chunks
 from hypertempo.theory.hoad.arguments import require_finite_means
 from hypertempo.theory.hoad.branching import Branching
 from hypertempo.theory.hoad.correlations import neighbour_terms
 from hypertempo.theory.hoad.degrees import checked_power
 
-CHUNK = 2**21  # entries of a table of probabilities
-UNDERFLOW = 1e-300
+LEAST_CHANCE = 1e-300
+REFUSAL = "This degree distribution", "Lower k or t."
 
 
 class FiringDegrees:
-    """What `degrees_of` gives for a model whose nodes fire. A node's value is a, or (a, b) with attractiveness."""
+    """The degrees in all of a model's orders together. A node's value is a, or (a, b) with attractiveness."""
 
     method = "quadrature, large network"
 
     def __init__(self, model: Hoad, t: Any) -> None:
-        self.order, self.law = model.only_order(), model.node_law()
         require_finite_means(model)
         self.relative_error = relative_error(model) + 4 * ROUNDING
         self.mean_error = 3 * relative_error(model) / FACTORS  # a mean count holds <a>, <b> and the time, once each
         self.model, self.t = steady(model, float(t))
-        self.is_idle = self.t == 0 or bool(model.law_of().moment(1).is_zero)
-        self.by_formula = self.is_idle or not model.clock.waits
-        fired = self.t * float(model.law_of().moment(1))
-        if not (self.is_idle or model.clock.in_equilibrium):
-            fired, error = refined(self.model, lambda nodes: nodes.mean(nodes.counts(self.t), self.t, {self.order: 1}))
-            self.relative_error += float(error / (fired or 1))
-            self.mean_error += float(error / (fired or 1))
-        self.picked = self.order * float(fired)
+        self.laws = node_variables(self.model)
+        self.is_idle = self.t == 0 or len(self.laws) == 1
+        self.has_formulas = self.is_idle or not model.clock.waits
+        self.clock, orders = self.model.clock, list(self.laws)[1:]
+        self.picked = self.t * sum(m * float(self.laws[m].moment(1)) for m in orders)  # the mean count, at b = 1
+        if not (self.is_idle or self.clock.in_equilibrium):
+            fired, errors = over_nodes(self.model, lambda nodes: list(map(nodes.means(self.t), orders)))
+            self.picked = float(fired @ orders)
+            error = float(errors @ orders) / (self.picked or 1)
+            self.relative_error += error
+            self.mean_error += error
 
     @cached_property
-    def terms(self) -> Bounded:
-        """`neighbour_terms` and ``<r * (r - 1)>``, with their errors."""
-
-        def listed(process: Branching | None) -> FloatArray:
-            return np.array([*neighbour_terms(process), *(process.pairs.values() if process else ())], float)
-
-        if not self.by_formula:
-            return refined(self.model, lambda nodes: listed(nodes.process(self.t)))
-        values = listed(None if self.is_idle else Branching.of(self.model, self.t))
-        return values, self.relative_error * (np.abs(values) + values[0] ** 2 * np.array([0, 1, 0]))
+    def law(self) -> Law:
+        return self.model.node_law()
 
     @cached_property
-    def finite(self) -> FiniteSize:
-        has_size = self.model.n is not None and self.picked > 0
-        return FiniteSize(self.model, self.picked, self.terms[0][2] if has_size else None)
+    def size(self) -> FiringSize:
+        if self.model.n is None or not self.picked:
+            return FiringSize(self.model, None)
+        if self.clock.waits:
+            return FiringSize(self.model, FiringNodes(self.model, 0).process(self.t))
+        return FiringSize(self.model, Branching.of(self.model, self.t))
 
-    def _parts(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def largest_mean(self) -> float:
+        """The expected degree that hardly any node exceeds. A renewal count has a longer tail than a Poisson one."""
+        ends = {key: upper_end(*rule(axis_of(law), 0)) for key, law in self.laws.items()}
+        picked, started = ends.pop(0) * self.picked, self.t * np.array(list(ends.values()))
+        if (waits := self.clock.waits) and not waits.is_atomic:
+            started += float(waits.upper_quantile(np.array(0.05))) * (7 * np.sqrt(started) + 25)
+        return picked + started.sum()
+
+    def _activity_and_attractiveness(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
         a, b = values.T if self.law.names else (values, np.ones(len(values)))
-        Hoad({1: np.append(a, 0)}, clock=self.model.clock, attractiveness=np.append(b, 1))  # refuses wrong values
+        Hoad({1: np.append(a, 0)}, clock=self.clock, attractiveness=np.append(b, 1))  # refuses wrong values
         return a, b
 
-    def _of_counts(self, a: FloatArray, quantity: Any) -> Bounded:
-        levels = (quantity(counts_of(self.model.clock, a, self.t, level)) for level in LEVELS)
-        return settled(levels) if self.model.clock.waits else exactly(next(levels))
-
-    def means(self, values: FloatArray) -> FloatArray:
-        """For the default range of k. A renewal count has a longer tail than a Poisson one."""
-        a, b = values.T if self.law.names else (values, 1)
-        started = a * self.t
-        if waits := self.model.clock.waits:
-            longer = float(waits.upper_quantile(np.array(0.05))) if not waits.is_atomic else 1
-            started = started + 7 * longer * np.sqrt(started) + 25 * longer
-        return started + b * self.picked
+    def _of_firings(self, a: FloatArray, quantity: Callable[[Counts], FloatArray]) -> Bounded:
+        levels = (quantity(counts_of(self.clock, a, self.t, level)) for level in LEVELS)
+        return converged_on(self.clock, levels) if self.clock.waits else exactly(next(levels))
 
     def expected(self, values: FloatArray) -> Estimate:
-        a, b = self._parts(values)
-        started, error = self._of_counts(a, lambda counts: counts.derivative(1))
+        a, b = self._activity_and_attractiveness(values)
+        started, error = self._of_firings(a, lambda counts: counts.moment(1))
         mean = started + b * self.picked
-        return Estimate(mean, error + self.relative_error * mean + self.finite.shift(started, b), self.method)
-
-    def hidden_neighbours(self, values: FloatArray) -> Estimate:
-        (member, excess, _), (member_error, excess_error, _) = self.terms
-        _, b = self._parts(values)
-        mean = self.expected(values)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            value = np.where(member == np.inf, member, member + b * excess / mean.value)
-            error = member_error + b * (excess_error + abs(excess) * mean.error / mean.value) / mean.value
-            error = error + self.finite.of_neighbours(mean.value, value)
-        return Estimate(value, np.where(np.isfinite(value), error, 0), self.method)
+        return Estimate(mean, error + self.relative_error * mean + self.size.shift(started, b), self.method)
 
     def generating_function(self, values: FloatArray, z: float, sparse: bool) -> Estimate:
-        a, b = self._parts(values)
-        started, error = self._of_counts(a, lambda counts: np.exp(counts.logs(-math.log(z or UNDERFLOW))[0]))
-        mean, exponent = self.expected(values), (1 - z) * b * self.picked
+        a, b = self._activity_and_attractiveness(values)
+        started, error = self._of_firings(a, lambda counts: np.exp(counts.generating(np.array([[1 - z]]))[0][0]))
+        exponent = (1 - z) * b * self.picked
         value = started * np.exp(-exponent)
-        distance = (1 - z) * mean.error + self.finite.variance * exponent**2
+        distance = (1 - z) * self.expected(values).error + self.size.variance * exponent**2
         return Estimate(value, error + value * (np.expm1(distance.clip(max=700)) + self.relative_error), self.method)
 
     def moment(self, power: int) -> Estimate:
         power, method = checked_power(power), self.method
-        if self.by_formula:
+        if not self.has_formulas:
+            value, error = map(float, over_nodes(self.model, lambda nodes: self._moment(nodes, power), power))
+        else:
             found = closed_form(theory.degree_moment(self.model, power, t=self.t), self.model)
             value, error, method = found.value, found.error, found.method + ", large network"
-        else:
-            value, error = map(float, refined(self.model, lambda nodes: self._moment(nodes, power)))
-        if 0 < value < math.inf:
-            error += value * (power * self.relative_error + self.finite.of_moment(power))
-        return Estimate(value, error if value < math.inf else 0.0, method)
+        if value == math.inf:
+            return Estimate(value, 0.0, method)
+        return Estimate(value, error + value * (power * self.relative_error + self.size.of_moment(power)), method)
 
     def _moment(self, nodes: FiringNodes, power: int) -> float:
-        """From the factorial moments of a sum of two counts, q factors of which the firings take i."""
-        counts, total = nodes.counts(self.t), 0.0
+        """From the factorial moments of the degree, which expand like the powers of a sum of its counts."""
+        mean, total = nodes.means(self.t), float(power == 0)
         for q in range(1, power + 1):
-            for i in range(q + 1):
-                mean = nodes.mean(counts, self.t, {self.order: i, 0: q - i}) * self.picked ** (q - i)
-                total += int(stirling(power, q)) * math.comb(q, i) * mean
-        return total if power else 1.0
+            for keys in combinations_with_replacement(self.laws, q):
+                multinomial = math.factorial(q) / math.prod(map(math.factorial, Counter(keys).values()))
+                total += stirling2(power, q) * multinomial * mean(*keys) * self.picked ** keys.count(0)
+        return total
 
     def log_chances(self, k: FloatArray, value: Any = None) -> Bounded:
-        laws: tuple[Law, Law] = self.model.law_of(), self.model.attractiveness
+        """log P(k) for sorted `k`, over all nodes or for one with this `value`."""
+        laws = self.laws
         if value is not None:
-            (a,), (b,) = self._parts(np.array([value]))
-            laws = Constant(a), Constant(b)
-        if self.finite.is_large:
-            return self._log_chances(k, *laws)
-        (below, here), (_, errors) = self._with_previous(k, *laws)
+            (a,), (b,) = self._activity_and_attractiveness(np.array([value]))
+            laws = {0: Constant(b), self.model.only_order(): Constant(a)}
+        if self.size.is_large:
+            return self._log_chances(k, laws)
+        (below, here), (_, errors) = self._with_previous(k, laws)
         with np.errstate(invalid="ignore", over="ignore"):
-            distance = self.finite.of_chances(k, np.exp(below - here), laws[1])
+            distance = self.size.of_chances(k, np.exp(below - here), laws[0])
         return here, np.where(np.isfinite(here), errors + distance, 0)
 
-    def _with_previous(self, k: FloatArray, a: Law, b: Law) -> Bounded:
+    def _with_previous(self, k: FloatArray, laws: Laws) -> Bounded:
         """`_log_chances` at k - 1 and at k."""
         needed = np.union1d((k - 1).clip(min=0), k)
-        logs, errors = self._log_chances(needed, a, b)
+        logs, errors = self._log_chances(needed, laws)
         places = np.searchsorted(needed, [k - 1, k])
         return np.where(np.array([k - 1, k]) < 0, -np.inf, logs[places]), errors[places]
 
-    def _log_chances(self, k: FloatArray, a: Law, b: Law, by_attractiveness: bool = False) -> Bounded:
-        """log P(k), or with each node weighted by its b."""
-        started, is_joint = self.model.firings(self.t), isinstance(a, PerNode) and isinstance(b, PerNode)
-        is_poisson, is_equal = started.poisson_mean is not None, b.support[0] == b.support[1]
-        picked = self.picked * float(b.moment(1))
-        if is_poisson and is_joint:
-            means = Discrete(a.values * self.t + b.values * self.picked, b.values if by_attractiveness else None)
-            logs, errors = linear_mixture(means, 1, 0, math.inf, k[-1]).log_mean(k)
-        elif is_poisson and is_equal:  # the firings join the other links in one Poisson count
-            logs, errors = linear_mixture(a, self.t, picked, math.inf, k[-1]).log_mean(k)
-        elif is_equal and self.by_formula:
-            mixture, count = linear_mixture(a, self.t, 0, self.t, k[-1]), min(self.t, k[-1]) + 1
-            check_time(SECONDS_PER_TERM * count * (1000 + len(k) / 10), "This degree distribution", "Lower k or t.")
-            levels = (log_plus_poisson(k, fired, picked) for fired in mixture.levels(np.arange(count)))
-            logs, errors = converged(levels, log_rounding=mixture.log_rounding(k))
+    def _log_chances(self, k: FloatArray, laws: Laws, b_power: int = 0) -> Bounded:
+        """log P(k) for large N, with each node weighted by ``b**b_power``."""
+        parts, rate = independent_parts(laws), 0.0
+        if isinstance(laws[0], Constant) and len(parts) > 1:  # the same Poisson count for all, which needs no mixture
+            parts, rate = parts[1:], self.picked * float(laws[0].value)
+        if len(parts) == 1 and self._is_poisson(parts[0]):
+            logs, errors = self._poisson_chances(k, parts[0], b_power, rate)
         else:
-            sums = (x[k.astype(int)] for x in self._convolutions(int(k[-1]) + 1, a, b, by_attractiveness))
-            chances, absolute = settled(sums) if self.model.clock.waits else converged(sums)
-            chances = np.maximum(chances, absolute / 100 + UNDERFLOW)  # rounding may leave it below 0
-            logs, errors = np.log(chances), np.log1p((absolute + UNDERFLOW) / chances + 1e-12 + ROUNDING * k**1.5)
+            span = np.arange(k[-1] + 1)
+            logs, errors = reduce(plus_count, (self._part_chances(span, part, b_power) for part in parts))
+            if rate:
+                logs, errors = plus_poisson(k, (logs, errors), rate)
+            else:
+                logs, errors = logs[k.astype(int)], errors[k.astype(int)]
         # A mean that is off by a small factor moves log P(k) by at most that times k plus the mean.
         inherited = self.mean_error * (k + self.picked + np.abs(logs).clip(max=1e300))
         return logs, np.where(np.isfinite(logs), errors + inherited, 0)
 
-    def _convolutions(self, count: int, a: Law, b: Law, by_attractiveness: bool) -> Iterator[FloatArray]:
-        """Ever finer values of P(k) below `count`, from the laws of the two counts."""
-        what, remedy, clock = "This degree distribution", "Lower k or t.", self.model.clock
-        if isinstance(a, PerNode) and isinstance(b, PerNode):
-            kinds, repeats = np.unique([a.values, b.values], axis=1, return_counts=True)
-            weights = repeats / repeats.sum() * kinds[1] ** by_attractiveness
-            check_time(SECONDS_PER_TERM * len(weights) * count * (10 + count / 50), what, remedy)
-            check_memory(64 * count**2, what, remedy)
-            for level in LEVELS:
-                joint = np.zeros((count, count))
-                for part in _chunks(len(weights), count):
-                    picks = weights[part] * poisson_table(kinds[1, part] * self.picked, count).T
-                    joint += counts_of(clock, kinds[0, part], self.t, level).chances(count, picks)
-                totals = np.add.outer(np.arange(count), np.arange(count))
-                yield np.bincount(totals.ravel(), joint.ravel())[:count].astype(float)
-            return
-        check_time(SECONDS_PER_TERM * count * (3e4 + count / 10), what, remedy)
-        trials = float(self.model.firings(self.t).largest)
-        own, others = linear_mixture(a, self.t, 0, trials, count), linear_mixture(b, self.picked, 0, math.inf, count)
-        factor = (lambda s: exactly(others.axis.value(s))) if by_attractiveness else None
-        k = np.arange(float(count))
-        for level, picks, fired in zip(LEVELS, others.levels(k, factor), own.levels(k), strict=True):
-            chances = np.exp(fired)
-            if clock.waits:
-                s, log_weights, *_ = own.nodes(level)
-                kept = log_weights > -37
-                check_memory(40 * count * 2000, what, remedy)
-                counts = counts_of(clock, own.axis.value(s[kept]), self.t, level)
-                chances = counts.chances(count, np.exp(log_weights[kept]))
-            yield np.convolve(chances, np.exp(picks))[:count]
+    def _is_poisson(self, part: Laws) -> bool:
+        return list(part) == [0] or self.model.firings(self.t, order=max(part)).poisson_mean is not None
+
+    def _part_chances(self, span: FloatArray, part: Laws, b_power: int) -> Bounded:
+        """The law of the links that a node owes to one independent part of its variables."""
+        if self._is_poisson(part):
+            return self._poisson_chances(span, part, b_power)
+        if len(part) > 1:
+            levels = self._array_chances(len(span), part, b_power)
+        elif self.clock.waits:
+            levels = self._renewal_chances(len(span), *part.values())
+        else:
+            return _linear_mixture(part[max(part)], self.t, 0, self.t, span[-1]).log_mean(span)
+        chances, errors = converged_on(self.clock, levels)
+        chances = np.maximum(chances, errors / 100 + LEAST_CHANCE)  # rounding may leave it below 0
+        return np.log(chances), np.log1p((errors + LEAST_CHANCE) / chances + 1e-12 + ROUNDING * span**1.5)
+
+    def _poisson_chances(self, k: FloatArray, part: Laws, b_power: int, rate: float = 0.0) -> Bounded:
+        """Poisson counts add up to one, with the sum of their means and a further `rate`."""
+        slopes = {key: self.t if key else self.picked for key in part}
+        weighted = b_power and 0 in part
+        if len(part) > 1:
+            means = np.sum([slopes[key] * law.values for key, law in part.items()], axis=0)
+            law = Discrete(means, part[0].values if weighted else None)
+            return _linear_mixture(law, 1, rate, math.inf, k[-1]).log_mean(k)
+        mixture = _linear_mixture(part[max(part)], slopes[max(part)], rate, math.inf, k[-1])
+        return mixture.log_mean(k, lambda s: exactly(mixture.axis.value(s))) if weighted else mixture.log_mean(k)
+
+    def _renewal_chances(self, count: int, law: Law) -> Iterator[FloatArray]:
+        """Ever finer values of the first `count` probabilities of the firings, under a law of activities."""
+        check_time(SECONDS_PER_TERM * count * 3e4, *REFUSAL)
+        check_memory(80_000 * count, *REFUSAL)
+        mixture = _linear_mixture(law, self.t, 0, math.inf, count)  # whose rules follow the peaks of the counts
+        for level in LEVELS:
+            s, log_weights, _, _ = mixture.nodes(level)
+            kept = log_weights > -37
+            counts = counts_of(self.clock, mixture.axis.value(s[kept]), self.t, level)
+            yield counts.chances(count, np.exp(log_weights[kept]))
+
+    def _array_chances(self, count: int, arrays: Laws, b_power: int) -> Iterator[FloatArray]:
+        """The same for several per-node arrays, whose counts are convolved node by node."""
+        block = array_block(arrays)
+        weights = block.weights * block.values.get(0, 1) ** b_power
+        check_time(SECONDS_PER_TERM * len(weights) * count * (10 + count / 50) * (len(arrays) - 1), *REFUSAL)
+        check_memory(64 * count**2, *REFUSAL)
+        totals = np.add.outer(np.arange(count), np.arange(count)).ravel()
+        for level in LEVELS:
+            joint = np.zeros((count, count))  # of the last count and the sum of the others
+            for chunk in chunks(len(weights), 512):
+                *others, last = (self._counts(key, x[chunk], level) for key, x in block.values.items())
+                tables = (counts.chances(count, np.eye(len(weights[chunk]))) for counts in others)
+                joint += last.chances(count, reduce(_convolved_rows, tables).T * weights[chunk])
+            yield np.bincount(totals, joint.ravel())[:count].astype(float)
+
+    def _counts(self, key: int, values: FloatArray, level: int) -> Counts:
+        return counts_of(self.clock, values, self.t, level) if key else PoissonCounts(values * self.picked)
+
+    @cached_property
+    def _neighbour_terms(self) -> Bounded:
+        if not self.has_formulas:
+            return over_nodes(self.model, lambda nodes: neighbour_terms(nodes.process(self.t)))
+        terms = np.array(neighbour_terms(None if self.is_idle else Branching.of(self.model, self.t)), float)
+        return terms, self.relative_error * (np.abs(terms) + np.array([0, terms[0] ** 2]))
+
+    def hidden_neighbours(self, values: FloatArray) -> Estimate:
+        (member, excess), (member_error, excess_error) = self._neighbour_terms
+        (_, b), mean = self._activity_and_attractiveness(values), self.expected(values)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            value = np.where(member == np.inf, member, member + b * excess / mean.value)
+            error = member_error + b * (excess_error + abs(excess) * mean.error / mean.value) / mean.value
+            error = error + self.size.of_neighbours(mean.value, value)
+        return Estimate(value, np.where(np.isfinite(value), error, 0), self.method)
 
     def neighbours(self, k: FloatArray) -> Bounded:
-        (member, excess, _), (member_error, excess_error, _) = self.terms
+        """k_nn(k) = 1 + member + excess * <b * g(k - 1)> / (k * P(k)), in the terms of `neighbour_terms`."""
+        (member, excess), (member_error, excess_error) = self._neighbour_terms
         if member == math.inf:
             return exactly(np.full(len(k), member))
-        laws = self.model.law_of(), self.model.attractiveness
-        (below, here), (below_error, error) = self._with_previous(k, *laws)
+        (below, here), (below_error, error) = self._with_previous(k, self.laws)
         with np.errstate(invalid="ignore", over="ignore"):  # where the second moment is infinite
-            distance = self.finite.of_chances(k, np.exp(below - here), laws[1])
+            distance = self.size.of_chances(k, np.exp(below - here), self.laws[0])
             if not self.model.picks_uniformly:
-                below, below_error = self._log_chances(k - 1, *laws, by_attractiveness=True)
+                below, below_error = self._log_chances(k - 1, self.laws, b_power=1)
             ratio = np.exp(below - here) / k
             value = 1 + member + excess * ratio
             # A probability that is lost in its error leaves the ratio open.
             log_error = np.where(np.maximum(error, below_error) < 0.6, 2 * (below_error + error), np.inf) + distance
             from_chances = np.abs(excess) * ratio * np.expm1(log_error) if excess else 0
-            errors = from_chances + member_error + excess_error * ratio + self.finite.of_neighbours(k, value)
+            errors = from_chances + member_error + excess_error * ratio + self.size.of_neighbours(k, value)
         return value, np.where(np.isfinite(value), errors + ROUNDING * value, 0)
 
 
-def linear_mixture(law: Law, slope: float, shift: float, trials: float, largest: float) -> Mixture:
+def _linear_mixture(law: Law, slope: float, shift: float, trials: float, largest: float) -> Mixture:
     """Counts with the mean ``slope * x + shift``, for x under a `law`."""
-    return Mixture(law, Direct(axis_of(law), lambda x: exactly(slope * x + shift)), trials, largest)
+    axis = axis_of(law)
+    return Mixture(axis, lambda s: exactly(slope * axis.value(s) + shift), trials, largest)
 
 
-def _chunks(rows: int, columns: int) -> list[slice]:
-    step = CHUNK // max(columns, 500) + 1
-    return [slice(first, first + step) for first in range(0, rows, step)]
+def _convolved_rows(one: FloatArray, other: FloatArray) -> FloatArray:
+    return np.array([np.convolve(*rows)[: one.shape[1]] for rows in zip(one, other, strict=True)])

@@ -13,22 +13,28 @@ from hypertempo.core.arrays import FloatArray
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import Law
 from hypertempo.core.laws import PerNode
+from hypertempo.theory.hoad.branching import Branching
 
 
-class FiniteSize:
-    """`picked` is a mean node's count, and `pairs` is ``<r * (r - 1)>``, or None for large N."""
+class FiringSize:
+    """The distances of a model with the given branching `process`. Without one they are 0, as for large N."""
 
-    def __init__(self, model: Hoad, picked: float, pairs: float | None) -> None:
-        self.model, self.picked, self.is_large = model, picked, pairs is None
+    def __init__(self, model: Hoad, process: Branching | None) -> None:
+        self.model, self.is_large = model, process is None
         self.variance = self.per_firing = self.per_attractiveness = 0.0  # the variance is relative to the mean squared
-        if pairs is None:
+        if process is None:
             return
-        self.order, law, self.others = model.only_order(), model.law_of(), float(model.size) - 1
-        self.square = float(model.attractiveness.moment(2))
-        self.variance = (abs(pairs * (self.order / picked) ** 2 - 1) + self.square - 1) / self.others
-        if isinstance(law, PerNode) and law.support[0] != law.support[1]:  # the others' mean is not that of all
-            self.per_firing = self.order / self.others
-            self.variance += float(law.moment(2) / law.moment(1) ** 2 - 1) / self.others
+        fired = {m: float(r) for m, r in process.fired.items()}
+        self.order, self.others, self.square = max(fired), float(model.size) - 1, float(process.member)
+        self.fired, self.picked = sum(fired.values()), sum(m * r for m, r in fired.items())
+        deviation = 0.0  # the orders' standard deviations add up at worst
+        for m, r in fired.items():
+            law, variance = model.law_of(m), abs(float(process.pairs[m, m]) / r**2 - 1) + self.square - 1
+            if isinstance(law, PerNode) and law.support[0] != law.support[1]:  # the others' mean is not that of all
+                self.per_firing = self.order / self.others
+                variance += float(law.moment(2) / law.moment(1) ** 2 - 1)
+            deviation += m * r * math.sqrt(abs(variance))
+        self.variance = (deviation / self.picked) ** 2 / self.others
         if not model.picks_uniformly:
             self.per_attractiveness = (self.order + 1) / (self.others + 1 - self.order)
 
@@ -36,7 +42,7 @@ class FiniteSize:
         """In the mean count of a node that starts so many links, and has the attractiveness `b`."""
         if self.is_large:
             return 0.0
-        from_others = self.per_firing * (started + self.picked / self.order)
+        from_others = self.per_firing * (started + self.fired)
         return 2 * b * (from_others + self.picked * self.per_attractiveness * (b + self.square))
 
     def _shift_at(self, k: Any, b: Law) -> tuple[Any, Any]:

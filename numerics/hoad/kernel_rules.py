@@ -10,15 +10,12 @@ import sympy as sp
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.hidden_variables import HiddenVariables
-from hypertempo.core.kernels import components
 from hypertempo.core.law import Law
 from hypertempo.core.laws import Joint
-from hypertempo.core.panels import Axis
-from hypertempo.numerics.hoad.break_points import break_points, switches
-from hypertempo.numerics.hoad.law_rules import atom_count, sobol_rule
-from hypertempo.numerics.hoad.member_rules import block_rule
-from hypertempo.numerics.hoad.quadrature import Nodes, axis_of, rule
-from hypertempo.numerics.hoad.trees import LEVELS
+from hypertempo.numerics.hoad.break_points import own_breaks
+from hypertempo.numerics.hoad.law_rules import Nodes, atom_count, axis_of, block_rule, cut_rule, rule
+from hypertempo.numerics.hoad.refinement import LEVELS
+from hypertempo.numerics.hoad.sobol_rules import sobol_rule
 
 GAUSS_SIZES = (1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 PIECE = 32  # the most nodes in one Gauss rule
@@ -29,8 +26,8 @@ def fine_rules(model: HiddenVariables) -> Iterator[tuple[FloatArray, FloatArray,
     """Rules for means over one node, each with the number of coarser ones that its error needs."""
     if not model.law.names:
         axis = axis_of(model.law)
-        cuts = axis.coordinate(_own_breaks(model, model.variable, axis))
-        yield from ((*rule(axis, level, cuts), 1) for level in LEVELS)
+        cuts = axis.coordinate(own_breaks(model, model.variable, axis.probes))
+        yield from ((*rule(axis, level, cuts), 1) for level in LEVELS[:4])
     elif atom_count(model.law) <= max(FINE_POINTS, min(model.n or 0, 10**7)):
         values, weights = model.law.atoms
         yield values, weights, 0
@@ -70,21 +67,7 @@ def _gauss_blocks(model: HiddenVariables, law: Law, x: sp.Symbol, size: int) -> 
     if atom_count(law) <= max(size, 8):
         return law.atoms
     axis = axis_of(law)
-
-    def blocks(cuts: FloatArray) -> list[Nodes]:
-        nodes, weights = rule(axis, 1, axis.coordinate(cuts))
-        starts = np.setdiff1d(np.searchsorted(nodes, cuts), [0, len(nodes)])
-        return list(zip(np.split(nodes, starts), np.split(weights, starts), strict=True))
-
-    breaks = _own_breaks(model, x, axis)
+    breaks = own_breaks(model, x, axis.probes)
     if (pieces := math.ceil(size / PIECE)) > 1:
-        breaks = np.union1d(breaks, block_rule(blocks(breaks), pieces - 1)[0])
-    return block_rule(blocks(breaks), size // pieces)
-
-
-def _own_breaks(model: HiddenVariables, x: sp.Symbol, axis: Axis) -> FloatArray:
-    found = []
-    for part in model.parts:
-        variables = (x, *(other for other in components(*part.variables) if other != x))
-        found += break_points(switches(part.kernel, variables, 0, None), variables, [], axis.probes).ravel().tolist()
-    return np.unique(found)
+        breaks = np.union1d(breaks, block_rule(cut_rule(axis, 1, breaks), pieces - 1)[0])
+    return block_rule(cut_rule(axis, 1, breaks), size // pieces)

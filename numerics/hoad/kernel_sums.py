@@ -1,108 +1,81 @@
-"""Means of the pair kernel over the partner: the expected degrees of a node and of its neighbours."""
+"""The means that a static model's degrees and threshold rest on, whichever quadrature takes them.
 
-from collections.abc import Iterator
+With w(h, h1) the pair kernel, a node expects ``k(h) = <w(h, h1)>`` links, and their other members have the expected
+degree ``<w(h, h1) * k(h1)> / k(h)``. For a polynomial kernel both are formulas in the law's moments.
+"""
+
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.polynomial import Polynomial
 
-from hypertempo.core.arrays import BoolArray, FloatArray, IntArray
+from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.panels import Panels, Rule, integrate, refine
-from hypertempo.core.vectorise import vectorised
+from hypertempo.core.estimate import Estimate
+from hypertempo.core.hidden_variables import HiddenVariables
+from hypertempo.core.kernels import components
 from hypertempo.numerics.hoad.closed_forms import closed_form_at
-from hypertempo.numerics.hoad.curves import Bounded, Curve, Direct, Interpolated, tabulate
-from hypertempo.numerics.hoad.pair_kernel import PairKernel, Transform, chunks, finite
-from hypertempo.theory.hoad.kernels import over_partner
-
-CROWDED = 64  # unfinished panels, past which a tabulated function is taken as noisy
-TABULATED_ATOMS = 2**14
-UNRESOLVED = 0.5  # a relative error that is no longer a bound
+from hypertempo.numerics.hoad.finite_size import FiniteSize
+from hypertempo.numerics.hoad.kernel_values import Transform
+from hypertempo.numerics.hoad.refinement import Bounded, require_resolved
+from hypertempo.theory.hoad.averages import diverges
+from hypertempo.theory.hoad.kernels import over_partner, pair_kernel, tidy
 
 
-class KernelSums(PairKernel):
-    """Means of w(h, h1) over the partner h1, taken adaptively between the kernel's break points."""
+class KernelSums(ABC):
+    """Means over a node's partner and over all nodes, in all of a model's orders together, with their errors."""
 
-    def partner_panels(
-        self,
-        values: FloatArray,
-        factor: Interpolated | None = None,
-        transform: Transform | None = None,
-        exact: bool = False,
-    ) -> Iterator[tuple[Panels, BoolArray, FloatArray, FloatArray]]:
-        """The rounds of `refine` for the mean of ``w(h, h1) * factor(h1)``. The panels hold w alone."""
-        shared = factor.edges if factor else self.axis.edges
+    method: str
 
-        def assess(panels: Panels) -> tuple[FloatArray, FloatArray, FloatArray]:
-            return (factor.multiply(panels, exact) if factor else panels).integrals()
+    def __init__(self, model: HiddenVariables) -> None:
+        self.model, self.polynomial = model, all(map(_has_moment_formula, model.parts))
 
-        for chunk in chunks(len(values), 8 * len(shared)):
+    @abstractmethod
+    def over_partner(self, values: FloatArray, transform: Transform | None = None) -> Bounded:
+        """``<w(h, h1)>`` for each h in `values`. `transform` is applied to the kernel first."""
 
-            def integrand(row: IntArray, rule: Rule, own: FloatArray = values[chunk]) -> Bounded:
-                return self.pairs(own[row], rule.x, transform)
-
-            edges = self.edges([values[chunk]], shared)
-            for panels, final, integrals, errors in refine(integrand, self.axis, edges, self.tolerance, assess):
-                yield panels._replace(row=panels.row + chunk.start), final, integrals, errors
-
-    def over_partner(
-        self,
-        values: FloatArray,
-        factor: Interpolated | None = None,
-        transform: Transform | None = None,
-        exact: bool = False,
-    ) -> Bounded:
-        """The mean of ``w(h, h1) * factor(h1)`` over h1, for each h in `values`."""
-        value, error = np.zeros((2, len(values)))
-        for panels, final, integrals, errors in self.partner_panels(values, factor, transform, exact):
-            value += np.bincount(panels.row, integrals * final, len(values))
-            error += np.bincount(panels.row, errors * final, len(values))
-        return value, error + self.rule_error(values, value, factor, transform)
-
-    def degrees(self, values: FloatArray) -> Bounded:
-        """The expected degree at each of `values`."""
-        if self.polynomial:
-            return self._evaluated(self.degree_formula, values)
-        return self.over_partner(values)
-
-    def finite_degrees(self, values: FloatArray) -> Bounded:
-        if self.polynomial:
-            finite(self.degree_formula)
-        return self.degrees(values)
-
-    def _evaluated(self, formula: sp.Expr, values: FloatArray) -> Bounded:
-        found = closed_form_at(formula, self.model, values)
-        return found.value.clip(0, 1e100), found.error.clip(0, 1e100)
-
-    def checked(self, value: Any, error: Any) -> tuple[Any, Any]:
-        """A result, unless its error is too large to be trusted, or the Gauss rules may have missed everything."""
-        size = np.max(np.abs(value))
-        if not np.max(error) <= UNRESOLVED * size or (not size and self.is_approximate()):
-            raise HypertempoError(
-                f"The mean of this kernel cannot be bounded: it is {size:.3g} with an error of {np.max(error):.2g}. "
-                "The kernel may be too narrow or too steep for its order, or the mean infinite. "
-                "Measure sim.simulate(model), which takes any kernel."
-            )
-        return value, error
-
-    def mean_of(self, polynomial: sp.Expr, x: sp.Symbol) -> tuple[float, float]:
-        """The mean over the law of a rising `polynomial` in the expected degree `x`."""
-        function, curve = vectorised(polynomial, x), self.tabulated_degree
-
-        def integrand(row: IntArray, rule: Rule) -> Bounded:
-            degrees, errors = curve.at(rule.s)
-            values = function(degrees).astype(float)
-            return values, function(degrees + np.minimum(errors, self.candidates)) - values
-
-        value, error = self.checked(*integrate(integrand, self.axis, curve.edges[None], 1e-12))
-        return value.item(), error.item()
-
+    @abstractmethod
     def neighbour_totals(self, values: FloatArray) -> Bounded:
-        """The expected degree at each of `values`, times the neighbours' expected degree."""
-        if self.polynomial:
-            return self._evaluated(self.total_formula, values)
-        return self.over_partner(values, self.tabulated_degree)
+        """``<w(h, h1) * k(h1)>`` for each h in `values`."""
+
+    @abstractmethod
+    def rough_degrees(self, values: FloatArray) -> FloatArray:
+        """k(h) for many values, with no error."""
+
+    @abstractmethod
+    def nodes(self, largest: float) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Values across the law, for degrees up to `largest`: with the logarithms of their weights, and their k(h)."""
+
+    @abstractmethod
+    def mean_of(self, *polynomials: Polynomial) -> Bounded:
+        """The means over all nodes of rising polynomials in k(h)."""
+
+    @abstractmethod
+    def log_chances(self, k: FloatArray) -> Bounded:
+        """log P(k) for sorted `k`, where a node's degree is Poisson."""
+
+    @abstractmethod
+    def neighbour_degrees(self, k: FloatArray) -> Bounded:
+        """The mean expected degree of the neighbours, for the nodes of each degree in the sorted `k`."""
+
+    @abstractmethod
+    def branching_ratio(self, correlated: bool) -> Bounded: ...
+
+    @abstractmethod
+    def checked_excess(self) -> float:
+        """The share of the links that are owed to probabilities above 1. A kernel with many is refused."""
+
+    @property
+    @abstractmethod
+    def size(self) -> FiniteSize: ...
+
+    def checked(self, found: tuple[Any, Any]) -> tuple[Any, Any]:
+        """A result, unless its error is too large to be trusted."""
+        require_resolved(*found)
+        return found
 
     @cached_property
     def degree_formula(self) -> sp.Expr:
@@ -112,33 +85,43 @@ class KernelSums(PairKernel):
     def total_formula(self) -> sp.Expr:
         return over_partner(self.model, finite(self.degree_formula))
 
-    @cached_property
-    def tabulated_degree(self) -> Interpolated:
-        return self.tabulate_degree(10 * self.tolerance, self._crowded)
+    def evaluated(self, formula: sp.Expr, values: FloatArray) -> Bounded:
+        found = closed_form_at(finite(formula), self.model, values)
+        return found.value.clip(0, 1e100), found.error.clip(0, 1e100)
 
-    @property
-    def _crowded(self) -> int:
-        """Steps make a function of few enough atoms exact, one atom at a time, at little cost."""
-        return TABULATED_ATOMS if self.model.order == 1 and 0 < self.atom_count <= TABULATED_ATOMS else CROWDED
-
-    def tabulate_degree(self, tolerance: float, crowded: int = CROWDED) -> Interpolated:
-        curve = tabulate(self.finite_degrees, self.axis, np.unique(self.edges([])), tolerance, crowded)
-        self.checked(*(np.sum(x * curve.panels.rule.weights) for x in (curve.panels.values, curve.panels.errors)))
-        return curve
-
-    @cached_property
-    def degree(self) -> Curve:
-        """`degrees` as a function on the law."""
+    def expected_degree(self, values: FloatArray) -> Estimate:
         if self.polynomial:
-            finite(self.degree_formula)
-            return Direct(self.axis, self.degrees)
-        return self.tabulated_degree
+            return closed_form_at(self.degree_formula, self.model, values)
+        return Estimate(*self.checked(self.over_partner(values)), self.method)
 
-    @cached_property
-    def neighbour_total(self) -> Curve:
-        """`neighbour_totals` as a function on the law."""
+    def partner_degree(self, values: FloatArray) -> Estimate:
+        """The expected degree of the other end of a link."""
         if self.polynomial:
-            return Direct(self.axis, self.neighbour_totals)
-        return tabulate(
-            self.neighbour_totals, self.axis, self.tabulated_degree.edges, 10 * self.tolerance, self._crowded
-        )
+            ratio = sp.oo if diverges(self.total_formula) else tidy(self.total_formula / self.degree_formula)
+            return closed_form_at(ratio, self.model, values)
+        means, mean_errors = self.checked(self.over_partner(values))
+        totals, total_errors = self.checked(self.neighbour_totals(values))
+        means = np.where(means > mean_errors, means, np.nan)
+        ratio = totals / means
+        return Estimate(ratio, (total_errors + ratio * mean_errors) / (means - mean_errors), self.method)
+
+
+def _has_moment_formula(model: HiddenVariables) -> bool:
+    kernel, members = model.kernel, components(*model.variables)
+    if model.law.names and not kernel.has(sp.Lt, sp.Le, sp.Gt, sp.Ge):  # a polynomial for each choice of types
+        kernel = kernel.replace(sp.Piecewise, lambda *cases: sp.Add(*(case.expr * sp.Dummy() for case in cases)))
+        kernel = kernel.replace(sp.KroneckerDelta, lambda *_: sp.Dummy())
+    if not kernel.is_polynomial(*members):
+        return False
+    if kernel != model.kernel and over_partner(model).has(sp.Integral):
+        return False
+    cancels = any(x.is_extended_negative for x in (*components(model.law.support[0]), *model.kernel.atoms(sp.Number)))
+    if cancels and model.law.moment_error:  # that would magnify the moments' errors
+        return False
+    return not pair_kernel(model).has(sp.Integral)  # as one that is too long to average is left
+
+
+def finite(formula: sp.Expr) -> sp.Expr:
+    if diverges(formula):
+        raise HypertempoError("Degrees are infinite under this law. Give it an upper bound.")
+    return formula

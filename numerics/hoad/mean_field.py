@@ -9,10 +9,10 @@ from hypertempo.core.contagion import Contagion, as_float, checked_contagion
 from hypertempo.core.estimate import Estimate
 from hypertempo.core.hoad import Hoad
 from hypertempo.core.law import Law
-from hypertempo.core.laws import PerNode
 from hypertempo.core.limits import check_size, check_time
 from hypertempo.core.parameters import require_numbers
-from hypertempo.numerics.hoad.quadrature import Nodes, axis_of, compressed, rule
+from hypertempo.numerics.hoad.firing_nodes import Block, Laws, array_block, independent_parts, node_variables
+from hypertempo.numerics.hoad.law_rules import Nodes, axis_of, compressed, rule
 from hypertempo.theory.hoad.arguments import require_finite_means
 from hypertempo.theory.hoad.spreading import group_chance, poisson_hoad
 
@@ -28,10 +28,9 @@ class MeanField:
 
     def __init__(self, model: Hoad, process: Contagion, level: int) -> None:
         self.level, self.mu = level, as_float(checked_contagion(process).mu)
-        orders = [m for m, law in model.laws.items() if law.moment(1) != 0]
-        laws = [model.law_of(m) for m in orders] + [model.attractiveness]
+        laws = node_variables(model)
         values, self.weights = _classes(laws, level)
-        self.activities, self.b = values[:-1], values[-1]
+        orders, self.b, self.activities = list(laws)[1:], values[0], values[1:]
         self.chances = [process.chances(m + 1) for m in orders]
         means = self.activities @ self.weights
         self.picking_rates = means * orders
@@ -66,22 +65,24 @@ def compared(coarse: FloatArray, fine: FloatArray, method: str) -> Estimate:
     return Estimate(fine, np.abs(fine - coarse) + 1e-6 * np.abs(fine) + 1e-12, method)  # they may cross
 
 
-def _classes(laws: list[Law], level: int) -> Nodes:
-    """A row of values for each law, and the weights of the columns. Laws are independent, and arrays are not."""
-    arrays = [i for i, law in enumerate(laws) if isinstance(law, PerNode)]
-    joint = arrays if len(arrays) > 1 else []
-    alone = [i for i in range(len(laws)) if i not in joint]
-    blocks = [_short_rule(laws[i], level) for i in alone]
-    if joint:
-        columns, counts = np.unique([laws[i].values for i in joint], axis=1, return_counts=True)
-        blocks.append((columns, counts / counts.sum()))
-    shape = [len(weights) for _, weights in blocks]
+def _classes(laws: Laws, level: int) -> Nodes:
+    """A row of values for each law, and the weights of the columns: every combination of the independent parts."""
+    blocks = []
+    for part in independent_parts(laws):
+        if len(part) > 1:
+            blocks.append(array_block(part))
+        else:
+            values, weights = _short_rule(next(iter(part.values())), level)
+            blocks.append(Block(list(part), values[None], weights))
+    shape = [len(block.weights) for block in blocks]
     count = math.prod(shape)
     check_time(count * SECONDS_PER_CLASS, f"Following {count:,} classes of nodes", "Use fewer orders, or sim.spread.")
-    grid = np.indices(shape).reshape(len(shape), -1)
-    values = np.vstack([block[0][..., index] for block, index in zip(blocks, grid, strict=True)])
-    weights = np.prod([block[1][index] for block, index in zip(blocks, grid, strict=True)], axis=0)
-    return values[np.argsort(alone + joint)], weights
+    rows: dict[int, FloatArray] = {}
+    weights = np.ones(count)
+    for block, index in zip(blocks, np.indices(shape).reshape(len(shape), -1), strict=True):
+        rows |= {key: x[index] for key, x in block.values.items()}
+        weights *= block.weights[index]
+    return np.array([rows[key] for key in laws]), weights
 
 
 def _short_rule(law: Law, level: int) -> Nodes:

@@ -1,17 +1,18 @@
 """Mixtures of Poisson and binomial laws, in logarithms, so that far tails keep their relative accuracy."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.law import Law
 from hypertempo.core.limits import check_memory, check_time
-from hypertempo.core.panels import ROUNDING
-from hypertempo.numerics.hoad.curves import Bounded, Curve
-from hypertempo.numerics.hoad.quadrature import LEVELS, axis_of, converged, log_rule
+from hypertempo.core.panels import ROUNDING, Axis
+from hypertempo.numerics.hoad.law_rules import log_rule
+from hypertempo.numerics.hoad.refinement import LEVELS, TOLERANCE, Bounded, converged
+
+Curve = Callable[[FloatArray], Bounded]  # a function of a law's coordinate
 
 SECONDS_PER_TERM = 2e-8
 BLOCK = 128
@@ -61,19 +62,41 @@ def log_binomial_mixture(k: FloatArray, trials: float, means: FloatArray, log_we
     return logs
 
 
-def log_plus_poisson(k: FloatArray, log_chances: FloatArray, rate: float) -> FloatArray:
-    """The law of a count with the given chances from 0 on, plus an independent Poisson count."""
-    if not rate:
-        return np.append(log_chances, -np.inf)[np.minimum(k.astype(int), len(log_chances))]
-    counts, span = np.arange(len(log_chances)), np.arange(k[-1] + 1)
-    poisson = np.append(xlogy(span, rate) - rate - gammaln(span + 1), -np.inf)  # the last is for negative counts
-    return _log_sums(k, lambda k, which: log_chances[which] + poisson[np.maximum(k.astype(int) - counts[which], -1)])
-
-
-def exponentiated(logs: FloatArray, errors: FloatArray) -> Bounded:
-    """Probabilities from their logarithms."""
+def _log_convolution(one: FloatArray, other: FloatArray) -> FloatArray:
     with np.errstate(divide="ignore"):
-        return np.exp(logs), np.exp(np.minimum(logs + errors + np.log(-np.expm1(-errors)), 0))
+        logs = np.log(np.convolve(np.exp(one), np.exp(other))[: len(one)])
+        for k in np.flatnonzero(logs < -600):  # where products underflow
+            terms = one[: k + 1] + other[k::-1]
+            peak = terms.max(initial=-1e300)
+            logs[k] = peak + np.log(np.exp(terms - peak).sum())
+    return logs
+
+
+def plus_count(one: Bounded, other: Bounded) -> Bounded:
+    """The law of a sum of two independent counts, from the logarithms of their chances at 0, 1, 2 and on."""
+    check_time(SECONDS_PER_TERM * len(one[0]) ** 2 / 10, "This degree distribution", "Lower k or t.")
+    return _with_error(_log_convolution(one[0], other[0]), _log_convolution(_upper(one), _upper(other)))
+
+
+def plus_poisson(k: FloatArray, count: Bounded, rate: float) -> Bounded:
+    """`plus_count` at the sorted `k`, for a Poisson count. That is log-concave, so only terms near the peak count."""
+    span = np.arange(len(count[0]))
+    poisson = np.append(xlogy(span, rate) - rate - gammaln(span + 1), -np.inf)  # the last is for negative counts
+
+    def summed(logs: FloatArray) -> FloatArray:
+        return _log_sums(k, lambda k, which: logs[which] + poisson[np.maximum(k.astype(int) - span[which], -1)])
+
+    logs, errors = _with_error(summed(count[0]), summed(_upper(count)))
+    return logs, errors + ROUNDING * gammaln(k + 1)
+
+
+def _upper(count: Bounded) -> FloatArray:
+    return count[0] + count[1]
+
+
+def _with_error(logs: FloatArray, upper: FloatArray) -> Bounded:
+    with np.errstate(invalid="ignore"):
+        return logs, np.where(np.isfinite(logs), np.abs(upper - logs) + ROUNDING * (1 + np.abs(logs)), 0)
 
 
 def check_degrees(count: float, largest: float) -> None:
@@ -83,20 +106,18 @@ def check_degrees(count: float, largest: float) -> None:
 
 
 class Mixture:
-    """Binomial or Poisson counts whose mean is a `curve` on a law, resolved up to the count `largest`."""
+    """Binomial counts, or Poisson ones if `trials` is infinite, whose `mean` varies over a law.
 
-    def __init__(self, law: Law, curve: Curve, trials: float, largest: float) -> None:
-        self.axis, self.curve, self.trials, self.largest = axis_of(law), curve, trials, largest
-        self.cuts = curve.cuts
+    Its rules resolve every count up to `largest`. `cuts` are the coordinates at which an integrand may not be smooth.
+    """
+
+    def __init__(self, axis: Axis, mean: Curve, trials: float, largest: float, cuts: FloatArray | None = None) -> None:
+        self.axis, self.mean, self.trials, self.largest, self.cuts = axis, mean, trials, largest, cuts
         self._nodes: dict[int, tuple[FloatArray, ...]] = {}
 
-    def add_cuts(self, *cuts: FloatArray) -> None:
-        """Where a factor of `log_mean` is not smooth."""
-        self.cuts = np.unique(np.concatenate((self.cuts, *cuts)))
-
     def _stretch(self, s: FloatArray) -> FloatArray:
-        """A coordinate in which every peak up to `largest` has the same width."""
-        means = self.curve.at(s)[0].clip(0, min(self.largest + 15 * math.sqrt(self.largest) + 60, self.trials))
+        """The variance-stabilising transform of the mean, in which every peak has the same width."""
+        means = self.mean(s)[0].clip(0, min(self.largest + 15 * math.sqrt(self.largest) + 60, self.trials))
         if self.trials in (0, math.inf):
             return np.sqrt(means)
         return math.sqrt(self.trials) * np.arcsin(np.sqrt(means / self.trials))
@@ -105,45 +126,33 @@ class Mixture:
         """Coordinates, the logarithms of their weights, and their means with errors."""
         if level not in self._nodes:
             s, log_weights = log_rule(self.axis, level, self._stretch, self.cuts)
-            self._nodes[level] = s, log_weights, *self.curve.at(s)
+            self._nodes[level] = s, log_weights, *self.mean(s)
         return self._nodes[level]
 
-    def _sum(self, k: FloatArray, means: FloatArray, log_weights: FloatArray, fixed: int) -> FloatArray:
-        remaining = max(1 - fixed / self.trials, 0) if fixed else 1
-        return log_binomial_mixture(k, self.trials - fixed, means * remaining, log_weights)
+    def _sum(self, k: FloatArray, level: int, factors: FloatArray, fixed: int) -> FloatArray:
+        _, log_weights, means, _ = self.nodes(level)
+        if fixed:
+            means = means * max(1 - fixed / self.trials, 0)
+        with np.errstate(divide="ignore"):
+            return log_binomial_mixture(k, self.trials - fixed, means, log_weights + np.log(factors))
 
-    def levels(
-        self, k: FloatArray, factor: Callable[[FloatArray], Bounded] | None = None, fixed: int = 0
-    ) -> Iterator[FloatArray]:
-        """Ever finer values of `log_mean`."""
-        for level in LEVELS:
-            s, log_weights, means, _ = self.nodes(level)
-            yield self._sum(k, means, log_weights + _log(factor(s)[0] if factor else 1), fixed)
-
-    def log_rounding(self, k: FloatArray) -> FloatArray:
-        k = k.clip(min=0)
-        per_count = math.log1p(self.trials) if self.trials < math.inf else 0
-        return ROUNDING * (1 + gammaln(k + 1) + k * per_count) + 10 * self.axis.error
-
-    def log_mean(self, k: FloatArray, factor: Callable[[FloatArray], Bounded] | None = None, fixed: int = 0) -> Bounded:
+    def log_mean(self, k: FloatArray, factor: Curve = lambda s: (np.ones(1), np.zeros(1)), fixed: int = 0) -> Bounded:
         """The logarithm of the mean of ``factor * P(k)``, for sorted `k`, with `fixed` trials left out.
 
         Its error is the logarithm of ``1 + relative error``.
         """
-        logs, errors = converged(self.levels(k, factor, fixed), self.log_rounding(k))
-        s, log_weights, means, mean_errors = self.nodes(0)
-        factors, factor_errors = factor(s) if factor else (1, np.zeros(1))
-        parts = [np.full(len(k), -np.inf)]
+        counts, per_count = k.clip(min=0), math.log1p(self.trials) if self.trials < math.inf else 0
+        rounding = ROUNDING * (1 + gammaln(counts + 1) + counts * per_count) + 10 * self.axis.error
+        levels = (self._sum(k, level, factor(self.nodes(level)[0])[0], fixed) for level in LEVELS)
+        logs, errors = converged(levels, rtol=0, atol=TOLERANCE + rounding)
+
+        s, _, _, mean_errors = self.nodes(0)
+        factors, factor_errors = factor(s)
+        inherited = [np.full(len(k), -np.inf)]
         if factor_errors.any():
-            parts.append(self._sum(k, means, log_weights + _log(factor_errors), fixed))
+            inherited.append(self._sum(k, 0, factor_errors, fixed))
         if mean_errors.any():  # the derivative by the mean is P(k - 1) - P(k), with one trial fewer
-            log_errors = log_weights + _log(factors) + _log(mean_errors)
-            parts += [self._sum(count, means, log_errors, fixed + 1) for count in (k - 1, k)]
+            inherited += [self._sum(count, 0, factors * mean_errors, fixed + 1) for count in (k - 1, k)]
         finite = np.isfinite(logs)
-        errors[finite] += np.logaddexp(0, np.logaddexp.reduce(parts)[finite] - logs[finite])
-        return logs, np.where(finite, errors, 0)
-
-
-def _log(x: FloatArray | float) -> FloatArray:
-    with np.errstate(divide="ignore"):
-        return np.log(x)
+        errors[finite] += np.logaddexp(0, np.logaddexp.reduce(inherited)[finite] - logs[finite])
+        return logs, np.where(finite, errors + rounding, 0)

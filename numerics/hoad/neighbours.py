@@ -14,7 +14,9 @@ from hypertempo.core.panels import ROUNDING
 from hypertempo.numerics.hoad.arguments import numeric_model
 from hypertempo.numerics.hoad.degrees import degree_moment
 from hypertempo.numerics.hoad.law_rules import atom_count
-from hypertempo.numerics.hoad.populations import UNRESOLVED, Population, replicated
+from hypertempo.numerics.hoad.populations import SIZES, Population
+from hypertempo.numerics.hoad.refinement import UNRESOLVED
+from hypertempo.numerics.hoad.sampled_sums import replicated
 from hypertempo.theory.hoad.finite import has_equal_sets
 
 FEW_ATOMS = 16  # over whose pairs the exact formula is summed
@@ -38,6 +40,10 @@ def distinct_neighbours(model: HypergraphModel, *, t: float | None = None, order
     Returns
     -------
     Estimate
+
+    References
+    ----------
+    The manual, Hidden variables: degrees.
 
     Examples
     --------
@@ -70,9 +76,9 @@ def distinct_neighbours(model: HypergraphModel, *, t: float | None = None, order
 def _repeats(model: HiddenVariables) -> float:
     """A node's ordered pairs of links that hold the same neighbour. Half of that bounds what the limit overcounts."""
 
-    def mean_square(population: Population) -> list[float]:
+    def mean_square(population: Population) -> float:
         links = population.pairs(population.twin.values, factors={m: m for m in model.orders})
-        return [float(population.twin.weights @ np.square(links) @ population.weights) / population.other_nodes, 0]
+        return float(population.twin.weights @ np.square(links) @ population.weights) / population.other_nodes
 
-    value, error, _ = replicated(model, mean_square, sizes=(256, 1024))
+    value, error = replicated(model, mean_square, SIZES[:2])
     return float(value + error)

@@ -8,12 +8,12 @@ from scipy.sparse.linalg import eigs
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.limits import check_memory
 from hypertempo.core.panels import DEGREE, NODES, TO_COEFFICIENTS, WEIGHTS, Panels
-from hypertempo.numerics.hoad.curves import Interpolated
-from hypertempo.numerics.hoad.kernel_sums import KernelSums
+from hypertempo.numerics.hoad.interpolation import Interpolated
+from hypertempo.numerics.hoad.pair_kernel import PairKernel
 
 ENOUGH_PANELS = 64  # with more, the eigenvalue keeps the error that it has
 ROUNDS = 24
-SQUARED_ROWS = 1500  # a larger matrix goes to ARPACK, which is slower where eigenvalues crowd
+FACTORED_ROWS = 1500  # of the largest matrix whose eigenvalue is found by shift and invert
 
 # Where in a panel the residual is measured: between the nodes and, for a kernel with break points, ever closer to
 # the ends, where a narrow one leaves a thin layer.
@@ -39,43 +39,44 @@ def operator_matrix(parts: list[Panels], grid: Interpolated) -> FloatArray:
     return matrix.reshape(len(matrix), -1)
 
 
-def leading_eigenvalue(sums: KernelSums) -> tuple[float, float]:
-    """With its error: the operator is symmetric, so an eigenvalue lies within the norm of the residual."""
-    tolerance = max(1e-8, 10 * sums.tolerance)
-    mode = sums.tabulate_degree(100 * tolerance)  # which finds where an eigenfunction may be concentrated
+def leading_eigenvalue(pair: PairKernel, guess: Interpolated, tolerance: float) -> tuple[float, float]:
+    """With its error: the operator is symmetric, so an eigenvalue lies within the norm of the residual.
+
+    The panels of `guess` resolve where an eigenfunction may be concentrated. Those with a large residual are halved.
+    """
+    mode = Interpolated(guess.panels, is_exact=True)
     for _ in range(ROUNDS):
-        x, weights = mode.panels.rule.x.ravel(), np.abs(mode.panels.rule.weights)
+        grid = mode.panels
+        x, weights = grid.rule.x.ravel(), np.abs(grid.rule.weights).ravel()
         check_memory(16 * len(x) ** 2, "The matrix of this kernel", "Use a kernel with fewer steps.")
-        parts = [panels.take(final) for panels, final, _, _ in sums.partner_panels(x, mode, exact=True)]
-        matrix = operator_matrix(parts, mode)
-        value, vector = _perron_pair(matrix, weights.ravel())
-        mode = Interpolated(mode.panels._replace(values=vector.reshape(weights.shape)))
+        parts = list(pair.partner_panels(x, mode))
+        value, vector = _perron_pair(operator_matrix(parts, mode), weights)
+        mode = Interpolated(grid._replace(values=vector.reshape(grid.values.shape)), is_exact=True)
 
-        images = matrix @ vector
-        errors = np.abs(images - value * vector) + sums.rule_error(x, images, mode)
-        for panels in parts:
-            _, reducible, lasting = mode.multiply(panels, exact=True).integrals()
-            errors += np.bincount(panels.row, reducible + lasting, len(x))
-        at_nodes, between_nodes = np.sqrt(weights.ravel() @ errors**2), _residuals(sums, mode, value)
-
+        images, errors = pair.means(x, parts, mode, None)
+        at_nodes = np.sqrt(weights @ (np.abs(images - value * vector) + errors) ** 2)
+        between_nodes = _residuals(pair, mode, value)
         halved = between_nodes > np.max([tolerance * value, at_nodes / 2, between_nodes.max() / 100])
         if not halved.any() or len(halved) > ENOUGH_PANELS:
             break
-        mode = mode.halved(sums.axis, halved)
+        edges = np.union1d(mode.edges, pair.axis.middle(grid.low[halved], grid.high[halved]))
+        low, high = edges[:-1], edges[1:]
+        rule = pair.axis.rule(low, high)
+        mode = Interpolated(Panels(np.zeros(len(low), int), low, high, rule, *mode.at(rule.s)), is_exact=True)
     return value, float(at_nodes + 2 * np.linalg.norm(between_nodes))
 
 
-def _residuals(sums: KernelSums, mode: Interpolated, value: float) -> FloatArray:
+def _residuals(pair: PairKernel, mode: Interpolated, value: float) -> FloatArray:
     """The norm of the residual on each panel, away from the nodes, at which it is 0 by construction."""
     norms, checked = np.zeros(len(mode.first)), ~mode.is_summed
     if checked.any():
-        places = np.union1d(BETWEEN_NODES, [-NEAR_END, NEAR_END]) if sums.has_break_points else BETWEEN_NODES
+        places = np.union1d(BETWEEN_NODES, [-NEAR_END, NEAR_END]) if pair.has_break_points else BETWEEN_NODES
         s = (mode.first[checked, None] * (1 - places) + mode.last[checked, None] * (1 + places)) / 2
-        images = sums.over_partner(sums.axis.value(s.ravel()), mode, exact=True)[0].reshape(s.shape)
+        images = pair.over_partner(pair.axis.value(s.ravel()), mode)[0].reshape(s.shape)
         shares = np.diff(np.r_[-1, (places[1:] + places[:-1]) / 2, 1]) / 2
         densities = np.abs(mode.panels.rule.weights[checked]) / WEIGHTS
         weights = shares * np.array([np.interp(places, NODES, line) for line in densities])
-        norms[checked] = np.sqrt(np.sum(weights * (images - value * mode.polynomials(s)) ** 2, axis=1))
+        norms[checked] = np.sqrt(np.sum(weights * (images - value * mode.at(s)[0]) ** 2, axis=1))
     return norms
 
 
@@ -86,27 +87,12 @@ def _perron_pair(matrix: FloatArray, weights: FloatArray) -> tuple[float, FloatA
     vector = balanced @ roots
     if not vector.any():
         return 0.0, vector
-    if len(vector) > SQUARED_ROWS:
-        vector = eigs(csr_array(balanced), k=1, which="LR", v0=vector, ncv=40, tol=1e-10)[1][:, 0].real
-    else:
-        vector = _power_iteration(balanced, vector)
+    if len(vector) > FACTORED_ROWS:
+        _, vectors = eigs(csr_array(balanced), k=1, which="LR", v0=vector, ncv=40, tol=1e-10)
+    else:  # a narrow kernel's eigenvalues crowd, and a shift just above them all spreads them out
+        bound = min(np.linalg.norm(matrix, np.inf), np.linalg.norm(balanced))
+        _, vectors = eigs(balanced, k=1, sigma=(1 + 1e-6) * bound, v0=vector, tol=1e-12)
+    vector = vectors[:, 0].real
     vector /= np.copysign(np.linalg.norm(vector), vector @ roots)
     value = float(vector @ balanced @ vector)
     return value, matrix @ (vector / roots) / value  # one more step mends the entries of tiny weight
-
-
-def _power_iteration(matrix: FloatArray, vector: FloatArray) -> FloatArray:
-    """The matrix is squared whenever 40 steps do not converge."""
-    # The shift parts the eigenvalue from its negative, which a bipartite kernel also has.
-    power = matrix + np.eye(len(vector)) * np.linalg.norm(matrix @ vector) / np.linalg.norm(vector) / 4
-    for _ in range(40):
-        for _ in range(40):
-            vector = power @ vector
-            vector /= np.linalg.norm(vector)
-        image = matrix @ vector
-        if np.linalg.norm(image - (vector @ image) * vector) < 1e-11 * np.linalg.norm(image):
-            break
-        power /= np.abs(power).max()
-        power[np.abs(power) < 1e-100] = 0  # denormal products are slow
-        power = power @ power
-    return vector

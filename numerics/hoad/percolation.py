@@ -20,11 +20,8 @@ from hypertempo.core.parameters import require_numbers, symbol_names
 from hypertempo.core.time_change import RELATIVE_ERROR, time_of
 from hypertempo.numerics.hoad.arguments import numeric_hoad, numeric_model
 from hypertempo.numerics.hoad.closed_forms import closed_form, relative_error
-from hypertempo.numerics.hoad.firing_nodes import FiringNodes, refined, steady
-from hypertempo.numerics.hoad.kernel_sums import KernelSums
-from hypertempo.numerics.hoad.pair_kernel import PairKernel
-from hypertempo.numerics.hoad.pair_operator import leading_eigenvalue
-from hypertempo.numerics.hoad.populations import SIZES, Population, bounded_mean, needs_population, replicated
+from hypertempo.numerics.hoad.firing_nodes import FiringNodes, over_nodes, steady
+from hypertempo.numerics.hoad.static_degrees import sums_of
 from hypertempo.theory.hoad import branching, percolation, thresholds
 
 SECONDS_PER_CUBE = 1e-9  # for the eigenvalues of a matrix, by its number of rows
@@ -47,6 +44,10 @@ def percolation_time(model: Hoad, *, order: int | None = None, correlated: bool 
     Returns
     -------
     Estimate
+
+    References
+    ----------
+    The manual, HOAD: percolation time.
 
     Examples
     --------
@@ -71,7 +72,7 @@ def _steady_time(model: Hoad, correlated: bool) -> Estimate:
         poisson = _steady_time(model.at(clock="continuous"), correlated)
         if poisson.value == math.inf:
             return poisson
-        logarithm, error = refined(model, lambda nodes: _critical_log_time(nodes, poisson.value, correlated))
+        logarithm, error = over_nodes(model, lambda nodes: _critical_log_time(nodes, poisson.value, correlated))
         time = math.exp(logarithm)
         return Estimate(time, time * (math.expm1(error) + relative_error(model)), "Laplace inversion")
     if correlated or len(model.orders) == 1:
@@ -114,6 +115,10 @@ def first_order_ratio(model: Hoad, *, order: int | None = None) -> Estimate:
     -------
     Estimate
 
+    References
+    ----------
+    The manual, HOAD: the first-order projection.
+
     Examples
     --------
     >>> f"{numerics.first_order_ratio(ht.Hoad({5: ht.laws.PowerLaw(2.25, 1e-3, 1)})):.3f}"
@@ -150,6 +155,10 @@ def branching_ratio(
     -------
     Estimate
 
+    References
+    ----------
+    The manual, Hidden variables: percolation.
+
     Examples
     --------
     >>> model = ht.HiddenVariables(1, ht.laws.Uniform(), lambda x, y: sp.Min(x, y) / 100, n=1001)
@@ -164,7 +173,7 @@ def branching_ratio(
     if span == 0 or branching.has_infinite_moment(part) or (correlated and not part.clock.waits):
         found = closed_form(thresholds.branching_ratio(part, t=span), part)
     elif part.clock.waits:
-        value, error = map(float, refined(part, lambda nodes: _ratio(nodes, float(span), correlated)))
+        value, error = map(float, over_nodes(part, lambda nodes: _ratio(nodes, float(span), correlated)))
         found = Estimate(value, error, "Laplace inversion")
     else:
         found = _spectral_radius(np.array(branching.branching_matrix(part, t=span, correlated=False), float))
@@ -172,32 +181,20 @@ def branching_ratio(
 
 
 def _static_ratio(model: HiddenVariables, correlated: bool) -> Estimate:
-    if needs_population(model):
-        Population(model, SIZES[0], 0).check_kernel()
-    else:
-        (sums := KernelSums(model)).checked_excess()
-    if all(PairKernel(part).polynomial for part in model.parts):
+    sums = sums_of(model)
+    sums.checked_excess()
+    if sums.polynomial:
         with suppress(HypertempoError):  # where the eigenvalue has no formula
             formula = thresholds.branching_ratio(model, correlated=correlated)
             found = closed_form(formula, model)
             return replace(found, error=found.error + 1e-12 * found.value) if formula.is_Float else found
-    if needs_population(model):
-        eigenvalue = Population.eigenvalue if correlated else Population.uncorrelated_eigenvalue
-        value, error = map(float, bounded_mean(*replicated(model, lambda population: [eigenvalue(population), 0])))
-        return Estimate(value, error, "eigenvalue on weighted values")
-    if correlated:
-        value, error = sums.checked(*leading_eigenvalue(sums))
-    else:
-        mean = sp.Symbol("mean")
-        (first, first_error), (second, second_error) = (sums.mean_of(mean**power, mean) for power in (1, 2))
-        value = second / (first or 1)
-        error = (second_error + value * first_error) / (first - first_error or 1)
-    return Estimate(model.order * value, model.order * (error + relative_error(model) * value), "quadrature")
+    value, error = map(float, sums.checked(sums.branching_ratio(correlated)))
+    return Estimate(value, error + relative_error(model) * value, sums.method)
 
 
-def _spectral_radius(matrix: np.ndarray, entry_error: float = 0.0) -> Estimate:
+def _spectral_radius(matrix: np.ndarray) -> Estimate:
     value = float(np.abs(np.linalg.eigvals(matrix)).max(initial=0))
-    return Estimate(value, 1e-13 * float(np.linalg.norm(matrix)) + entry_error * value, "eigenvalue")
+    return Estimate(value, 1e-13 * float(np.linalg.norm(matrix)), "eigenvalue")
 
 
 def degree_branching_ratio(degrees: Any, order: int) -> Estimate:
@@ -214,6 +211,10 @@ def degree_branching_ratio(degrees: Any, order: int) -> Estimate:
     Returns
     -------
     Estimate
+
+    References
+    ----------
+    The manual, Hidden variables: percolation.
 
     Examples
     --------
@@ -239,6 +240,10 @@ def conditional_branching_ratio(conditional: thresholds.Conditional, order: int)
     Returns
     -------
     Estimate
+
+    References
+    ----------
+    The manual, Hidden variables: percolation.
 
     Examples
     --------

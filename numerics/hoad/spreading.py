@@ -25,7 +25,15 @@ STATIONARY = "stationary mean field"
 
 
 class Branches(NamedTuple):
-    """The prevalence that SIS reaches from few nodes and from all. `unstable` parts them, or is NaN."""
+    """The prevalence that SIS reaches from few nodes and from all.
+
+    Attributes
+    ----------
+    lower, upper : Estimate
+        The two stable states, which are equal outside the bistable range.
+    unstable : Estimate
+        The state that parts them, or NaN.
+    """
 
     lower: Estimate
     unstable: Estimate
@@ -54,6 +62,10 @@ def outbreak_size(
     -------
     Estimate
 
+    References
+    ----------
+    The manual, Spreading: formulas and numbers on HOAD.
+
     Examples
     --------
     >>> model = ht.Hoad({2: ht.laws.Discrete([0.05, 0.5], [0.9, 0.1])})
@@ -80,6 +92,10 @@ def prevalence(
     Returns
     -------
     Estimate
+
+    References
+    ----------
+    The manual, Spreading: formulas and numbers on HOAD.
 
     Examples
     --------
@@ -151,6 +167,10 @@ def endemic_state(model: Hoad, process: Contagion, *, order: int | None = None) 
     Branches
         The estimates `lower`, `unstable` and `upper`.
 
+    References
+    ----------
+    The manual, Spreading: formulas and numbers on HOAD.
+
     Examples
     --------
     >>> process = ht.Contagion(mu=0.648, kind="sis", rule=lambda infectious, size: [0, 0.1, 0.6][infectious])
@@ -177,6 +197,10 @@ def bistable_range(model: Hoad, process: Contagion, *, order: int | None = None)
     -------
     Estimate
         A row with the least and the greatest mu of each range, and no row where the transition is continuous.
+
+    References
+    ----------
+    The manual, Spreading: formulas and numbers on HOAD.
 
     Examples
     --------

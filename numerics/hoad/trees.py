@@ -1,180 +1,194 @@
 """The components of a locally tree-like hypergraph, from the branching process that explores one.
 
-Everything is written in x, the chance that a member of each type leads to the giant component, and not in 1 - x,
-so that no digits are lost near the threshold.
+The equations are those of the manual, Components: derivation. They are written in x = 1 - v, the chance that a member
+of each type leads to the giant component, so that no digits are lost near the threshold.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.components import Kept
-from hypertempo.core.errors import HypertempoError
 from hypertempo.core.limits import check_memory, check_time
-from hypertempo.numerics.hoad.curves import Bounded
+from hypertempo.numerics.hoad.node_counts import CountedNodes, PoissonNodes
+from hypertempo.numerics.hoad.refinement import UNRESOLVED, Bounded, chunks, converged, unbounded
 
 RESIDUAL = 1e-14  # relative, of a fixed point
-ROUNDING = 10 * RESIDUAL
+LAST_STEP = 1e-9  # relative; Newton's method leaves its square
 NEGLIGIBLE = 1e-100
 NEWTON_STEPS = 300
-LEVELS = range(4)  # of the rule for a smooth mean
 SAFETY = 3  # on the difference from coarser rules
-UNRESOLVED = 0.2  # a relative error in the number of groups that is no longer a bound
 SECONDS_PER_TERM = 5e-8
-TERMS_AT_ONCE = 2**20
 
 
 class Tree(ABC):
-    """A branching process with finitely many types.
+    """A branching process with finitely many types of member, and one kind of group for each.
 
     Attributes
     ----------
-    types, terms : int
-        The length of x, and the number of terms that one value of `reach` holds in memory.
-    compared : int
-        How many coarser rules its error is taken from: 0 if its sums are exact.
-    tolerance : float
-        The error at which no finer rule is tried.
+    blocks : list
+        The independent parts of a node, each with its counts of some kinds of group.
+    cases : int
+        How many processes are solved side by side, such as a HOAD model at several times. x has a row for each.
+    compared, tolerance
+        How many coarser rules the error is taken from (0 for exact sums), and the error at which no finer one is tried.
+    residual : float
+        The relative accuracy of `leads`.
     moment_errors : (float, float)
-        How far its first and second moments of the degree may be from the model's, relatively.
+        How far the first and second moments of the degree may be from the model's, relatively.
     """
 
-    types: int
-    terms: int
-    compared = 0
-    tolerance = 1e-10
+    cases = compared = 1
+    tolerance, residual = 1e-10, RESIDUAL
     moment_errors = (0.0, 0.0)
 
+    def __init__(self, blocks: Sequence[PoissonNodes | CountedNodes]) -> None:
+        self.blocks, self.terms = blocks, sum(block.terms for block in blocks)
+        self.types = sum(len(block.kinds) for block in blocks)
+        # To a block, a node that was reached by another block's kind of group is a uniformly chosen one.
+        self._columns = np.zeros((len(blocks), 1 + self.types), int)
+        for columns, block in zip(self._columns, blocks, strict=True):
+            columns[1:][block.kinds] = 1 + np.arange(len(block.kinds))
+
     @abstractmethod
-    def reach(self, x: Any, keep_groups: float) -> Any:
-        """The chance that a node's further groups lead on, for each column of `x`, which may be complex.
+    def groups(self, x: Any) -> Any:
+        """The chance that a group of each kind leads on. For a Poisson count it may carry a factor of the mean."""
 
-        Row 0 is for a uniformly chosen node, and the others for a member of each type.
-        """
-
-    def slopes(self, x: FloatArray, keep_groups: float) -> FloatArray:
-        """The Jacobian of `reach`, by a complex step."""
+    def group_slopes(self, x: FloatArray) -> FloatArray:
+        """The Jacobian of `groups`, by a complex step."""
         step = NEGLIGIBLE**1.5
-        return self.reach(x[:, None] + 1j * step * np.eye(self.types), keep_groups).imag / step
+        return np.moveaxis(self.groups(x + 1j * step * np.eye(self.types)[:, None]).imag / step, 0, -1)
 
-    @cached_property
-    def ratio(self) -> float:
-        """The branching ratio when nothing is removed."""
-        return float(np.abs(np.linalg.eigvals(self.slopes(np.zeros(self.types), 1)[1:])).max())
+    def leads(self, x: Any, keep_groups: Any) -> Any:
+        """The chance that a node's further groups lead on: for a uniformly chosen node, and then for each type."""
+        chances, total = keep_groups * self.groups(x), 0
+        for columns, block in zip(self._columns, self.blocks, strict=True):
+            total = either(total, block.leads(chances[:, block.kinds])[:, columns])
+        return total
 
+    def linearised(self, x: FloatArray, keep_groups: Any) -> tuple[FloatArray, FloatArray]:
+        """`leads` and its Jacobian, by the product rule over the blocks and the chain rule through `groups`."""
+        chances = keep_groups * self.groups(x)
+        total, slopes = np.zeros((len(x), 1 + self.types)), np.zeros((len(x), 1 + self.types, self.types))
+        for columns, block in zip(self._columns, self.blocks, strict=True):
+            leads, own_slopes = (found[:, columns] for found in block.linearised(chances[:, block.kinds]))
+            slopes *= 1 - leads[..., None]
+            slopes[..., block.kinds] = (1 - total[..., None]) * own_slopes
+            total = either(total, leads)
+        return total, np.reshape(keep_groups, (-1, 1, 1)) * slopes @ self.group_slopes(x)
 
-def moment_gaps(summed: Any, exact: Any) -> FloatArray:
-    """The `moment_errors` of a rule. Each argument has a row of first moments and one of second moments."""
-    exact = np.array(exact, float)
-    return 2 * np.abs(1 - np.divide(summed, exact, out=np.ones(exact.shape), where=exact != 0)).max(axis=1)
-
-
-Quantity = Callable[[Tree, Kept], Bounded]
-
-
-def settled(quantity: Quantity, trees: Iterable[Tree], kept: Kept) -> Bounded:
-    """`quantity` on ever finer `trees`, with its error.
-
-    An error in the process itself acts as one in the number of groups. So its effect is found by solving again with
-    that many more and fewer of them, which also holds at the threshold, where no derivative does.
-    """
-    values, ratios = [], []
-    for tree in trees:
-        value, rounding = quantity(tree, kept)
-        values.append(value)
-        ratios.append(min(kept.nodes * kept.groups * tree.ratio, 2))  # further up, the values show its error
-        spread, shift = (np.ptp(each[-1 - tree.compared :], axis=0) for each in (values, ratios))
-        drift = max(tree.moment_errors[: 1 + (ratios[-1] < 2)]) + SAFETY * shift + ROUNDING
-        if len(values) > tree.compared and max(drift, np.max(spread / np.maximum(value, 1))) <= tree.tolerance:
-            break
-    if not values or len(values) <= tree.compared or not drift <= UNRESOLVED:
-        raise unbounded()
-    nearby = [quantity(tree, kept._replace(groups=kept.groups * (1 + x)))[0] for x in (-drift, drift)]
-    error = rounding + SAFETY * spread + np.abs(np.subtract(nearby, value)).max(axis=0)
-    if quantity is giant:
-        _require_one_giant(tree, kept, float(error))
-    return value, error
+    def branching_matrix(self) -> FloatArray:
+        return self.linearised(np.zeros((self.cases, self.types)), 1)[1][:, 1:]
 
 
-def unbounded() -> HypertempoError:
-    return HypertempoError(
-        "The components of this model cannot be bounded: a kernel may be too narrow or too steep for its order, "
-        "or a tail too heavy. Measure sim.simulate(model), which takes any model."
-    )
+def either(one: Any, other: Any) -> Any:
+    """The chance of at least one of two independent events."""
+    return one + other * (1 - one)
 
 
-def fixed_point(tree: Tree, kept: Kept) -> FloatArray:
-    """The greatest solution of x = q * reach(x). Newton's method falls to it from above, as `reach` is concave."""
-    q, x = kept.nodes, np.full(tree.types, kept.nodes)
-    for _ in range(NEWTON_STEPS):
-        residual = q * tree.reach(x[:, None], kept.groups)[1:, 0] - x
-        if (np.abs(residual) <= RESIDUAL * (x + 1e-10 * x.max())).all():
-            return x
-        x = (x + _summed_over_generations(q * tree.slopes(x, kept.groups)[1:], residual)).clip(min=0)
-        if x.max() < NEGLIGIBLE:
-            return 0 * x
-    raise unbounded()
+class Solver:
+    """Solves trees after a random removal. Each solution `x` is the first guess for the next tree."""
+
+    def __init__(self, kept: Kept) -> None:
+        self.q, self.g = kept
+        self.x = np.zeros((0, 0))
+
+    def estimate(self, quantity: Callable[[Tree, Any], Bounded], trees: Iterator[Tree]) -> Bounded:
+        """`quantity` on ever finer `trees`, with its error. The finest one that was needed stays as `tree`.
+
+        An error in the process itself acts as one in the number of groups. So its effect is found by solving again with
+        that many more and fewer of them, which also holds at the threshold, where no derivative does.
+        """
+        first = next(trees, None)
+        if first is None:
+            raise unbounded("no rule that fits in memory resolves the kernel")
+        rounding = np.zeros(0)
+
+        def results() -> Iterator[FloatArray]:
+            nonlocal rounding
+            for tree in chain([first], trees):
+                self.tree = tree
+                ratios = self.q * self.g * np.abs(np.linalg.eigvals(tree.branching_matrix())).max(axis=1)
+                # Far above the threshold the second moment matters little, and the values show its error.
+                gaps = np.where(ratios < 2, max(tree.moment_errors), tree.moment_errors[0])
+                value, rounding = quantity(tree, self.g)
+                yield np.array(np.broadcast_arrays(value, np.minimum(ratios, 2), gaps))
+
+        found = converged(results(), first.tolerance, first.tolerance, first.compared, limit=np.inf)
+        (value, _, gaps), (spread, shift, _) = found
+        drift = (gaps + SAFETY * shift + 10 * first.residual)[: first.cases, None]  # a case may have many values
+        if not drift.max() <= UNRESOLVED:
+            raise unbounded("the rule is unsure of the number of groups")
+        nearby = np.array([quantity(self.tree, self.g * factor)[0] for factor in (1 - drift, 1 + drift)])
+        return value, rounding + SAFETY * spread + np.abs(nearby - value).max(axis=0)
+
+    def fixed_point(self, tree: Tree, g: Any) -> FloatArray:
+        """The greatest solution of x = q * leads(x), by Newton's method.
+
+        As `leads` is concave, it converges from any point at which the process is subcritical, and from x = q.
+        """
+        shape = tree.cases, tree.types
+        x = self.x if self.x.shape == shape else np.zeros(shape)
+        for count in range(NEWTON_STEPS):
+            leads, slopes = (self.q * found[:, 1:] for found in tree.linearised(x, g))
+            if count == 0:
+                progeny = _over_generations(slopes, np.ones(shape))  # at least 1 if its series converges
+                if (supercritical := (progeny < 0.5).any(axis=1, keepdims=True)).any():
+                    x = np.where(supercritical, self.q, x)
+                    continue
+            scale = x + 1e-10 * x.max(axis=1, keepdims=True)
+            unsolved = (np.abs(leads - x) > tree.residual * scale).any(axis=1, keepdims=True)
+            step = _over_generations(slopes, leads - x) * unsolved
+            x = (x + step).clip(0, self.q)
+            x[x.max(axis=1) < NEGLIGIBLE] = 0
+            if (np.abs(step) <= LAST_STEP * scale).all():
+                self.x = x
+                return x
+        raise unbounded("its equations do not converge")
+
+    def giant(self, tree: Tree, g: Any) -> Bounded:
+        """S, as a share of all nodes."""
+        share = self.q * tree.leads(self.fixed_point(tree, g), g)[:, 0]
+        return share.clip(0, self.q), 10 * tree.residual * share
+
+    def mean_size(self, tree: Tree, g: Any) -> Bounded:
+        """H'(1) / H(1), where H generates the size of a kept node's finite component."""
+        leads, slopes = tree.linearised(self.fixed_point(tree, g), g)
+        outside = np.maximum(1 - leads[:, :1], tree.residual)
+        members = self.q * slopes[:, 0] / outside  # of each type, beside a node outside the giant component
+        others = np.abs(np.sum(members * _over_generations(self.q * slopes[:, 1:], 1 - leads[:, 1:]), axis=1))
+        return 1 + others, tree.residual * (1 + 10 * np.abs(members).sum(axis=1) + others / outside[:, 0])
+
+    def size_shares(self, sizes: IntArray, tree: Tree, g: Any) -> Bounded:
+        """The coefficients of q H(z), by Cauchy's formula on a circle inside the unit disc, as a Fourier transform."""
+        largest, rounding = int(sizes.max()), 10 * RESIDUAL
+        points = 6 * largest + 10
+        what, remedy = f"The distribution of sizes up to {largest:,}", "Ask for smaller sizes."
+        steps = 2.0 * min(largest, 60) * points  # with those of the other rules and of the error
+        check_time(steps * tree.terms * SECONDS_PER_TERM, what, remedy)
+        check_memory(64 * points, what, remedy)
+        radius = rounding ** (1 / points)  # so the coefficients that wrap round add at most that
+        circle = radius * np.exp(-2j * np.pi * np.arange(points // 2 + 1) / points)
+        generated = np.empty(len(circle), complex)
+        for chunk in chunks(len(circle), 1 + tree.terms // 16):
+            moving = np.arange(len(circle))[chunk]
+            x = np.full((len(moving), tree.types), self.q, complex)
+            for _ in range(largest):  # each step settles one more coefficient
+                finite = circle[moving, None] * (1 - tree.leads(x, g))
+                generated[moving], following = self.q * finite[:, 0], self.q * (1 - finite[:, 1:])
+                unsettled = np.abs(following - x).max(axis=1) > tree.residual / 4
+                x, moving = following[unsettled], moving[unsettled]
+                if not len(moving):
+                    break
+        scale = radius ** -sizes.astype(float)
+        shares: Any = scale * np.fft.irfft(generated, points)[sizes]
+        return shares.clip(min=0), 10 * tree.residual * (1 + scale)
 
 
-def _summed_over_generations(matrix: FloatArray, vector: FloatArray) -> Any:
-    """``(1 - matrix)**-1 @ vector``. The shift is within the error, and keeps a critical process solvable."""
-    return np.linalg.solve((1 + RESIDUAL / 20) * np.eye(len(vector)) - matrix, vector)
-
-
-def giant(tree: Tree, kept: Kept) -> Bounded:
-    """S, as a share of all nodes."""
-    share = kept.nodes * tree.reach(fixed_point(tree, kept)[:, None], kept.groups)[0, 0]
-    return share.clip(0, kept.nodes), ROUNDING * share
-
-
-def _require_one_giant(tree: Tree, kept: Kept, error: float) -> None:
-    """S counts every giant component, so it is the largest one's share only if there is no other."""
-    x = fixed_point(tree, kept)
-    count, labels = connected_components(tree.slopes(np.zeros(tree.types), 1)[1:] > 0, directed=False)
-    shares = kept.nodes * tree.reach(x[:, None] * (labels[:, None] == np.arange(count)), kept.groups)[0]
-    if shares.sum() - shares.max() > error:
-        raise HypertempoError(
-            "The nodes fall into classes that this kernel joins never, or too narrowly to resolve, and several have "
-            "a giant component. Take each class as a model of its own, or measure sim.simulate(model)."
-        )
-    if error > UNRESOLVED:
-        raise unbounded()
-
-
-def mean_size(tree: Tree, kept: Kept) -> Bounded:
-    """H'(1) / H(1), where H generates the size of a kept node's finite component."""
-    x = fixed_point(tree, kept)
-    finite, slopes = 1 - tree.reach(x[:, None], kept.groups)[:, 0], kept.nodes * tree.slopes(x, kept.groups)
-    if finite[0] < ROUNDING:
-        raise HypertempoError("All but under 1e-13 of the nodes are in the giant component, so this mean has no value.")
-    size = 1 + slopes[0] @ _summed_over_generations(slopes[1:], finite[1:]) / finite[0]
-    return abs(size), abs(size) * RESIDUAL / finite[0]
-
-
-def size_shares(sizes: IntArray, tree: Tree, kept: Kept) -> Bounded:
-    """The coefficients of q H(z), by Cauchy's formula on a circle inside the unit disc, as a Fourier transform."""
-    largest, q = int(sizes.max()), kept.nodes
-    points = 6 * largest + 10
-    what, remedy = f"The distribution of sizes up to {largest:,}", "Ask for smaller sizes."
-    steps = 2.0 * min(largest, 60) * points  # with those of the other rules and of the error
-    check_time(steps * tree.terms * SECONDS_PER_TERM, what, remedy)
-    check_memory(64 * points, what, remedy)
-    radius = ROUNDING ** (1 / points)  # so the coefficients that wrap round add at most ROUNDING
-    circle = radius * np.exp(-2j * np.pi * np.arange(points // 2 + 1) / points)
-    generated = np.empty(len(circle), complex)
-    for moving in np.array_split(np.arange(len(circle)), min(len(circle), 1 + points * tree.terms // TERMS_AT_ONCE)):
-        x = np.full((tree.types, len(moving)), q, complex)
-        for _ in range(largest):  # each step settles one more coefficient
-            finite = circle[moving] * (1 - tree.reach(x, kept.groups))
-            generated[moving], following = q * finite[0], q * (1 - finite[1:])
-            unsettled = np.abs(following - x).max(axis=0) > RESIDUAL / 4
-            x, moving = following[:, unsettled], moving[unsettled]
-            if not len(moving):
-                break
-    scale = radius ** -sizes.astype(float)
-    return (scale * np.fft.irfft(generated, points)[sizes]).clip(min=0), ROUNDING * (1 + scale)
+def _over_generations(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
+    """``(1 - matrix)**-1 @ vector`` for each case. The shift is within the error, and keeps a critical one solvable."""
+    return np.linalg.solve((1 + RESIDUAL / 20) * np.eye(vectors.shape[1]) - matrices, vectors[..., None])[..., 0]

@@ -252,12 +252,37 @@ def test_the_three_quantities_and_their_formulas_agree(name):
     assert float(theory.mean_component_size(model, **few)) == pytest.approx(s @ shares / 0.3, rel=1e-5)
 
 
-@pytest.mark.parametrize("name", [name for name, (_, t) in MODELS.items() if t])
-def test_removing_almost_nothing_gives_the_solution_of_hoad_itself(name):
-    model, t = MODELS[name]
+@pytest.mark.parametrize("name", ["hoad", "attractive", "bursts in two orders", "hoad in steps"])
+def test_times_solved_together_agree_with_each_alone(name):
+    model, times = MODELS[name][0], [3, 0, 1, 40, 3]
     for quantity in (numerics.giant_component, numerics.mean_component_size):
-        own, general = quantity(model, t=t), quantity(model, t=t, keep_groups=1 - 1e-15)
-        assert abs(own.value - general.value) <= own.error + general.error < 1e-5
+        together = quantity(model, t=times, **KEPT)
+        assert holds(together, [quantity(model, t=t, **KEPT).value for t in times], 1e-6)
+
+
+def test_the_sizes_of_bursty_and_attractive_nodes_add_up_to_their_mean():
+    model = Hoad({2: [0.02, 0.02, 0.3]}, N, BURSTY, attractiveness=[1, 1, 2])
+    few, s = {"t": 1, "keep_nodes": 0.3, "keep_groups": 0.2}, np.arange(1, 40)
+    shares = numerics.component_size_distribution(model, s, **few).value
+    assert numerics.mean_component_size(model, **few).value == pytest.approx(s @ shares / 0.3, rel=1e-5)
+
+
+def test_a_mean_size_that_rests_on_the_far_tail():
+    barely_finite = Hoad({2: laws.PowerLaw(3.01, 0.01, math.inf)})  # a quarter of <a**2> lies beyond 1e60
+    exact = float(theory.mean_component_size(barely_finite, t=1))
+    assert holds(numerics.mean_component_size(barely_finite, t=1), exact, 1e-9)
+    # With the exponent 3, <a**2> grows as 2 * low**2 * log(a), which leaves det(1 - B) = 2 * (m * t * low)**2.
+    marginal = Hoad({2: laws.PowerLaw(3, 0.01, math.inf)})
+    assert numerics.mean_component_size(marginal, t=5).value == pytest.approx(50, rel=1e-5)
+    with pytest.raises(HypertempoError, match="too rare"):
+        numerics.mean_component_size(marginal, t=1)
+
+
+def test_the_mean_size_far_above_the_threshold():
+    for model, t in ((Hoad({1: 0.5}), 1000), (HiddenVariables.uniform(1, 50 / N), None)):
+        assert holds(numerics.mean_component_size(model, t=t), 1, 1e-11)
+    with pytest.raises(HypertempoError, match="no value"):
+        numerics.mean_component_size(Configuration(3, 2))
 
 
 def test_the_formula_of_sizes():

@@ -46,6 +46,37 @@ def test_all_orders_pick_by_the_same_attractiveness(b):
     assert float(numerics.degree_moment(model, 2, t=4)) == pytest.approx(np.mean(means**2 + means))
 
 
+def test_total_degree_in_steps_with_attractiveness():
+    b = np.array([2, 0.5, 0.5])
+    truth, picked = 0, 4 * (PAIRS.mean() + 2 * TRIPLES.mean())
+    for pairs, triples, own in zip(PAIRS, TRIPLES, b, strict=True):
+        started = np.convolve(stats.binom.pmf(K, 4, pairs), stats.binom.pmf(K, 4, triples))
+        truth += np.convolve(started, stats.poisson.pmf(K, own * picked))[: len(K)] / 3
+    model = ht.Hoad({1: PAIRS, 2: TRIPLES}, clock="discrete", attractiveness=b)
+    assert numerics.degree_distribution(model, k=K, t=4).value == pytest.approx(truth, rel=1e-9, abs=0)
+
+
+def test_the_total_moment_on_a_renewal_clock():
+    poisson = ht.Hoad({1: PAIRS, 2: TRIPLES}, N, attractiveness=[2, 0.5, 0.5])
+    found = numerics.degree_moment(poisson.at(clock=ht.clocks.Renewal.weibull(1)), 3, t=4)
+    assert abs(found.value - float(theory.degree_moment(poisson, 3, t=4))) <= found.error < 1e-6
+
+
+@pytest.mark.parametrize("n", [30, 150])
+def test_the_error_of_the_total_degree_covers_the_models_own_size(n):
+    pairs, triples, k = np.resize(PAIRS, n), np.resize(TRIPLES, n), K[:20, None]
+    means = pairs + triples + (pairs.sum() - pairs + 2 * (triples.sum() - triples)) / (n - 1)
+    on_arrays = stats.poisson.pmf(k, 4 * means).mean(axis=1)
+    hubs = np.arange(n)  # among the others, in each order
+    shares, (one, two) = stats.binom.pmf(hubs, n - 1, 0.5), np.meshgrid(hubs / (n - 1), hubs / (n - 1))
+    tables = [stats.poisson.pmf(k[..., None], 2 * (own + one + 2 * two)) for own in (0, 1, 1, 2)]
+    on_laws = np.mean(tables, axis=0) @ shares @ shares
+    for laws, truth in ({1: pairs, 2: triples}, on_arrays), (dict.fromkeys((1, 2), Discrete([0, 0.5])), on_laws):
+        found = numerics.degree_distribution(ht.Hoad(laws, n), k=K[:20], t=4)
+        assert np.all(np.abs(found.value - truth) <= found.error)
+        assert found.error.max() < 7 / n
+
+
 def test_total_degree_on_a_renewal_clock_against_simulation():
     clock = ht.clocks.Renewal(stats.gamma(0.5, scale=2))
     model = ht.Hoad({1: np.tile(PAIRS, 30_000), 2: np.tile(TRIPLES, 30_000)}, clock=clock)
