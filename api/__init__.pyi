@@ -25,6 +25,9 @@ from .export.substitution import at as at
 from .export.typeset import latex as latex
 from .figures import plot as plot
 from .figures.papers import reproduce as reproduce
+from .fitting.contact_result import ContactFit as ContactFit
+from .fitting.contact_result import load_fit as load_fit
+from .fitting.contacts import fit_contacts as fit_contacts
 from .fitting.hoad import fit_hoad as fit_hoad
 from .fitting.hoad_percolation import percolation_table as percolation_table
 from .fitting.pithon import fit_pithon as fit_pithon
@@ -32,7 +35,10 @@ from .fitting.pithon_result import PithonFit as PithonFit
 from .fitting.pithon_surfaces import ErrorSurfaces as ErrorSurfaces
 from .fitting.pithon_surfaces import error_surfaces as error_surfaces
 from .fitting.pithon_surfaces import estimate_alpha as estimate_alpha
+from .fitting.surrogate_report import SurrogateReport as SurrogateReport
 from .verification.models import verify as verify
 from .verification.models import verify_formula as verify_formula
 from .verification.report import Report as Report
 from .verification.suite import verify_all as verify_all
+
+__version__: str

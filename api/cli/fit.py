@@ -8,14 +8,27 @@ import typer
 from hypertempo.cli import options
 from hypertempo.cli.reading import Reading, reads_files
 
-File = Annotated[Path, typer.Argument(help="Contacts or timestamped groups, in any form that can be read.")]
-Rtol = Annotated[float | None, typer.Option(help="Relative error of the model's statistics. [default: about 0.002]")]
+Start = Annotated[str | None, typer.Option(help="Use the data from this time or date on.")]
+End = Annotated[str | None, typer.Option(help="Use the data up to this time or date.")]
+Network = Annotated[
+    str | None,
+    typer.Option(help="The pairs that could have met: complete, or an edge list. [default: the pairs seen]"),
+]
+Block = Annotated[
+    float | None, typer.Option(help="The step of the rhythm and of the null model. [default: 15 mean durations]")
+]
+Rtol = Annotated[float | None, typer.Option(help="Relative error in the paper's fit. [default: about 0.002]")]
 
 
 @reads_files
 def fit(
     reading: Reading,
-    file: File,
+    file: Annotated[Path, typer.Argument(help="Contacts or timestamped groups, in any form that can be read.")],
+    start: Start = None,
+    end: End = None,
+    network: Network = None,
+    block: Block = None,
+    save: Annotated[Path | None, typer.Option(help="Save the first fit here, for `hypertempo surrogate`.")] = None,
     surfaces: Annotated[
         bool, typer.Option("--surfaces", help="Add the paper's error surfaces over sigma and tau.")
     ] = False,
@@ -23,16 +36,55 @@ def fit(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Fit PITHON to a file, and set the statistics that were not fitted beside the model's."""
+    """Say whether a file's groups need copying or closure, and fit the paper's model beside that."""
     import hypertempo as ht
+    from hypertempo.core.checks import positive_number
+    from hypertempo.core.tables import printable
+    from hypertempo.readwrite.atomic import check_writable
+
+    record = contacts_of(reading, file, start, end, network)
+    if save is not None:
+        check_writable(save)
+    if rtol is not None:
+        positive_number("rtol", rtol)
+    general = ht.fit_contacts(record, block=block, seed=seed)
+    texts, document = [described(general)], {"contacts": general.to_dict()}
+    if save is not None:
+        general.save(save)
+        texts.append(f"Saved the fit to {printable(str(save))}. It holds the real names, and who met whom.")
+    try:
+        paper = ht.fit_pithon(record, block=block, rtol=rtol, seed=seed)
+    except ht.HypertempoError as error:
+        texts.append(f"The paper's model, with equal links, has no fit. {printable(str(error))}")
+        document["refused"] = str(error)  # type: ignore[assignment]
+    else:
+        texts.append(repr(paper))
+        document |= paper.to_dict()
+        if surfaces:
+            grid = paper.surfaces()
+            texts.append(repr(grid))
+            document["surfaces"] = grid.to_dict()
+    options.show("\n\n".join(texts), document, as_json=as_json)
+
+
+def contacts_of(reading: Reading, file: Path, start: str | None, end: str | None, network: str | None) -> Any:
+    """The file's contacts from `start` to `end`, on the network that was named."""
+    import networkx as nx
+
+    from hypertempo import measure
+    from hypertempo.fitting.networks import on_network
 
     record = reading.record(file)
-    result = ht.fit_pithon(record, rtol=rtol, seed=seed)
-    text, document = described(result), result.to_dict()
-    if surfaces:
-        grid = result.surfaces()
-        text, document["surfaces"] = f"{text}\n\n{grid}", grid.to_dict()
-    options.show(text, document, as_json=as_json)
+    if start is not None or end is not None:
+        record = record.between(start, end)
+    record = measure.contacts(record)
+    if network is None:
+        return record
+    if network.lower() == "complete":
+        return on_network(record, nx.complete_graph(record.nodes))
+    # The reading options describe the contact file. Labels that print alike are the same node.
+    graph, labels = Reading().links(network, [])[0], {str(node): node for node in record.nodes}
+    return on_network(record, nx.relabel_nodes(graph.graph, lambda node: labels.get(str(node), node)))
 
 
 def described(result: Any) -> str:

@@ -17,14 +17,18 @@ from hypertempo.core.estimate import Estimate
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.progress import progress
 from hypertempo.core.seeds import Seed, child_seed, fix_seed
-from hypertempo.fitting.pithon_result import Comparison, PithonFit, simulate_like
+from hypertempo.fitting.networks import on_network
+from hypertempo.fitting.pithon_result import Comparison, PithonFit
 from hypertempo.fitting.pithon_search import FITTED, Predictor, Root, Search, fitted_statistics
+from hypertempo.fitting.surrogates import simulate_like
 from hypertempo.measure.batches import Statistic, covariance_matrix, estimate, variance_of_sum
+from hypertempo.measure.excess_groups import Excess
 from hypertempo.measure.selection import Record, lasting
 from hypertempo.measure.totals import Totals
 
 UNFITTED = (("duration", 2), ("activity", 3), ("duration", 3))
-UNFITTED_RTOL = 0.03
+UNFITTED_RTOL = 0.05
+LEVEL = 0.05  # of the test against the null
 SIMULATED = ("activity_sd", "burstiness")
 SIMULATED_RUNS = 5
 RANGES = ((0, 1), (0, math.inf), (0, 1))  # of alpha, tau and sigma
@@ -37,15 +41,22 @@ class Surrogate(NamedTuple):
     influence: FloatArray
 
 
-def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> PithonFit:
+def fit_pithon(
+    record: Record, *, network: object = None, block: float | None = None, rtol: float | None = None, seed: Seed = 0
+) -> PithonFit:
     """The PITHON model with a record's link activity, link duration and triangle activity.
 
     The model lives on the record's underlying network and is seen through the record's time steps, if it has
-    any, with no small-alpha approximation.
+    any, with no small-alpha approximation. Its links are all alike at all hours, so its sigma also takes in unequal
+    activities and rhythms. `fit_contacts` keeps those apart.
 
     Parameters
     ----------
     record : Contacts or Groups
+    network : networkx.Graph, optional
+        The pairs that could have met. By default the record's own network, which in a file is the pairs seen.
+    block : float, optional
+        That of the null model, as in `measure.excess`.
     rtol : float, optional
         The relative standard error of the model's statistics in the last step. The default is 0.002, and up
         to 0.03 where walks are long. The errors of the fit include it.
@@ -60,7 +71,11 @@ def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> 
     Raises
     ------
     HypertempoError
-        If no parameters match, with the reason.
+        If no parameters match, or if the null model explains the record's triangles, with the reason.
+
+    References
+    ----------
+    The PITHON paper's Fig. 5. The manual, Fit data.
 
     Examples
     --------
@@ -70,26 +85,30 @@ def fit_pithon(record: Record, *, rtol: float | None = None, seed: Seed = 0) -> 
     0.10 0.5
     """
     rtol = None if rtol is None else positive_number("rtol", rtol)
-    record, seed = lasting(record), fix_seed(seed)
+    record, seed = on_network(lasting(record), network), fix_seed(seed)
     with progress("Fitting", 4) as bar:
         statistics = fitted_statistics(record)
         data = [statistic.estimate for statistic in statistics]
         _check_attainable(record, *data)
         bar.update()
         predictor = Predictor(record.network, record.resolution, child_seed(seed, 0))
-        root = Search(predictor, np.array([found.value for found in data])).solve(rtol)
-        model, rtol = predictor.model(root.point), rtol or predictor.default_rtol(root.point)
+        excess = measure.excess(record, 2, block, seed=child_seed(seed, 2))
+        null_sigma = _null_sigma(predictor, data, excess)
+        _check_excess(excess, null_sigma)
+        search = Search(predictor, np.array([found.value for found in data]))
+        root, rtols = search.solve(rtol, data[2].error / data[2].value)
+        model = predictor.model(root.point)
         bar.update()
         comparisons = [
-            Comparison(*name, True, found, predictor.predict(model, *name, 1.5 * rtol))
-            for name, found in zip(FITTED, data, strict=True)
+            Comparison(*name, True, found, predictor.predict(model, *name, 1.5 * own_rtol))
+            for name, found, own_rtol in zip(FITTED, data, rtols, strict=True)
         ]
         bar.update()
         comparisons += _unfitted(record, predictor, model)
         surrogates = _surrogates(record, model, child_seed(seed, 1))
         comparisons += _simulated(record, surrogates)
-    (alpha, tau, sigma), covariance = _uncertainty(model, root, statistics, surrogates, record.span)
-    return PithonFit(model, alpha, tau, sigma, covariance, tuple(comparisons), record, seed)
+    (alpha, tau, sigma), covariance = _uncertainty(model, root, statistics, surrogates, record.observed_time)
+    return PithonFit(model, alpha, tau, sigma, covariance, tuple(comparisons), record, seed, null_sigma, excess)
 
 
 def _check_attainable(record: Contacts, links: Estimate, duration: Estimate, triangles: Estimate) -> None:
@@ -110,6 +129,24 @@ def _check_attainable(record: Contacts, links: Estimate, duration: Estimate, tri
         raise HypertempoError(
             f"No tau above 0 matches this record. Its contacts last {duration.value / record.resolution:.4g} steps on "
             "average, no longer than if each step were drawn afresh. Use a finer resolution."
+        )
+
+
+def _null_sigma(predictor: Predictor, data: list[Estimate], excess: Excess) -> Estimate:
+    """The sigma that matches the record's links, and the triangles that the null model expects."""
+    links, duration, triangles = (found.value for found in data)
+    expected = triangles * excess.expected / excess.observed
+    if expected <= links**3:
+        return Estimate(0.0, 0.0, "no more triangles than equal independent links", bounds=(0, 1))
+    return Search(predictor, np.array([links, duration, expected])).rough_sigma()
+
+
+def _check_excess(excess: Excess, null_sigma: Estimate) -> None:
+    if not excess.p_value <= LEVEL:
+        raise HypertempoError(
+            f"The record shows no coupling. It has {excess.ratio:.3g} times the triangles of independent links that "
+            f"keep their activity in blocks of {excess.block:g} (p = {excess.p_value:.2g}), and those alone give "
+            f"sigma = {null_sigma:.2g}. Use ht.fit_contacts for upper bounds, or a longer block if groups are slow."
         )
 
 

@@ -1,20 +1,20 @@
 """A fitted PITHON model, and how it compares with its data."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from hypertempo import sim
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.checks import whole_number
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.estimate import Estimate, json_number
 from hypertempo.core.pithon import Pithon
-from hypertempo.core.seeds import Seed
 from hypertempo.core.tables import Table
 from hypertempo.fitting.pithon_surfaces import ErrorSurfaces, error_surfaces
+from hypertempo.fitting.surrogates import Surrogates, describe
+from hypertempo.measure.excess_groups import Excess
 
 
 class Comparison(NamedTuple):
@@ -39,7 +39,7 @@ class Comparison(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PithonFit(Table):
+class PithonFit(Table, Surrogates):
     """The result of `fit_pithon`.
 
     Attributes
@@ -54,6 +54,11 @@ class PithonFit(Table):
         The three fitted statistics, then those that the fit did not use.
     record : Contacts
     seed : int
+    null_sigma : Estimate
+        The sigma that the same fit gives to independent links with the record's activities in each block of time.
+        Only what lies above it is coupling.
+    excess : Excess
+        The record's triangles against that null.
     """
 
     model: Pithon
@@ -64,10 +69,8 @@ class PithonFit(Table):
     comparisons: tuple[Comparison, ...]
     record: Contacts
     seed: int
-
-    def surrogate(self, *, seed: Seed = None) -> Contacts:
-        """A simulated record with the data's nodes, network, observation window and resolution."""
-        return simulate_like(self.model, self.record, seed)
+    null_sigma: Estimate
+    excess: Excess
 
     def surfaces(self, *, points: int = 9, rtol: float = 0.02) -> ErrorSurfaces:
         """`error_surfaces` on a square grid around this fit."""
@@ -77,6 +80,7 @@ class PithonFit(Table):
 
     @property
     def parameters(self) -> dict[str, Estimate]:
+        """The estimates by name."""
         return {"alpha": self.alpha, "tau": self.tau, "sigma": self.sigma}
 
     formats: ClassVar = {"residual": "+.1%", "z": "+.1f"}
@@ -85,6 +89,7 @@ class PithonFit(Table):
         rows: list[tuple[Any, ...]] = []
         for name, value in self.parameters.items():
             rows.append((name, None, "parameter", None, value, None, None))
+        rows.append(("sigma", None, "of the null", None, self.null_sigma, None, None))
         for row in self.comparisons:
             role = "fitted" if row.fitted else "not fitted"
             rows.append((row.quantity, row.order, role, row.data, row.model, row.residual, row.z))
@@ -99,39 +104,26 @@ class PithonFit(Table):
             | {"residual": json_number(row.residual), "z": json_number(row.z)}
             for row in self.comparisons
         ]
-        return {
-            "nodes": len(self.record.nodes),
-            "links": self.record.network.n_links,
-            "window": list(self.record.window),
-            "resolution": self.record.resolution,
-            "notes": list(self.record.notes),
-            "seed": self.seed,
-            "parameters": {
-                name: value.to_dict() | {"interval_95": json_number(value.interval())}
-                for name, value in self.parameters.items()
+        return self._described() | {
+            "null_sigma": self.null_sigma.to_dict(),
+            "excess": {
+                "ratio": self.excess.ratio.to_dict(),
+                "p_value": self.excess.p_value,
+                "block": self.excess.block,
             },
             "covariance": json_number(self.covariance),
             "statistics": statistics,
         }
 
     def caption(self) -> str:
-        return f"PITHON fitted to {repr(self.record).partition(': ')[2][:-1]}"
+        return f"PITHON fitted to {describe(self.record)}"
 
     def footnotes(self) -> list[str]:
         notes = ["Errors are standard errors. The residual and z are model minus data."]
+        notes.append(
+            f"The null is independent links that keep their activity in blocks of {self.excess.block:g}. The record has "
+            f"{self.excess.ratio:.3g} times its triangles (p = {self.excess.p_value:.2g})."
+        )
         if self.sigma.error == math.inf:
             notes.append(f"The parameters are {self.sigma.method}.")
         return notes
-
-
-def simulate_like(model: Pithon, record: Contacts, seed: Seed) -> Contacts:
-    """A run of `model` on the clock of `record`."""
-    step, (origin, end) = record.resolution, record.window
-    length = record.span if step is None else step * math.ceil(record.span / step - 1e-3)
-    run = sim.simulate(model, length, seed=seed, resolution=step)
-    # Adding a large origin rounds the times, which can make two intervals touch.
-    start, stop = (
-        np.where(times < run.window[1], np.minimum(origin + times, end), end) for times in (run.start, run.end)
-    )
-    shifted = Contacts.from_intervals(run.network, run.link, start, stop, record.window, step)
-    return replace(shifted, origin=run.origin, attributes=record.attributes)

@@ -113,24 +113,33 @@ class Search:
         # Durations of little more than one window say little about tau, and need more digits.
         self._tightness = np.minimum(2 / np.abs(self._slopes * observed).max(axis=0), 1)
 
-    def gap(self, point: FloatArray, rtol: float, count: int = 3) -> tuple[FloatArray, FloatArray]:
+    def gap(self, point: FloatArray, rtol: FloatArray | float, count: int = 3) -> tuple[FloatArray, FloatArray]:
         """Model minus data in the first `count` transformed statistics, and the covariance of that."""
         model = self._predictor.model(point)
-        found = [self._predictor.predict(model, *FITTED[i], rtol * self._tightness[i]) for i in range(count)]
+        rtols = rtol * self._tightness
+        found = [self._predictor.predict(model, *FITTED[i], rtols[i]) for i in range(count)]
         values, errors = np.array([(estimate.value, estimate.error) for estimate in found]).T
         spread = (self._slopes * self._observed)[:count, :count] * errors / values
         return transformed(values, self._predictor.resolution) - self._target[:count], spread @ spread.T
 
-    def solve(self, rtol: float | None) -> Root:
+    def rough_sigma(self) -> Estimate:
+        """sigma alone. Its error is that of the coarse search, in which the odds of sigma follow the triangles."""
+        sigma = -math.expm1(-self._bracketed()[2])
+        return Estimate(sigma, 3 * COARSE * sigma * (1 - sigma), "matched statistics, coarsely", bounds=(0, 1))
+
+    def solve(self, wanted: float | None, triangle_error: float) -> tuple[Root, FloatArray]:
+        """The root, and the relative errors that the three statistics were computed to."""
         point = self._bracketed()
-        rtol = rtol or self._predictor.default_rtol(point)
-        jacobian, gap = self._jacobian(point, min(max(3 * rtol, 0.01), 0.02))
+        rtol = np.full(3, wanted or self._predictor.default_rtol(point))
+        if wanted is None and rtol[2] > 0.005:  # long walks need not be far more precise than the record
+            rtol[2] = np.clip(triangle_error / 5, rtol[2], 0.04)
+        jacobian, gap = self._jacobian(point, np.maximum(np.clip(3 * rtol, 0.01, 0.02), rtol))
         for _ in range(NEWTON_STEPS):
             point = _stepped(point, jacobian, gap)
             gap, noise = self.gap(point, rtol)
             if (np.abs(gap) < 4 * np.sqrt(noise.diagonal()) + rtol / 30).all():
                 inverse = np.linalg.inv(jacobian)
-                return Root(_stepped(point, jacobian, gap), inverse @ self._slopes, inverse @ noise @ inverse.T)
+                return Root(_stepped(point, jacobian, gap), inverse @ self._slopes, inverse @ noise @ inverse.T), rtol
         raise HypertempoError(
             f"The three statistics do not single out one model: the search wanders near {self._predictor.model(point)}"
             ". Use a longer record, or look at ht.error_surfaces."
@@ -171,7 +180,7 @@ class Search:
         depth = brentq(excess, low, high, xtol=1e-6, rtol=0.01)
         return points[depth]
 
-    def _jacobian(self, point: FloatArray, rtol: float) -> tuple[FloatArray, FloatArray]:
+    def _jacobian(self, point: FloatArray, rtol: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Differences over steps that stand well clear of the noise, and the gap at `point`."""
         gap, noise = self.gap(point, rtol)
         reach, columns = float(np.clip(30 * math.sqrt(noise.diagonal().max()), 1e-3, 0.25)), []

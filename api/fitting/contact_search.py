@@ -1,0 +1,186 @@
+"""The method of simulated moments: Newton's method on runs of the model, until they count what the record counts.
+
+The four `Strengths` pair with the four totals of `Counts`. A point holds their logarithms, with sigma as odds, and
+with small offsets that put sigma = 0 and kappa = 0 at 0.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hypertempo.core.arrays import FloatArray
+from hypertempo.core.contacts import Contacts
+from hypertempo.core.seeds import child_seed
+from hypertempo.fitting.contact_model import Budgets, Candidate, ContactModels, Feedback, Strengths, ratio
+from hypertempo.fitting.schedule import time_in_blocks
+from hypertempo.fitting.surrogates import run_model
+from hypertempo.fitting.wedges import Wedges
+
+RATE, DURATION, SIGMA, CLOSURE = range(4)  # the axes of a point
+ODDS_OFFSET, CLOSURE_OFFSET = 0.05, 0.1
+LOWEST = np.array([-np.inf, -8, 0, 0])
+PROBE = 0.25
+NEWTON_STEPS = 12
+LEARNING_RATE = 0.5  # lower on the longer trials of the last steps, so that the model settles
+BATCHES = 64
+CONTACTS_PER_TRIAL, MOST_RUNS = 30_000, 5  # a short record is run several times over
+
+
+def strengths_at(point: FloatArray) -> Strengths:
+    odds = ODDS_OFFSET * np.expm1(point[SIGMA])
+    return Strengths(*np.exp(point[:SIGMA]), odds / (1 + odds), CLOSURE_OFFSET * np.expm1(point[CLOSURE]))
+
+
+def point_of(strengths: Strengths) -> FloatArray:
+    odds = strengths.sigma / (1 - strengths.sigma)
+    return np.log([*strengths[:SIGMA], 1 + odds / ODDS_OFFSET, 1 + strengths.closure / CLOSURE_OFFSET])
+
+
+class Trial(NamedTuple):
+    """Runs of one candidate. `totals` has an axis for the runs, the four totals, and batches of time."""
+
+    candidate: Candidate
+    totals: FloatArray
+    feedback: Feedback  # what the candidate was made with
+    learned: Feedback  # what the next one should be made with
+    is_full: FloatArray  # on each axis, whether the candidate fell short of the point asked for
+
+    @property
+    def point(self) -> FloatArray:
+        return point_of(self.candidate.strengths)
+
+    @property
+    def mean(self) -> FloatArray:
+        return self.totals.sum(axis=2).mean(axis=0)
+
+
+class Search:
+    """The equations ``model's totals == record's totals``, for a record whose window starts at 0.
+
+    `observed` holds the record's totals in each batch.
+    """
+
+    def __init__(self, budgets: Budgets, wedges: Wedges, seed: int, tick: Callable[[], object]) -> None:
+        self._budgets, self._wedges, self._seed, self._tick, self._calls = budgets, wedges, seed, tick, 0
+        record, schedule = budgets.record, budgets.schedule
+        self.runs = int(np.clip(round(CONTACTS_PER_TRIAL / len(record)), 1, MOST_RUNS))
+        clock = np.append(0, np.cumsum(budgets.expected + schedule.active_time))
+        self._batch_edges = np.interp(np.arange(1, BATCHES) / BATCHES * clock[-1], clock, schedule.edges)
+        counts = wedges.count(record, schedule.presence)
+        self._models = ContactModels(budgets, wedges, counts.closed_time)
+        self.observed = self._in_batches(record, counts.totals)
+        self.target = self.observed.sum(axis=1)
+        self.first_feedback = Feedback(counts.open_time, 1.0)
+        # Logarithms must bear runs with no wedge or triangle at all.
+        self.duration = self.target[0] / self.target[1]
+        self._offsets = np.array([0.1 * self.duration, 0.1, *(0.2 * self.target[SIGMA:] + self.duration)])
+
+    def trial(self, point: FloatArray, feedback: Feedback, effort: int = 1) -> Trial:
+        record, schedule = self._budgets.record, self._budgets.schedule
+        candidate = self._models.at(strengths_at(point), feedback)
+        totals, open_time, in_blocks = [], [], []
+        for _ in range(effort * self.runs):
+            self._calls += 1
+            run = run_model(candidate.model, record.span, child_seed(self._seed, self._calls)).with_gaps(record.gaps)
+            counts = self._wedges.count(run, schedule.presence)
+            open_time.append(counts.open_time)
+            if record.resolution is not None:
+                run = run.windowed(record.resolution)
+                counts = self._wedges.count(run, schedule.presence)
+            totals.append(self._in_batches(run, counts.totals))
+            in_blocks.append(time_in_blocks(run, schedule.edges))
+        self._tick()
+        mixed = feedback.open_time + LEARNING_RATE / effort * (np.mean(open_time, axis=0) - feedback.open_time)
+        learned = Feedback(mixed, self._contrast(in_blocks, feedback))
+        return Trial(candidate, np.array(totals), feedback, learned, point_of(candidate.strengths) < point - 1e-6)
+
+    def _in_batches(self, record: Contacts, totals: FloatArray) -> FloatArray:
+        batch = np.searchsorted(self._batch_edges, record.start)
+        return np.array([np.bincount(batch, row, BATCHES) for row in totals])
+
+    def _contrast(self, in_blocks: list[FloatArray], used: Feedback) -> float:
+        """The factor on the record's swings between blocks at which runs swing as much, their own noise included."""
+        expected = self._budgets.expected
+
+        def swings(active_time: FloatArray) -> FloatArray:
+            """Pearson's terms."""
+            scaled = active_time * ratio(expected.sum(), active_time.sum())
+            return ratio((scaled - expected) ** 2, expected)
+
+        observed = swings(self._budgets.schedule.active_time)
+        simulated = np.mean([swings(run).sum() for run in in_blocks])
+        share = 1 + used.contrast**2 - ratio(simulated, observed.sum(), empty=np.inf)
+        by_chance = 3 * ratio(observed.std() * np.sqrt(len(observed)), observed.sum())
+        return float(np.sqrt(min(share, 1))) if share > min(by_chance, 0.5) else 0.0
+
+    def gap(self, trial: Trial) -> FloatArray:
+        """Model over record, in logarithms."""
+        return np.log((trial.mean + self._offsets) / (self.target + self._offsets))
+
+    def probes(self, trial: Trial, axes: Sequence[int], *, central: bool) -> list[tuple[Trial, Trial]]:
+        """For each axis, two trials that are far enough apart for its own total to change clearly."""
+        pairs = []
+        noise = self._noise(trial) / np.sqrt(self.runs)
+        for axis in axes:
+            for size in PROBE * np.array([1, 3, 9]):
+                step = size * np.eye(4)[axis]
+                low, high = trial, self.trial(trial.point + step, trial.feedback)
+                if (central and trial.point[axis] > LOWEST[axis]) or high.is_full[axis]:
+                    low = self.trial(np.maximum(trial.point - step, LOWEST), trial.feedback)
+                if axis < SIGMA or self.gap(high)[axis] - self.gap(low)[axis] > max(3 * noise[axis], 0.02):
+                    break
+            pairs.append((low, high))
+        return pairs
+
+    def jacobian(self, probes: list[tuple[Trial, Trial]]) -> FloatArray:
+        """The derivative of `gap` by the point, for the first axes."""
+        jacobian = np.eye(4)
+        for axis, (low, high) in enumerate(probes):
+            jacobian[:, axis] = (self.gap(high) - self.gap(low)) / max(high.point[axis] - low.point[axis], 1e-3)
+        return jacobian
+
+    def residuals(self, trial: Trial) -> FloatArray:
+        """The record's totals in each batch, less the share of them that the model puts there."""
+        simulated = trial.totals.mean(axis=0)
+        return self.observed - simulated * ratio(self.target, trial.mean)[:, None]
+
+    def solve(self, trial: Trial, jacobian: FloatArray, axes: Sequence[int]) -> tuple[Trial, FloatArray]:
+        """Broyden's method along `axes`, until the totals change by no more than their noise."""
+        for _ in range(NEWTON_STEPS):
+            new = self.step(trial, jacobian, axes)
+            step, change = new.point - trial.point, self.gap(new) - self.gap(trial)
+            # The added constant keeps the noise of a small step out of the derivative.
+            jacobian = jacobian + np.outer(change - jacobian @ step, step) / (step @ step + PROBE**2)
+            trial = new
+            if (np.abs(change) < np.maximum(2 * self._noise(new), 0.05)).all() and np.abs(step).max() < 0.7:
+                break
+        return trial, jacobian
+
+    def step(self, trial: Trial, jacobian: FloatArray, axes: Sequence[int], effort: int = 1) -> Trial:
+        """One Newton step with backtracking. Strong coupling can ignite cliques that sustain themselves."""
+        step = self._improved(trial, jacobian, axes) - trial.point
+        allowed = np.abs(self.gap(trial))[list(axes)].max() + 0.1 + 3 * self._noise(trial)
+        for share in (1, 1 / 3, 1 / 9):
+            new = self.trial(trial.point + share * step, trial.learned, effort)
+            if (np.abs(self.gap(new)) < allowed)[list(axes)].all():
+                return new
+        return self.trial(trial.point, trial.learned, effort)
+
+    def _noise(self, trial: Trial) -> FloatArray:
+        """About the standard deviation of one record's `gap`."""
+        return np.linalg.norm(self.residuals(trial), axis=1) / (self.target + self._offsets)
+
+    def _improved(self, trial: Trial, jacobian: FloatArray, axes: Sequence[int]) -> FloatArray:
+        """The point after one Newton step. An axis that is held at an end of its range gives up its equation."""
+        point, gap, free = trial.point, self.gap(trial), list(axes)
+        while True:
+            step = np.zeros(4)
+            step[free] = -np.linalg.lstsq(jacobian[np.ix_(free, free)], gap[free], rcond=1e-3)[0]
+            held = np.flatnonzero(((step < 0) & (point <= LOWEST)) | ((step > 0) & trial.is_full))
+            if not len(held):
+                break
+            free.remove(held[0])
+        step /= max(np.abs(step).max(), 1)
+        stays_full = trial.is_full & (step == 0)
+        return np.maximum(point + step + PROBE * stays_full, LOWEST)
