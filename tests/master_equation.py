@@ -56,7 +56,7 @@ class MasterEquation:
 
     def absent(self, t):
         away = {node for node, stays in self.presence.items() if not any(a <= t < b for a, b in stays)}
-        return np.array([bool(away & {*link}) for link in self.links])
+        return np.array([bool(away & {*link, link}) for link in self.links])
 
     def generator(self, t=0):
         Q = self._resting + (self.rhythm(t) if self.rhythm else 1) * self._driven

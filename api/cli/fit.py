@@ -48,7 +48,8 @@ def fit(
     if rtol is not None:
         positive_number("rtol", rtol)
     general = ht.fit_contacts(record, block=block, seed=seed)
-    texts, document = [described(general)], {"contacts": general.to_dict()}
+    texts = [described(general)]
+    document: dict[str, Any] = {"contacts": general.to_dict()}
     if save is not None:
         general.save(save)
         texts.append(f"Saved the fit to {printable(str(save))}. It holds the real names, and who met whom.")
@@ -56,7 +57,7 @@ def fit(
         paper = ht.fit_pithon(record, block=block, rtol=rtol, seed=seed)
     except ht.HypertempoError as error:
         texts.append(f"The paper's model, with equal links, has no fit. {printable(str(error))}")
-        document["refused"] = str(error)  # type: ignore[assignment]
+        document["refused"] = str(error)
     else:
         texts.append(repr(paper))
         document |= paper.to_dict()
@@ -69,9 +70,7 @@ def fit(
 
 def contacts_of(reading: Reading, file: Path, start: str | None, end: str | None, network: str | None) -> Any:
     """The file's contacts from `start` to `end`, on the network that was named."""
-    import networkx as nx
-
-    from hypertempo import measure
+    from hypertempo import measure, readwrite
     from hypertempo.fitting.networks import on_network
 
     record = reading.record(file)
@@ -80,11 +79,13 @@ def contacts_of(reading: Reading, file: Path, start: str | None, end: str | None
     record = measure.contacts(record)
     if network is None:
         return record
+    import networkx as nx
+
     if network.lower() == "complete":
         return on_network(record, nx.complete_graph(record.nodes))
     # The reading options describe the contact file. Labels that print alike are the same node.
-    graph, labels = Reading().links(network, [])[0], {str(node): node for node in record.nodes}
-    return on_network(record, nx.relabel_nodes(graph.graph, lambda node: labels.get(str(node), node)))
+    labels = {str(node): node for node in record.nodes}
+    return on_network(record, nx.relabel_nodes(readwrite.read_graph(network), lambda x: labels.get(str(x), x)))
 
 
 def described(result: Any) -> str:

@@ -106,11 +106,7 @@ class PithonFit(Table, Surrogates):
         ]
         return self._described() | {
             "null_sigma": self.null_sigma.to_dict(),
-            "excess": {
-                "ratio": self.excess.ratio.to_dict(),
-                "p_value": self.excess.p_value,
-                "block": self.excess.block,
-            },
+            "excess": self.excess.to_dict()["rows"][0],
             "covariance": json_number(self.covariance),
             "statistics": statistics,
         }
@@ -121,8 +117,8 @@ class PithonFit(Table, Surrogates):
     def footnotes(self) -> list[str]:
         notes = ["Errors are standard errors. The residual and z are model minus data."]
         notes.append(
-            f"The null is independent links that keep their activity in blocks of {self.excess.block:g}. The record has "
-            f"{self.excess.ratio:.3g} times its triangles (p = {self.excess.p_value:.2g})."
+            f"The record has {self.excess.ratio:.3g} times the triangles of the null (p = {self.excess.p_value:.2g}), "
+            f"in which independent links keep their activity in blocks of {self.excess.block:g}."
         )
         if self.sigma.error == math.inf:
             notes.append(f"The parameters are {self.sigma.method}.")

@@ -57,7 +57,11 @@ def copies(graph, count, *, attention=None, presence=None, rhythm=None, **values
     if attention:
         values["attention"] = lambda a, b: attention((a[0][1], a[1][1]), (b[0][1], b[1][1]))
     if presence:
-        values["presence"] = {(c, node): stays for c in range(count) for node, stays in presence.items()}
+        values["presence"] = {
+            tuple((c, node) for node in key) if isinstance(key, tuple) else (c, key): stays
+            for c in range(count)
+            for key, stays in presence.items()
+        }
     return ht.Pithon(union, rhythm=rhythm, **values)
 
 
@@ -106,6 +110,7 @@ TIMED = {
     "kinks": ({"rhythm": sp.Max(0, 2 * sp.cos(2 * ht.symbols.t))}, lambda t: max(0, 2 * math.cos(2 * t))),
     "steps and attention": ({"rhythm": STEPS, "attention": rising_attention}, steps),
     "presence": ({"presence": {0: [(-math.inf, 0.3), (0.9, 5)], 3: [(-6, -3), (-0.5, 2)]}}, None),
+    "links' own stays": ({"presence": {(0, 1): [(-9, 0.3), (2, 3)], 1: [(-5, 2.5)]}, "closure": 4}, None),
     "all and closure": ({"rhythm": STEPS, "presence": {1: [(-9, -2), (-1, 1), (1.2, 9)]}, "closure": 2}, steps),
 }
 
