@@ -33,11 +33,13 @@ def by_simulation(
     One starts with no link active and one with all. A rule that stays in either of two regimes shows in their gap.
     """
     links, rule, job = model.network.n_links, model.voter_rule, f"Simulating to rtol={request.rtol:g}"
-    updates = (links * model.rate_table.rates.mean() if rule is None else rule.floats.rate.sum()) or 1.0
+    update_rate = (links * model.rate_table.rates.mean() if rule is None else rule.floats.rate.sum()) or 1.0
     memory = FORGETTING_TIMES / model.forgetting_rate if model.forgetting_rate else 0.0
-    unit = request.resolution or (float(model.rhythm.period) if model.rhythm else 0.0)
-    length = max(max(FIRST_UPDATES, FIRST_UPDATES_OF_A_LINK * links) / updates, memory, 100 * request.span, 32 * unit)
-    cost, unbounded = SECONDS_PER_INTERVAL * updates / 10, 0  # seconds for a unit of time, in both runs
+    unit = request.resolution or (float(model.rhythm.period) if model.rhythm else 0.0)  # a run is whole units long
+    first_updates = max(FIRST_UPDATES, FIRST_UPDATES_OF_A_LINK * links)
+    length = max(first_updates / update_rate, memory, 100 * request.span, 32 * unit)
+    cost = SECONDS_PER_INTERVAL * update_rate / 10  # seconds for a unit of time, in both runs
+    unbounded = 0
     for stage in count():
         length = unit * math.ceil(length / unit) if unit else length
         check_time(cost * length, job, REMEDY)
@@ -49,14 +51,13 @@ def by_simulation(
             runs.append(measured(record.windowed(unit) if request.resolution else record))
         cost = 2 * SECONDS_PER_INTERVAL * (1 + model.network.link_degree.mean() / 10) * intervals / length
         first, second = runs
-        # The answer has the degrees of freedom of the walks, so an error that has fewer is widened.
-        widening = stdtrit(2 * np.minimum(first.dof, second.dof), 0.975) / stdtrit(MIN_POPULATIONS - 1, 0.975)
-        value, error = (first.value + second.value) / 2, np.hypot(first.error, second.error) / 2 * np.fmax(widening, 1)
+        value, error = _mean_of_two(first, second)
         with np.errstate(invalid="ignore", divide="ignore"):
             apart = np.any(np.abs(first.value - second.value) > 10 * error)  # five standard errors of the gap
             shortfall = float(np.max(error / (request.rtol * np.maximum(np.abs(value), scale(record)))) ** 2)
         if apart or not math.isfinite(shortfall):
-            if (unbounded := unbounded + 1) == UNBOUNDED_RUNS:
+            unbounded += 1
+            if unbounded == UNBOUNDED_RUNS:
                 break
             length *= LARGEST_STEP
         elif shortfall > 1:
@@ -66,3 +67,9 @@ def by_simulation(
             return value, error
     reason = "they depend on their start" if apart else "too little happens in them"
     raise LimitError(f"Runs have reached their limit, a length of {length:.3g}, but bound no error, as {reason}.")
+
+
+def _mean_of_two(first: Estimate, second: Estimate) -> tuple[Any, Any]:
+    """The answer has the degrees of freedom of the walks, so an error that has fewer is widened by Student's t."""
+    widening = stdtrit(2 * np.minimum(first.dof, second.dof), 0.975) / stdtrit(MIN_POPULATIONS - 1, 0.975)
+    return (first.value + second.value) / 2, np.hypot(first.error, second.error) / 2 * np.fmax(widening, 1)

@@ -218,31 +218,11 @@ def _run_stage(
             i = pt.any_walker(parameters, particle, walkers, False, pt.random(stream))
         particle.forced = -1
 
-        # Add up the exits, and keep one by reservoir sampling. Where links are unequal, those of all walkers count,
-        # each by its chance to be next and by a guess at the moment of the others.
-        first, stop, all_rates = i, i + 1, parameters[walkers[i].link].rate
-        if unequal is not None and by_chance and not last:
-            first, stop, all_rates = 0, particle.n_walkers, pt.total_rate(parameters, particle, walkers, last)
-        for j in range(first, stop):
-            if last or not walkers[j].marks & ON:
-                continue
-            link, weight, guess = parameters[walkers[j].link], particle.weight, 1.0
-            if unequal is not None:
-                if not task.n_lagged:
-                    guess = guessed_moment(parameters, particle, walkers, j, population.queue)
-                weight *= guess * link.rate / all_rates
-                steps_left -= 1 + len(task.pattern) ** 2 // 8
-            stopping = weight * link.redraw * link.on * rhythm
-            leaving = stopping + weight * link.copying * pt.merging_chance(unequal, particle, walkers, j)
-            exits += leaving
-            draw = pt.random(stream) * exits
-            if draw < leaving:
-                pt.copy_particle(population, p, slot)
-                pt.remove(drawn, population.walkers[slot], j)
-                drawn.guess = guess
-                drawn.moves += draw >= stopping
-                drawn.stops += draw < stopping
-                drawn.ons += draw < stopping
+        if not last and unequal is not None and by_chance:
+            exits = _add_all_exits(stream, parameters, unequal, task, population, p, rhythm, exits)
+            steps_left -= particle.n_walkers * (1 + len(task.pattern) ** 2 // 8)
+        elif not last and walkers[i].marks & ON:
+            exits = _add_exit(stream, parameters, unequal, population, p, i, 1.0, 1.0, rhythm, exits)
 
         # The update itself: the walker steps to the link that is copied, or stops at a redraw.
         walker = walkers[i]
@@ -257,6 +237,8 @@ def _run_stage(
             walker.u, walker.v, walker.link, walker.degree = target
             particle.moves += 1
             continue  # the commonest case, which the general one below also covers
+
+        # A link that a window watches gets a new walker, for its state before this update.
         if released:
             walker.marks, walker.watch = ON, 0
             particle.held -= 1
@@ -265,6 +247,7 @@ def _run_stage(
             walker.marks = watch
         else:
             pt.remove(particle, walkers, i)
+
         if target[2] >= 0:
             particle.moves += 1
             if not pt.place(particle, walkers, target, marks, 0):
@@ -279,6 +262,63 @@ def _run_stage(
             _turn_out(particle, marks, link.on * rhythm, off, pt.random(stream))
     drawn.weight = exits / drawn.guess if exits else 0.0
     return steps_left
+
+
+@inline
+def _add_exit(
+    stream: IntArray,
+    parameters: np.ndarray,
+    unequal: Unequal | None,
+    population: Population,
+    p: int,
+    i: int,
+    chance: float,
+    guess: float,
+    rhythm: float,
+    exits: float,
+) -> float:
+    """`exits` plus the weight that walker i, which updates with `chance`, stops active or merges; times `guess`.
+
+    By reservoir sampling, this exit replaces the one that was drawn before.
+    """
+    particle, walkers = population.particles[p], population.walkers[p]
+    link, weight = parameters[walkers[i].link], particle.weight * chance * guess
+    stopping = weight * link.redraw * link.on * rhythm
+    leaving = stopping + weight * link.copying * pt.merging_chance(unequal, particle, walkers, i)
+    draw = pt.random(stream) * (exits + leaving)
+    if draw < leaving:
+        slot = len(population.particles) // 2 + p
+        pt.copy_particle(population, p, slot)
+        drawn = population.particles[slot]
+        pt.remove(drawn, population.walkers[slot], i)
+        drawn.guess = guess
+        drawn.moves += draw >= stopping
+        drawn.stops += draw < stopping
+        drawn.ons += draw < stopping
+    return exits + leaving
+
+
+@inline
+def _add_all_exits(
+    stream: IntArray,
+    parameters: np.ndarray,
+    unequal: Unequal,
+    task: Task,
+    population: Population,
+    p: int,
+    rhythm: float,
+    exits: float,
+) -> float:
+    """Where links are unequal, every walker's exit counts, by its chance to be next and the moment of the others."""
+    particle, walkers = population.particles[p], population.walkers[p]
+    all_rates = pt.total_rate(parameters, particle, walkers, False)
+    for i in range(particle.n_walkers):
+        if walkers[i].marks & ON:
+            chance, guess = parameters[walkers[i].link].rate / all_rates, 1.0
+            if not task.n_lagged:  # the guess knows nothing of links that wait
+                guess = guessed_moment(parameters, particle, walkers, i, population.queue)
+            exits = _add_exit(stream, parameters, unequal, population, p, i, chance, guess, rhythm, exits)
+    return exits
 
 
 @inline

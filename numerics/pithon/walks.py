@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ STEPS_PER_TASK = 200_000
 COLUMNS_PER_RUN = 256
 FRUITLESS_PARTICLES = 10**6
 
+Group = tuple[list[int], Callable[[], "Sampler"]]  # rows of the answer that share one sample
+
 
 def walk(models: Sequence[LinkProcess], request: Request, *, equal: bool) -> Answer:
     """Answer `request` for `models` whose links are all `equal` and not lone, or else for one model."""
@@ -41,22 +44,23 @@ def walk(models: Sequence[LinkProcess], request: Request, *, equal: bool) -> Ans
     check_size(nodes, MAX_WALK_NODES, "The number of nodes for backward walks", "Use a smaller network.")
     rule = require_linear(models[0], "Walking")
     if equal:
-        samplers = list(_equal_samplers(rule, [model.voter_floats for model in models], request))
+        groups = list(_equal_groups(rule, [model.voter_floats for model in models], request))
     else:
-        samplers = list(_unequal_samplers(rule, request))
+        groups = list(_unequal_groups(rule, request))
 
     n_columns = 1 if request.pooled else len(request.simplices)
     blocks = np.array_split(np.arange(n_columns), math.ceil(n_columns / COLUMNS_PER_RUN))
-    runs = [(rows, sampler, columns) for columns in blocks for rows, sampler in samplers]
-    numbers = np.empty((4, sum(len(rows) for rows, _ in samplers), n_columns))
-    steps_left = _allowed_steps()
-    with ThreadPoolExecutor(os.cpu_count()) as pool, progress("Backward walks", len(runs)) as bar:
-        for run, (rows, sampler, columns) in enumerate(runs):
-            # Runs differ in cost, so one may take three times its even share of what is left.
-            allowed = min(steps_left, 3 * steps_left // (len(runs) - run))
-            found, steps = sampler.converge(pool, run, columns, allowed, bar.update)
-            numbers[:, np.array(rows)[:, None], columns] = found
-            steps_left -= steps
+    numbers = np.empty((4, sum(len(rows) for rows, _ in groups), n_columns))
+    steps_left, runs = _allowed_steps(), len(groups) * len(blocks)
+    with ThreadPoolExecutor(os.cpu_count()) as pool, progress("Backward walks", runs) as bar:
+        for group, (rows, new_sampler) in enumerate(groups):
+            sampler = new_sampler()
+            for run, columns in enumerate(blocks, group * len(blocks)):
+                # Runs differ in cost, so one may take three times its even share of what is left.
+                allowed = min(steps_left, 3 * steps_left // (runs - run))
+                found, steps = sampler.converge(pool, run, columns, allowed, bar.update)
+                numbers[:, np.array(rows)[:, None], columns] = found
+                steps_left -= steps
     return Answer(*numbers)
 
 
@@ -69,9 +73,7 @@ def _parameters(form: VoterForm, activity: Any, meeting: Any) -> np.ndarray:
     return columns.view(LINK).ravel()
 
 
-def _equal_samplers(
-    rule: VoterRule, forms: Sequence[VoterForm], request: Request
-) -> Iterator[tuple[list[int], "Sampler"]]:
+def _equal_groups(rule: VoterRule, forms: Sequence[VoterForm], request: Request) -> Iterator[Group]:
     """Nearby points of a curve share one sample, which is reweighted to each. Windows and lags share nothing."""
     groups = defaultdict(list)
     for row, form in enumerate(forms):
@@ -83,10 +85,10 @@ def _equal_samplers(
         centre = VoterForm(*points.mean(axis=0))
         meeting = centre.copy**2 / (1 + centre.redraw * rule.network.n_links)  # as if the walkers were well mixed
         links = Links(_parameters(centre, centre.on, meeting), rule.network.walked_neighbours)
-        yield rows, Sampler(rule, request, links, VoterForm(*points.T[:, None]))
+        yield rows, partial(Sampler, rule, request, links, VoterForm(*points.T[:, None]))
 
 
-def _unequal_samplers(rule: VoterRule, request: Request) -> Iterator[tuple[list[int], "Sampler"]]:
+def _unequal_groups(rule: VoterRule, request: Request) -> Iterator[Group]:
     """One for each time of the request. The walks begin at the last moment that the answer depends on."""
     network = rule.network
     links = Links(_parameters(rule.floats, link_activities(rule)[0], np.zeros(network.n_links)), network.neighbours)
@@ -96,7 +98,7 @@ def _unequal_samplers(rule: VoterRule, request: Request) -> Iterator[tuple[list[
     forms, clock = VoterForm(*(values[:, None] for values in rule.floats)), _clock(rule)
     starts = [None] if request.times is None else request.times + sum(request.delays)
     for row, start in enumerate(starts):
-        yield [row], Sampler(rule, request, links, forms, unequal, clock, start)
+        yield [row], partial(Sampler, rule, request, links, forms, unequal, clock, start)
 
 
 def _clock(rule: VoterRule) -> Clock | None:
