@@ -177,7 +177,7 @@ def merging_chance(unequal: Unequal | None, particle: Record, walkers: np.ndarra
 @inline
 def total_rate(parameters: np.ndarray, particle: Record, walkers: np.ndarray, of_copying: bool) -> float:
     """The rate at which any walker updates, or at which any copies."""
-    total = 0.0
+    total = np.float64(0)  # dividing by it gives infinity, also without the compiler
     for i in range(particle.n_walkers):
         link = parameters[walkers[i].link]
         total += link.rate * link.copying if of_copying else link.rate

@@ -108,7 +108,7 @@ class Timeline:
         self._table = NO_RHYTHM if model.rhythm is None else model.rhythm.table
         self.peak = 1.0 if model.rhythm is None else model.rhythm.extremes[1][1]
         self._terms = 0  # of all series so far, each of which adds its rounding
-        self._gains = lru_cache(2)(lambda system, absent: system.gains(np.frombuffer(absent, bool)))
+        self._gains: Any = lru_cache(2)(lambda system, absent: system.gains(np.frombuffer(absent, bool)))
         self.times, self._changes, zero = np.zeros(1), np.empty(0), 0.0
         if times is not None:
             zero = times.min()

@@ -199,7 +199,7 @@ class Sampler:
         earlier, later = (self.rule.presence.absences(self.start - lag).absent for lag in (self.task.lag, 0))
         sets = self.sets if self.request.pooled else self.sets[columns]
         first, last = np.split(sets, [self.request.n_links - self.task.n_lagged], axis=1)
-        absent = earlier[first].any(axis=1) | later[last].any(axis=1)
+        absent: Any = earlier[first].any(axis=1) | later[last].any(axis=1)
         return absent.reshape(len(columns), -1).all(axis=1)
 
     def _ceilings(self, columns: IntArray) -> FloatArray:
