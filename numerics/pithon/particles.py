@@ -18,7 +18,7 @@ from hypertempo.core.walk import adjacent_link, adjacent_pair, link_between, lin
 from hypertempo.sim.uniforms import uniform
 
 Record = Any  # one entry of an array of LINK, WALKER or PARTICLE
-Target = tuple[int, int, int, int]  # a link, as the first four fields of a walker
+Target = tuple[Any, Any, Any, Any]  # a link, as the first four fields of a walker
 
 # A walker marked ON must turn out active, and one marked OFF inactive. Any higher bit is a probe, which only looks.
 ON, OFF, PROBE = 1, 2, 4
@@ -128,7 +128,7 @@ def random(stream: IntArray) -> float:
 
 
 @inline
-def target_between(neighbours: Neighbours, unequal: Unequal | None, u: int, v: int) -> Target:
+def target_between(neighbours: Neighbours, unequal: Unequal | None, u: Any, v: Any) -> Target:
     """The link between two nodes."""
     link = 0
     if unequal is not None:
@@ -137,7 +137,7 @@ def target_between(neighbours: Neighbours, unequal: Unequal | None, u: int, v: i
 
 
 @inline
-def target_numbered(unequal: Unequal, link: int) -> Target:
+def target_numbered(unequal: Unequal, link: Any) -> Target:
     return np.int64(unequal.ends[link, 0]), np.int64(unequal.ends[link, 1]), link, link_degree(unequal.spans, link)
 
 
