@@ -81,7 +81,17 @@ class Contacts(Observation):
         window: Window,
         resolution: float | None = None,
     ) -> Contacts:
-        """Sort intervals that lie inside `window`, and join those of one link that overlap or touch."""
+        """Sort intervals that lie inside `window`, and join those of one link that overlap or touch.
+
+        Parameters
+        ----------
+        network, link, start, end, window, resolution
+            As the attributes of these names, with the intervals in any order.
+
+        Returns
+        -------
+        Contacts
+        """
         link, start, end = np.asarray(link), np.asarray(start, float), np.asarray(end, float)
         window = low, high = checked_window(*window)
         if not (link.shape == start.shape == end.shape == (link.size,) and (link.dtype.kind in "iu" or not link.size)):
@@ -109,7 +119,17 @@ class Contacts(Observation):
         return self.network.graph
 
     def between(self, start: Any = None, end: Any = None) -> Contacts:
-        """The part observed from `start` up to `end`, as numbers or ISO dates, on the same underlying network."""
+        """The part observed from `start` up to `end`, on the same underlying network.
+
+        Parameters
+        ----------
+        start, end : float or str, optional
+            Numbers or ISO dates. By default the edges of the window.
+
+        Returns
+        -------
+        Contacts
+        """
         window = narrowed(self.window, self.resolution, start, end)
         (low, high), begins, ends = (
             regridded(times, self.window[0], window[0], self.resolution) for times in (window, self.start, self.end)
@@ -124,6 +144,15 @@ class Contacts(Observation):
         """What a sensor records: a link that is active at any moment of a step is active for all of it.
 
         A step that was not observed in full, at the end or at a gap, is dropped, because it would lower activities.
+
+        Parameters
+        ----------
+        resolution : float
+            The width of a step.
+
+        Returns
+        -------
+        Contacts
         """
         steps = whole_steps(self.window, resolution)
         resolution, origin = float(resolution), self.window[0]

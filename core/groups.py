@@ -69,7 +69,17 @@ class Groups(Observation):
         return (np.flatnonzero(np.bincount(self.sizes)) - 1).tolist()
 
     def take(self, which: IntArray | BoolArray) -> Groups:
-        """The groups that a mask or an array of positions picks, on the same nodes and window."""
+        """Some of the groups, on the same nodes, window and gaps.
+
+        Parameters
+        ----------
+        which : array
+            A mask, or positions in increasing order.
+
+        Returns
+        -------
+        Groups
+        """
         sizes = self.sizes[which]
         offsets = np.concatenate(([0], np.cumsum(sizes)))
         positions = np.repeat(self.offsets[:-1][which] - offsets[:-1], sizes) + np.arange(offsets[-1])
@@ -79,12 +89,32 @@ class Groups(Observation):
         )
 
     def of_order(self, order: int) -> Groups:
-        """The groups of exactly ``order + 1`` nodes."""
+        """The groups of one order.
+
+        Parameters
+        ----------
+        order : int
+            One less than the number of members.
+
+        Returns
+        -------
+        Groups
+        """
         chosen = self.sizes == whole_number("order", order, minimum=0) + 1
         return self if chosen.all() else self.take(chosen)
 
     def between(self, start: Any = None, end: Any = None) -> Groups:
-        """The groups from `start` up to, but not at, `end`, which are numbers or ISO dates, on the same nodes."""
+        """The groups from `start` up to, but not at, `end`, on the same nodes.
+
+        Parameters
+        ----------
+        start, end : float or str, optional
+            Numbers or ISO dates. By default the edges of the window.
+
+        Returns
+        -------
+        Groups
+        """
         window = narrowed(self.window, self.resolution, start, end)
         (low, high), time = (regridded(x, self.window[0], window[0], self.resolution) for x in (window, self.time))
         # In continuous time the window of a file closes on its last group.

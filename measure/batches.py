@@ -1,9 +1,9 @@
 """Standard errors of time averages, from totals over consecutive batches of time.
 
 To first order, the error of a statistic is the sum of one term for each batch. The variance of that sum
-is the spectrum of the terms at frequency zero, so it is extrapolated from their slowest cosine waves.
+is the spectrum of the terms at frequency zero, so it is extrapolated from their slowest cosine modes.
 The spectrum is taken to be white noise plus one relaxation. Averaging over the relaxation times and
-weights that the waves allow gives the error, and the spread over them gives its degrees of freedom.
+weights that the modes allow gives the error, and the spread over them gives its degrees of freedom.
 """
 
 from collections.abc import Sequence
@@ -19,11 +19,11 @@ from hypertempo.core.jit import kernel
 from hypertempo.core.records import Window, grid_position
 
 BATCHES = 256
-WAVES = 64
+MODES = 64
 METHOD = "time batches"
 IDLE_STRETCHES = 10  # the most that are cut out of the batches
-HIDDEN_SLOWNESS = 100  # a short record can hide a relaxation that takes as long as this many interactions
-WHITE_OVER_FIRST_WAVE = np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 1000])
+SLOWEST_RELAXATION = 100  # a short record can hide a relaxation that takes as long as this many interactions
+NOISE_RATIOS = np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 1000])  # white noise over the slowest mode's power
 TINY = np.finfo(float).tiny
 ACTIVE, BEGUN, ENDED, UNFINISHED = range(4)
 
@@ -58,6 +58,7 @@ def record_edges(record: Contacts) -> FloatArray:
     if not len(outweighs):
         return edges
     cut, busy = np.sort(longest[: outweighs[-1] + 1]), rest[outweighs[-1]]
+    # Space the edges evenly over the busy time, and then put the idle stretches back in.
     low = record.window[0]
     edges = batch_edges((low, low + busy), record.resolution)[:-1]
     for stretch in cut:
@@ -69,7 +70,7 @@ def record_edges(record: Contacts) -> FloatArray:
 
 
 def ratio(
-    top: FloatArray, bottom: FloatArray, events: Any, *, one_event: Any, turnover: float, ceiling: float = np.inf
+    top: FloatArray, bottom: FloatArray, events: Any, *, one_event: Any, lifetimes: float, ceiling: float = np.inf
 ) -> Statistic:
     """``top.sum() / bottom.sum()`` for totals that cannot be negative. `top` may have a row for each of many.
 
@@ -79,7 +80,7 @@ def ratio(
         How many events the totals rest on.
     one_event : float or array
         What one more event would add to `top`. It keeps the error above zero where the batches are alike.
-    turnover : float
+    lifetimes : float
         The length of the record in units of one event's duration.
     ceiling : float
         The largest value possible, such as 1 for a share of time.
@@ -87,24 +88,24 @@ def ratio(
     total = bottom.sum()
     value = top.sum(axis=-1) / total
     influence = (top - np.multiply.outer(value, bottom)) / total
-    variance, spread = variance_of_sum(influence, turnover)
+    variance, variance_of_log = variance_of_sum(influence, lifetimes)
     variance += (one_event / total) ** 2
     # A value within a few errors of its bound rests on few independent bursts, and so does its variance.
-    spread += 2 / (1 + np.minimum(value, ceiling - value) ** 2 / variance)
-    return Statistic(estimate(value, influence, variance, spread, events, (0, ceiling)), influence)
+    variance_of_log += 2 / (1 + np.minimum(value, ceiling - value) ** 2 / variance)
+    return Statistic(estimate(value, influence, variance, variance_of_log, events, (0, ceiling)), influence)
 
 
-def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, turnover: float) -> Statistic:
+def share_of_time(time: FloatArray, exposure: FloatArray, visits: Any, *, lifetimes: float) -> Statistic:
     """The share of `exposure` spent in a state."""
     rarer = np.minimum(time.sum(axis=-1), (exposure - time).sum(axis=-1))
-    return ratio(time, exposure, visits, one_event=rarer / np.maximum(visits, 1), turnover=turnover, ceiling=1)
+    return ratio(time, exposure, visits, one_event=rarer / np.maximum(visits, 1), lifetimes=lifetimes, ceiling=1)
 
 
 def estimate(
-    value: Any, influence: FloatArray, variance: Any, spread: Any, events: Any, bounds: tuple[float, float]
+    value: Any, influence: FloatArray, variance: Any, variance_of_log: Any, events: Any, bounds: tuple[float, float]
 ) -> Estimate:
-    """`spread` is the variance of ln(variance). For a chi-square law it is close to 2/dof + 2/dof²."""
-    dof = np.maximum((1 + np.sqrt(1 + 2 * spread)) / spread, 1)
+    """The variance of ln(variance) gives the degrees of freedom. For chi-square it is about 2/dof + 2/dof²."""
+    dof = np.maximum((1 + np.sqrt(1 + 2 * variance_of_log)) / variance_of_log, 1)
     squares = influence**2
     skew = (squares * influence).sum(axis=-1) / np.maximum(squares.sum(axis=-1) ** 1.5, TINY)
     value, error, events, dof, skew = (
@@ -118,15 +119,16 @@ def undefined(reason: str) -> Estimate:
     return Estimate(np.nan, np.nan, f"undefined: {reason}", 0)
 
 
-def variance_of_sum(terms: FloatArray, turnover: float) -> tuple[FloatArray, FloatArray]:
+def variance_of_sum(terms: FloatArray, lifetimes: float) -> tuple[FloatArray, FloatArray]:
     """The variance of the sum of a stationary series along the last axis, and the variance of its logarithm."""
-    power = _waves(terms) ** 2
-    waves = power.shape[-1]
-    if not waves:
+    power = _cosine_modes(terms) ** 2
+    modes = power.shape[-1]
+    if not modes:
         return np.full(terms.shape[:-1], np.inf), np.full(terms.shape[:-1], 4.0)
-    spectra, prior = _spectra(waves, turnover)
-    log_variance = np.log(np.maximum(power @ (1 / spectra.T) / waves, TINY))
-    fit = np.log(prior) - (np.log(spectra).sum(axis=1) + waves * log_variance) / 2
+    spectra, prior = _spectra(modes, lifetimes)
+    # Whittle's likelihood of each candidate spectrum, at its best scale, gives that spectrum's weight.
+    log_variance = np.log(np.maximum(power @ (1 / spectra.T) / modes, TINY))
+    fit = np.log(prior) - (np.log(spectra).sum(axis=1) + modes * log_variance) / 2
     weight = np.exp(fit - fit.max(axis=-1, keepdims=True))
     weight /= weight.sum(axis=-1, keepdims=True)
     mean = (weight * log_variance).sum(axis=-1)
@@ -134,16 +136,16 @@ def variance_of_sum(terms: FloatArray, turnover: float) -> tuple[FloatArray, Flo
     # A few batches that outweigh the rest, more than in Gaussian noise, hint at larger ones that were missed.
     share = terms**2 / np.maximum((terms**2).sum(axis=-1, keepdims=True), TINY)
     heavy_tail = np.maximum((share**2).sum(axis=-1) - 3 / terms.shape[-1], 0)
-    return np.exp(mean), 2 / waves + between_spectra + 2 * heavy_tail
+    return np.exp(mean), 2 / modes + between_spectra + 2 * heavy_tail
 
 
 def covariance_matrix(statistics: Sequence[Statistic]) -> FloatArray:
     """The covariance between statistics of one record. Its diagonal holds their squared errors."""
-    slow = max(4 * len(statistics), int(min(WAVES, *(statistic.estimate.dof for statistic in statistics))))
-    waves = _waves(np.array([statistic.influence for statistic in statistics]))[:, :slow]
-    norm = np.linalg.norm(waves, axis=1, keepdims=True)
-    waves = waves / np.where(norm > 0, norm, 1)
-    correlation = waves @ waves.T
+    slow = max(4 * len(statistics), int(min(MODES, *(statistic.estimate.dof for statistic in statistics))))
+    modes = _cosine_modes(np.array([statistic.influence for statistic in statistics]))[:, :slow]
+    norm = np.linalg.norm(modes, axis=1, keepdims=True)
+    modes = modes / np.where(norm > 0, norm, 1)
+    correlation = modes @ modes.T
     np.fill_diagonal(correlation, 1)
     errors = [statistic.estimate.error for statistic in statistics]
     return correlation * np.outer(errors, errors)
@@ -183,25 +185,27 @@ def _add_intervals(
         totals[row[i], batch, ENDED if end[i] < cuts[window + 1] else UNFINISHED] += 1
 
 
-def _waves(terms: FloatArray) -> FloatArray:
+def _cosine_modes(terms: FloatArray) -> FloatArray:
     """The slowest cosine components, scaled so that for white noise each varies as the sum does."""
     return terms @ _cosines(terms.shape[-1])
 
 
 @lru_cache(maxsize=4)
 def _cosines(batches: int) -> FloatArray:
-    phase = np.outer(np.arange(batches) + 0.5, np.arange(1, min(WAVES + 1, batches))) * np.pi / batches
+    phase = np.outer(np.arange(batches) + 0.5, np.arange(1, min(MODES + 1, batches))) * np.pi / batches
     return np.sqrt(2) * np.cos(phase)
 
 
-def _spectra(waves: int, turnover: float) -> tuple[FloatArray, FloatArray]:
+def _spectra(modes: int, lifetimes: float) -> tuple[FloatArray, FloatArray]:
     """Candidate spectra, in units of the variance of the sum, and their prior weights."""
-    turnover = min(max(turnover, 1e-9), 1e9)
-    fastest = min(turnover, 10 * np.pi * waves)  # anything faster looks white
-    decay = np.geomspace(min(turnover / HIDDEN_SLOWNESS, 1), fastest, 32)[:, None, None]  # record over relaxation time
-    frequency = np.pi * np.arange(1, waves + 1)
+    lifetimes = min(max(lifetimes, 1e-9), 1e9)
+    fastest = min(lifetimes, 10 * np.pi * modes)  # anything faster looks white
+    decay = np.geomspace(min(lifetimes / SLOWEST_RELAXATION, 1), fastest, 32)[
+        :, None, None
+    ]  # record over relaxation time
+    frequency = np.pi * np.arange(1, modes + 1)
     relaxation = decay**3 / (decay + np.expm1(-decay)) / (decay**2 + frequency**2)
-    white = WHITE_OVER_FIRST_WAVE[:, None] * relaxation[..., :1]
+    white = NOISE_RATIOS[:, None] * relaxation[..., :1]
     # The slower a relaxation, the less likely. In a short record it also cannot far outweigh the noise of counting.
-    prior = np.minimum(10 * decay / fastest, 1) * np.where(white > 0, np.minimum(turnover * white, 1), 1)
-    return ((relaxation + white) / (1 + white)).reshape(-1, waves), prior.ravel()
+    prior = np.minimum(10 * decay / fastest, 1) * np.where(white > 0, np.minimum(lifetimes * white, 1), 1)
+    return ((relaxation + white) / (1 + white)).reshape(-1, modes), prior.ravel()

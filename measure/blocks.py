@@ -71,10 +71,10 @@ class Timelines(NamedTuple):
         """The length of each timeline's block."""
         return (self.highs - self.lows)[self.block]
 
-    def random_turns(self, rng: np.random.Generator) -> FloatArray:
+    def random_rotations(self, rng: np.random.Generator) -> FloatArray:
         """An offset for each timeline, uniform over its block."""
-        turns = rng.random(len(self.block)) * self.length
-        return np.floor(turns) if self.on_grid else turns
+        rotations = rng.random(len(self.block)) * self.length
+        return np.floor(rotations) if self.on_grid else rotations
 
 
 def block_bounds(record: Contacts, length: float) -> tuple[FloatArray, FloatArray]:

@@ -19,7 +19,7 @@ from hypertempo.core.selection import Selection
 from hypertempo.measure.batches import METHOD, TINY, batch_totals, variance_of_sum
 
 LINK_BURSTS = 20
-OWN_BURSTS = 10
+EVENT_BURSTS = 10
 SMALL_COMPONENT = 1 / 64  # those with a smaller share of the links are pooled with others of like size
 
 
@@ -55,13 +55,13 @@ class Bursts:
         if piece.span >= self._span:
             self._whole = piece
 
-    def checked(self, estimate: Estimate, selection: Selection, own_bursts: FloatArray | float) -> Estimate:
-        """`estimate`, with an infinite error where the links or its `own_bursts` are too few to bound it."""
-        if reason := self._shortage(estimate, selection):
+    def checked(self, estimate: Estimate, selection: Selection, event_bursts: FloatArray | float) -> Estimate:
+        """`estimate`, with an infinite error where the links or its `event_bursts` are too few to bound it."""
+        if reason := self._why_unbounded(estimate, selection):
             unbounded = np.ones(np.shape(estimate.value), bool)
         else:
-            unbounded = np.asarray(own_bursts) < OWN_BURSTS
-            reason = f"the events counted come in fewer than {OWN_BURSTS} bursts"
+            unbounded = np.asarray(event_bursts) < EVENT_BURSTS
+            reason = f"the events counted come in fewer than {EVENT_BURSTS} bursts"
         if not unbounded.any():
             return estimate
         error = np.where(unbounded, np.inf, estimate.error)
@@ -69,7 +69,7 @@ class Bursts:
             return replace(estimate, error=error, method=f"{METHOD}; an entry is unbounded where {reason}")
         return replace(estimate, error=error if error.ndim else np.inf, method=f"unbounded: {reason}")
 
-    def _shortage(self, estimate: Estimate, selection: Selection) -> str:
+    def _why_unbounded(self, estimate: Estimate, selection: Selection) -> str:
         """Why the links cannot bound the error of `estimate`, or nothing if they can."""
         too_few = f"holds fewer than {LINK_BURSTS} independent bursts"
         if not self._sampled.any():
@@ -120,7 +120,7 @@ class Bursts:
         if rarer <= 0:
             return 0.0
         expected = active.sum() * np.diff(self._edges) / self._span
-        return float(variance_of_sum(active - expected, turnover=self._span * max(ended, 1) / rarer)[0])
+        return float(variance_of_sum(active - expected, lifetimes=self._span * max(ended, 1) / rarer)[0])
 
     def _clusters(self, record: Contacts) -> FloatArray:
         """The effective number of clusters in each part. Contacts that overlap at a node are in one cluster."""

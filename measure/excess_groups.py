@@ -20,7 +20,7 @@ from hypertempo.core.seeds import Seed, fix_seed, random_stream
 from hypertempo.core.tables import Table
 from hypertempo.measure.batches import ACTIVE, BATCHES, batch_totals, ratio, undefined
 from hypertempo.measure.blocks import Timelines, block_length
-from hypertempo.measure.bursts import OWN_BURSTS, effective_bursts
+from hypertempo.measure.bursts import EVENT_BURSTS, effective_bursts
 from hypertempo.measure.link_sets import wedge_time
 from hypertempo.measure.selection import Record, contacts, elapsed, only_instants, pairs_within, spliced
 from hypertempo.measure.sweep import sweep
@@ -89,10 +89,12 @@ class Excess(Table):
         notes = []
         for row in self.rows:
             name = f"At order={row.order!r} and block={row.block:g}"
-            if not math.isfinite(row.ratio.error):
-                notes.append(f"{name}: {row.ratio.method}.")
+            if math.isnan(row.ratio.error):
+                notes.append(f"{name} the ratio is {row.ratio.method}.")
+            elif math.isinf(row.ratio.error):
+                notes.append(f"{name} the test has little power, and the error is {row.ratio.method}.")
             elif row.p_draws <= 0.05 < row.p_value:
-                notes.append(f"{name}: a timetable could also give this ratio. Slow groups need a longer block.")
+                notes.append(f"{name} a timetable could also give this ratio. Slow groups need a longer block.")
         return notes
 
 
@@ -185,19 +187,19 @@ def _compare(record: Contacts, order: Order, block: float, draws: int, seed: int
     if not ((activity < 1)[sets].sum(axis=1) > 1).any():
         return undetermined(unit * expected.sum(), "no two links of a group change within one block")
 
-    def overlaps(turns: FloatArray) -> FloatArray:
-        return _overlaps(sets, lines.offsets, lines.start, lines.end, length, turns)
+    def overlaps(rotations: FloatArray) -> FloatArray:
+        return _overlaps(sets, lines.offsets, lines.start, lines.end, length, rotations)
 
     rng = random_stream(seed, sets.shape[1])
+    p_lags = _lag_test(record, order, float(length.max()), rng)
     observed, as_large = overlaps(np.zeros(len(length))), 0
     with progress("Drawing from the null model", draws) as bar:
         for _ in range(draws):
-            as_large += overlaps(lines.random_turns(rng)).sum() >= observed.sum() * (1 - 1e-9)
+            as_large += overlaps(lines.random_rotations(rng)).sum() >= observed.sum() * (1 - 1e-9)
             bar.update()
     p_draws = float(1 + as_large) / (1 + draws)
-    p_value = max(p_draws, _lag_test(record, order, float(length.max()), rng))
     found = _ratio(observed, expected, lines.block[sets[:, 0]], length.max())
-    return Row(order, block, unit * observed.sum(), unit * expected.sum(), found, p_value, p_draws)
+    return Row(order, block, unit * observed.sum(), unit * expected.sum(), found, max(p_draws, p_lags), p_draws)
 
 
 def _possible_sets(record: Contacts, lines: Timelines, order: Order) -> Iterator[IntArray]:
@@ -233,11 +235,11 @@ def _ratio(observed: FloatArray, expected: FloatArray, block: IntArray, length: 
     blocks = rank.max() + 1
     batch = rank * min(blocks, BATCHES) // blocks
     top, bottom, events = np.bincount(batch, observed), np.bincount(batch, expected), np.count_nonzero(observed)
-    if min(len(top), effective_bursts(top, np.ones(len(top)), events)) < OWN_BURSTS:
-        method = f"unbounded: the groups come in fewer than {OWN_BURSTS} bursts or blocks"
+    if min(len(top), effective_bursts(top, np.ones(len(top)), events)) < EVENT_BURSTS:
+        method = f"unbounded: the groups come in fewer than {EVENT_BURSTS} bursts or blocks"
         return Estimate(float(top.sum() / bottom.sum()), math.inf, method)
     duration = top.sum() / events
-    return ratio(top, bottom, events, one_event=duration, turnover=blocks * length / duration).estimate
+    return ratio(top, bottom, events, one_event=duration, lifetimes=blocks * length / duration).estimate
 
 
 def _lag_test(record: Contacts, order: Order, block: float, rng: np.random.Generator) -> float:
@@ -275,15 +277,15 @@ def _lag_test(record: Contacts, order: Order, block: float, rng: np.random.Gener
 
 @kernel
 def _overlaps(
-    sets: IntArray, offsets: IntArray, start: FloatArray, end: FloatArray, length: FloatArray, turns: FloatArray
+    sets: IntArray, offsets: IntArray, start: FloatArray, end: FloatArray, length: FloatArray, rotations: FloatArray
 ) -> FloatArray:
-    """For each set, the time in its block during which all its turned timelines are active (a leapfrog join)."""
+    """For each set, the time in its block during which all its rotated timelines are active (a leapfrog join)."""
     size = sets.shape[1]
     total, shift, interval = np.zeros(len(sets)), np.zeros(size), np.zeros(size, np.int64)
     for c in range(len(sets)):
         period = length[sets[c, 0]]
         for m in range(size):
-            interval[m], shift[m] = offsets[sets[c, m]], turns[sets[c, m]] - period
+            interval[m], shift[m] = offsets[sets[c, m]], rotations[sets[c, m]] - period
         # The last `agreed` timelines are all active from `now` to `until`.
         now, until, agreed, m = 0.0, period, 0, 0
         while now < period:

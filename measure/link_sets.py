@@ -60,8 +60,8 @@ def wedge_activity(record: Record) -> Estimate:
     edges = record_edges(record)
     exposure = np.diff(edges) * selection.count(record.network)
     active, formed = wedge_time(record, edges)
-    turnover = record.span * formed / active.sum() if active.any() else np.inf
-    found = share_of_time(active, exposure, formed, turnover=turnover).estimate
+    lifetimes = record.span * formed / active.sum() if active.any() else np.inf
+    found = share_of_time(active, exposure, formed, lifetimes=lifetimes).estimate
     return Bursts.of(record, edges).checked(found, selection, bursts_of_share(active, exposure, formed))
 
 

@@ -98,13 +98,14 @@ def _permute_groups(record: Groups, rng: np.random.Generator) -> Groups:
 
 def _rotate(record: Contacts, lines: Timelines, rng: np.random.Generator) -> Contacts:
     intervals = np.diff(lines.offsets)
-    block, link, turn = (np.repeat(x, intervals) for x in (lines.block, lines.link, lines.random_turns(rng)))
+    block, link, rotation = (np.repeat(x, intervals) for x in (lines.block, lines.link, lines.random_rotations(rng)))
     low, high = lines.lows[block], lines.highs[block]
     length = high - low
-    # Of each turned interval and its copy one block earlier, keep what lies in the block.
-    start, end = (np.array([times, times - length]) + turn for times in (lines.start, lines.end))
+    # Of each rotated interval and its copy one block earlier, keep what lies in the block.
+    start, end = (np.array([times, times - length]) + rotation for times in (lines.start, lines.end))
     inside = (start < length) & ((end > 0) | (start >= 0))
-    start, end = (np.where(times < length, np.clip(low + times, low, high), high)[inside] for times in (start, end))
+    latest = np.nextafter(high, low)  # rounding must not push an instant into the gap that follows
+    start, end = (np.where(x < length, np.clip(low + x, low, latest), high)[inside] for x in (start, end))
     link = np.array([link, link])[inside]
     return Contacts.from_intervals(
         record.network, link, record.time_at(start), record.time_at(end), record.window, record.resolution

@@ -132,7 +132,8 @@ def finite_size_scaling(sizes: Sequence[int], times: Sequence[Estimate]) -> Scal
     from scipy.optimize import minimize_scalar
 
     n = checked_sizes(sizes)
-    if len(times) != len(n) or not all(isinstance(x, Estimate) and 0 < x.error + 0 * x.value < math.inf for x in times):
+    usable = [isinstance(x, Estimate) and math.isfinite(x.value) and 0 < x.error < math.inf for x in times]
+    if len(times) != len(n) or not all(usable):
         raise HypertempoError("Give one Estimate for each size, with a finite value and an error above 0.")
     y, weight = np.array([x.value for x in times]), np.array([x.error for x in times]) ** -2.0
 
@@ -150,6 +151,7 @@ def finite_size_scaling(sizes: Sequence[int], times: Sequence[Estimate]) -> Scal
     nu = float(minimize_scalar(lambda nu: line(nu)[0], bounds=bracket, options={"xatol": 1e-12}).x)
     best, limit, slope, _ = map(float, line(nu))
 
+    # The profile likelihood: all exponents whose chi-square is within 9 of the best, scaled up for a poor fit.
     trial = nu * np.exp(np.outer([-1, 1], np.geomspace(1e-9, 5, 2000))).ravel()
     trial = np.append(trial[(trial >= EXPONENTS[0]) & (trial <= EXPONENTS[-1])], nu)
     chi_square, intercept, _, variance = line(trial)

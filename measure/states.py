@@ -24,7 +24,7 @@ class Occupancy(NamedTuple):
 
     time: FloatArray
     visits: IntArray
-    turnover: float
+    lifetimes: float
 
 
 def stationary(record: Record) -> Estimate:
@@ -84,9 +84,9 @@ def shares_of_states(record: Contacts, selection: Selection, links: IntArray, we
     """The share of time in each state of `occupancy`."""
     record = spliced(record)
     edges = record_edges(record)
-    time, visits, turnover = occupancy(record, links, weights, edges)
+    time, visits, lifetimes = occupancy(record, links, weights, edges)
     exposure = time.sum(axis=0)
-    shares = share_of_time(time, exposure, visits, turnover=turnover).estimate
+    shares = share_of_time(time, exposure, visits, lifetimes=lifetimes).estimate
     return Bursts.of(record, edges).checked(shares, selection, bursts_of_share(time, exposure, visits))
 
 

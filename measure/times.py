@@ -43,23 +43,23 @@ def covariance(record: Record, link: Labels, other: Labels, *, lag: float = 0) -
     first, second = Selection.of(link, None), Selection.of(other, None)
     pair = _lagged_pair(record, first, second, _in_steps(record, "lag", lag))
     span = pair.span
-    time, visits, turnover = occupancy(pair, np.array([[0, 1]], np.int32), np.array([2, 1]), record_edges(pair))
+    time, visits, lifetimes = occupancy(pair, np.array([[0, 1]], np.int32), np.array([2, 1]), record_edges(pair))
     shares = time.sum(axis=1) / span
     now, later = shares[2] + shares[3], shares[1] + shares[3]
     product = np.outer([-now, 1 - now], [-later, 1 - later]).ravel()
     value = product @ shares
     influence = (product - value) @ time / span
-    variance, spread = variance_of_sum(influence, turnover)
+    variance, variance_of_log = variance_of_sum(influence, lifetimes)
     events = np.bincount(pair.link, minlength=2)
     # One more stay with both links alike keeps the error of a rare overlap above zero.
     contact = (pair.end - pair.start).sum() / span / max(len(pair), 1)
-    variance += min(contact, 1 / turnover) ** 2
+    variance += min(contact, 1 / lifetimes) ** 2
     found = estimate(
-        value, influence, variance, spread + 2 / (1 + min(visits[0], visits[3])), events.min(), (-0.25, 0.25)
+        value, influence, variance, variance_of_log + 2 / (1 + min(visits[0], visits[3])), events.min(), (-0.25, 0.25)
     )
     bursts = Bursts.of(record, record_edges(record))
-    own_bursts = bursts_of_share(time[[2, 1]] + time[3], time.sum(axis=0), events)
-    return bursts.checked(bursts.checked(found, first, own_bursts[0]), second, own_bursts[1])
+    event_bursts = bursts_of_share(time[[2, 1]] + time[3], time.sum(axis=0), events)
+    return bursts.checked(bursts.checked(found, first, event_bursts[0]), second, event_bursts[1])
 
 
 def duration_survival(
@@ -103,8 +103,8 @@ def duration_survival(
     if not begun.any():
         selection.count(record.network)  # an order that the network lacks is an error
         return undefined("no interaction begins early enough")
-    turnover = edges[-1] * begun.sum() / active if active else np.inf
-    share = ratio(survived, begun, int(begun.sum()), one_event=1, turnover=turnover, ceiling=1).estimate
+    lifetimes = edges[-1] * begun.sum() / active if active else np.inf
+    share = ratio(survived, begun, int(begun.sum()), one_event=1, lifetimes=lifetimes, ceiling=1).estimate
     return Bursts.of(record, times).checked(share, selection, effective_bursts(begun, np.diff(edges), begun.sum()))
 
 

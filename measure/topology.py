@@ -91,8 +91,8 @@ def _thresholds(record: Contacts, given: float | Iterable[float] | None, segment
     if given is None:
         longest = min(record.span / segments, max(high - low for low, high in record.observed))
         return np.unique(np.geomspace(record.resolution or longest / 1e4, longest, DEFAULT_THRESHOLDS))
-    listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if not (times := [time if time == math.inf else positive_number("A threshold", time) for time in listed]):
+    values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not (times := [time if time == math.inf else positive_number("A threshold", time) for time in values]):
         raise HypertempoError("thresholds is empty. Give one or more times, or leave it out.")
     return np.unique(times)
 
@@ -111,24 +111,26 @@ def _pair_sums(
     check_size(entries, 5e7, f"The number of interactions and faces at order {order}", remedy)  # sums take 64 bits
     check_memory(BYTES_PER_ENTRY * entries, f"μ at order {order}", remedy)
     component, work = network.component, _steps_per_node(network, members)
+    # Sort the interactions by time, and find the segment and the observed window of each.
     twice_midpoint = elapsed(record, start) + elapsed(record, end)
     by_time = np.argsort(twice_midpoint)
     members, twice_midpoint = members[by_time], twice_midpoint[by_time]
     span = elapsed(record, record.window[1])
     segment = np.minimum(twice_midpoint * segments // (2 * span), segments - 1).astype(np.int64)
     window = np.unique(observed_around(record, start[by_time])[0], return_inverse=True)[1]
-    which, block, weight = _blocks(members, component, segment + window, exclude_shared_links)
+    which, in_list, weight = _pair_lists(members, component, segment + window, exclude_shared_links)
     members = members[which]
-    listed = (np.argsort(members.ravel(), kind="stable") // size).astype(np.int32)
-    lists = np.append(0, np.cumsum(np.bincount(members.ravel(), minlength=network.n_nodes))), listed
+    # Each node is the source of one search, and pairs its own interactions with the earlier ones of their lists.
+    of_node = (np.argsort(members.ravel(), kind="stable") // size).astype(np.int32)
+    node_offsets = np.append(0, np.cumsum(np.bincount(members.ravel(), minlength=network.n_nodes)))
     graph = network.neighbours.offsets, network.neighbours.nodes, np.bincount(component)[component]
-    block_offsets = np.append(0, np.cumsum(np.bincount(block)))
-    table = members, twice_midpoint[which], segment[which], weight, block, block_offsets
-    shared: tuple[Any, ...] = (*graph, *lists, *table, reach, segments)
+    list_starts = np.append(0, np.cumsum(np.bincount(in_list)))
+    table = members, twice_midpoint[which], segment[which], weight, in_list, list_starts
+    shared: tuple[Any, ...] = (*graph, node_offsets, of_node, *table, reach, segments)
     sources = np.flatnonzero(work)
     chunks = np.split(sources, np.flatnonzero(np.diff(np.cumsum(work[sources]) // CHUNK_STEPS)) + 1)
     with ThreadPoolExecutor(2) as pool, progress(f"Distances at order {order}", len(chunks)) as bar:
-        for part in pool.map(lambda chunk: _sum_from(chunk, *shared), chunks):
+        for part in pool.map(lambda chunk: _sum_distances(chunk, *shared), chunks):
             sums += part
             bar.update()
     return sums[0] // size, sums[1] / size**2
@@ -143,7 +145,7 @@ def _steps_per_node(network: Network, members: IntArray) -> np.ndarray:
     return work
 
 
-def _blocks(
+def _pair_lists(
     members: IntArray, component: IntArray, period: IntArray, exclude_shared_links: bool
 ) -> tuple[IntArray, IntArray, IntArray]:
     """Lists of interactions whose pairs, with weights, add up to the pairs wanted: (interaction, list, weight).
@@ -159,28 +161,28 @@ def _blocks(
     parts, lists = [], 0
     for weight, key in keys:
         which = np.repeat(np.arange(count), len(key) // count)
-        block = number_rows(np.column_stack((key, period[which])), max(len(component), period[-1] + 1))
-        by_block = np.argsort(block, kind="stable")
-        parts.append((which[by_block], lists + block[by_block], np.full(len(key), weight, np.int8)))
-        lists += block.max() + 1
-    which, block, weights = map(np.concatenate, zip(*parts, strict=True))
-    return which, block, weights
+        in_list = number_rows(np.column_stack((key, period[which])), max(len(component), period[-1] + 1))
+        by_list = np.argsort(in_list, kind="stable")
+        parts.append((which[by_list], lists + in_list[by_list], np.full(len(key), weight, np.int8)))
+        lists += in_list.max() + 1
+    which, in_list, weights = map(np.concatenate, zip(*parts, strict=True))
+    return which, in_list, weights
 
 
 @kernel
-def _sum_from(
+def _sum_distances(
     sources: IntArray,
     offsets: IntArray,
     neighbours: IntArray,
     reachable: IntArray,
-    list_offsets: IntArray,
-    listed: IntArray,
+    node_offsets: IntArray,
+    of_node: IntArray,
     members: IntArray,
     time: FloatArray,
     segment: IntArray,
     weight: IntArray,
-    block: IntArray,
-    block_offsets: IntArray,
+    in_list: IntArray,
+    list_starts: IntArray,
     reach: FloatArray,
     segments: int,
 ) -> IntArray:
@@ -190,11 +192,11 @@ def _sum_from(
     before = np.empty(len(time) + 1, np.int64)  # the distance from the source to all earlier members in the list
     oldest = np.empty(len(reach), np.int64)
     for source in sources:
-        _search(source, offsets, neighbours, distance, queue[: reachable[source]])
+        _breadth_first(source, offsets, neighbours, distance, queue[: reachable[source]])
         current, filled, total = -1, 0, 0
-        for i in listed[list_offsets[source] : list_offsets[source + 1]]:
-            if block[i] != current:
-                current, filled, total = block[i], block_offsets[block[i]], 0
+        for i in of_node[node_offsets[source] : node_offsets[source + 1]]:
+            if in_list[i] != current:
+                current, filled, total = in_list[i], list_starts[in_list[i]], 0
                 oldest[:], before[filled] = filled, 0
             for j in range(np.uint32(filled), np.uint32(i)):  # unsigned, which spares the test for negative indices
                 total += distance[np.uint32(members[j, 0])] + distance[np.uint32(members[j, 1])]
@@ -212,7 +214,7 @@ def _sum_from(
 
 
 @inline
-def _search(source: int, offsets: IntArray, neighbours: IntArray, distance: IntArray, queue: IntArray) -> None:
+def _breadth_first(source: int, offsets: IntArray, neighbours: IntArray, distance: IntArray, queue: IntArray) -> None:
     """Breadth-first search, until `queue` holds the whole component."""
     distance[source], queue[0], head, tail = 0, source, 0, 1
     while tail < len(queue):

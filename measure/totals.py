@@ -111,8 +111,8 @@ class Totals:
         """The share of time that a simplex is active."""
         exposure = self._exposure()
         # Near an activity of 1 the short gaps set the pace.
-        turnover = self._turnover / max(1 - self.active.sum() / exposure.sum(), 1e-9)
-        statistic = share_of_time(self.active, exposure, self.interactions, turnover=turnover)
+        lifetimes = self._lifetimes / max(1 - self.active.sum() / exposure.sum(), 1e-9)
+        statistic = share_of_time(self.active, exposure, self.interactions, lifetimes=lifetimes)
         return self._checked(statistic, bursts_of_share(self.active, exposure, self.interactions))
 
     def duration(self, *, count_unfinished: bool = False) -> Statistic:
@@ -120,7 +120,7 @@ class Totals:
         ended = self.ended + self.unfinished if count_unfinished else self.ended
         if not (count := int(ended.sum())):
             return self._undefined("no interaction ends inside the observation")
-        statistic = ratio(self.active, ended, count, one_event=self.active.sum() / count, turnover=self._turnover)
+        statistic = ratio(self.active, ended, count, one_event=self.active.sum() / count, lifetimes=self._lifetimes)
         if not count_unfinished:
             statistic = self._with_last_step(statistic)
         return self._checked(statistic, self._bursts_of_durations())
@@ -130,7 +130,7 @@ class Totals:
         if not self.active.any():
             return self._undefined("never active")
         count = int(self.ended.sum())
-        statistic = ratio(self.ended, self.active, count, one_event=1, turnover=self._turnover)
+        statistic = ratio(self.ended, self.active, count, one_event=1, lifetimes=self._lifetimes)
         return self._checked(self._with_last_step(statistic), self._bursts_of_durations())
 
     def mean_gap(self) -> Statistic:
@@ -138,7 +138,7 @@ class Totals:
         if not (count := int(self.begun.sum())):
             return self._undefined("no interaction begins inside the observation")
         inactive = self._exposure() - self.active
-        statistic = ratio(inactive, self.begun, count, one_event=inactive.sum() / count, turnover=self._turnover)
+        statistic = ratio(inactive, self.begun, count, one_event=inactive.sum() / count, lifetimes=self._lifetimes)
         totals = np.array([inactive, self.begun])
         return self._checked(statistic, effective_bursts(totals, np.diff(self.edges), count).min())
 
@@ -158,8 +158,8 @@ class Totals:
     def _tally(self, found: Interactions, piece: Contacts) -> None:
         self._totals += batch_totals(piece, found.start, found.end, self.edges)[:, 0]
 
-    def _checked(self, statistic: Statistic, own_bursts: FloatArray | float) -> Statistic:
-        return statistic._replace(estimate=self._bursts.checked(statistic.estimate, self._selection, own_bursts))
+    def _checked(self, statistic: Statistic, event_bursts: FloatArray | float) -> Statistic:
+        return statistic._replace(estimate=self._bursts.checked(statistic.estimate, self._selection, event_bursts))
 
     def _bursts_of_durations(self) -> float:
         totals = np.array([self.active, self.ended])
@@ -175,11 +175,11 @@ class Totals:
             return self._undefined("a single time step shows no change")
         exposure = self._exposure()
         np.subtract.at(exposure, np.searchsorted(self.edges[1:-1], blind_steps), self._step * self.simplices)
-        statistic = ratio(counts, exposure, int(counts.sum()), one_event=1, turnover=self._turnover)
+        statistic = ratio(counts, exposure, int(counts.sum()), one_event=1, lifetimes=self._lifetimes)
         return self._checked(statistic, effective_bursts(counts, exposure, counts.sum()))
 
     @property
-    def _turnover(self) -> float:
+    def _lifetimes(self) -> float:
         time = self.active.sum()
         return (self.edges[-1] - self.edges[0]) * max(self.ended.sum(), 1) / time if time else math.inf
 

@@ -114,7 +114,7 @@ def _summary(record: Any, asked: list[int] | None, count_unfinished: bool) -> tu
             with budget(gigabytes=n_bytes / 1e9):
                 rows.append(summary_row(record, k, count_unfinished))
         except LimitError as error:
-            refusals.append(_refusal(k, error, None if asked else f"--order {k}"))
+            refusals.append(_refusal(f"Order {k}", error, None if asked else f"--order {k}"))
     if not rows:
         raise LimitError("\n".join(refusals))
     names = "activity", "duration"
@@ -135,16 +135,18 @@ def _excess(record: Any, orders: list[int], blocks: list[float] | None, seed: in
             with budget(seconds=None if blocks else DEFAULT_EXCESS_SECONDS):
                 found = excess(record, k, blocks, seed=seed)
         except LimitError as error:
-            notes.append(_refusal(k, error, None if blocks else "--block"))
+            notes.append(_refusal(f"The excess of order {k}", error, None if blocks else "--block"))
         else:
             frames.append(found.to_frame().fill_nan(None))
             notes += found.footnotes()
     return pl.concat(frames) if frames else pl.DataFrame(), notes
 
 
-def _refusal(order: int, error: LimitError, option: str | None) -> str:
-    note = f"Order {order} is left out. {error}"
-    return note if option is None else f"{note} With {option} it gets the full budget."
+def _refusal(what: str, error: LimitError, option: str | None) -> str:
+    """Why `what` is missing. `option` would give it the full budget, where it had less."""
+    if option is None:
+        return f"{what} is left out. {error}"
+    return f"{what} is left out, as there are too many such groups for a quick answer. Ask for it with {option}."
 
 
 def _simplex_rows(record: Any, order: int, count_unfinished: bool) -> Any:

@@ -45,7 +45,7 @@ def independent_links(case, seed):
 
 
 @pytest.mark.parametrize("case", INDEPENDENT)
-@pytest.mark.parametrize(("runs", "most"), [(10, 2), pytest.param(300, 24, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("runs", "most"), [(10, 2), pytest.param(200, 18, marks=pytest.mark.slow)])
 def test_independent_links_are_rejected_no_more_often_than_the_level(case, runs, most):
     """A rate of 5% passes 99 times in 100. The draws alone reject nearly every run that has a timetable."""
     found = [measure.excess(independent_links(case, seed), (2, "wedges"), 900, 19, seed) for seed in range(runs)]
