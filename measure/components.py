@@ -92,7 +92,7 @@ def giant_component(
     0.75
     """
     (_, giant, _, _), _, share = _percolate(record, t, order, Kept.in_floats(keep_nodes, keep_groups), seed)
-    return share * giant if np.ndim(t) else float(share * giant)
+    return share * giant if giant.ndim else float(share * giant)
 
 
 def mean_component_size(
@@ -122,7 +122,7 @@ def mean_component_size(
     1.0
     """
     _, _, size, _ = _percolate(record, t, order, Kept.in_floats(keep_nodes, keep_groups), seed).curve
-    return size if np.ndim(t) else float(size)
+    return size if size.ndim else float(size)
 
 
 def component_size_distribution(
@@ -156,7 +156,7 @@ def component_size_distribution(
     array([0.25, 0.  , 0.  ])
     """
     wanted = component_sizes(s)
-    if np.ndim(t):
+    if t is not None and np.ndim(t):
         raise HypertempoError("A distribution of sizes belongs to one time. Give t as a single number.")
     _, parent, share = _percolate(record, t, order, Kept.in_floats(keep_nodes, keep_groups), seed)
     sizes = np.sort(-parent[parent < 0])[:-1]

@@ -22,7 +22,7 @@ from hypertempo.measure.batches import ACTIVE, BATCHES, batch_totals, ratio, und
 from hypertempo.measure.blocks import Timelines, block_length
 from hypertempo.measure.bursts import EVENT_BURSTS, effective_bursts
 from hypertempo.measure.link_sets import wedge_time
-from hypertempo.measure.selection import Record, contacts, elapsed, only_instants, pairs_within, spliced
+from hypertempo.measure.selection import Record, contacts, only_instants, pairs_within
 from hypertempo.measure.sweep import sweep
 
 LAG_DRAWS = 20
@@ -133,7 +133,7 @@ def excess(
 
     References
     ----------
-    The manual, Measures: excess groups.
+    The manual, Measures: Excess groups.
 
     Examples
     --------
@@ -191,7 +191,7 @@ def _compare(record: Contacts, order: Order, block: float, draws: int, seed: int
         return _overlaps(sets, lines.offsets, lines.start, lines.end, length, rotations)
 
     rng = random_stream(seed, sets.shape[1])
-    p_lags = _lag_test(record, order, float(length.max()), rng)
+    p_lags = _lag_test(record, lines, order, rng)
     observed, as_large = overlaps(np.zeros(len(length))), 0
     with progress("Drawing from the null model", draws) as bar:
         for _ in range(draws):
@@ -212,7 +212,8 @@ def _possible_sets(record: Contacts, lines: Timelines, order: Order) -> Iterator
         yield np.argsort(node_in_block)[pairs] // 2
         return
     yield np.empty((0, math.comb(order + 1, 2)), np.int64)
-    by_block = Contacts(network, lines.link, lines.block.astype(float), lines.block + 1.0, (0, len(lines.lows)))
+    number = lines.block.astype(float)
+    by_block = Contacts(network, lines.link, number, number + 1, (0, len(lines.lows)))  # a block is one step
     keys = lines.block * network.n_links + lines.link
     for members, block, _ in sweep(by_block, order):
         yield np.searchsorted(keys, block.astype(np.int64)[:, None] * network.n_links + network.links_of(members))
@@ -234,15 +235,16 @@ def _ratio(observed: FloatArray, expected: FloatArray, block: IntArray, length: 
     rank = np.unique(block, return_inverse=True)[1]
     blocks = rank.max() + 1
     batch = rank * min(blocks, BATCHES) // blocks
-    top, bottom, events = np.bincount(batch, observed), np.bincount(batch, expected), np.count_nonzero(observed)
-    if min(len(top), effective_bursts(top, np.ones(len(top)), events)) < EVENT_BURSTS:
+    top, bottom = (np.bincount(batch, time).astype(float) for time in (observed, expected))
+    events = int(np.count_nonzero(observed))
+    if blocks < EVENT_BURSTS or effective_bursts(top, np.ones(len(top)), events) < EVENT_BURSTS:
         method = f"unbounded: the groups come in fewer than {EVENT_BURSTS} bursts or blocks"
         return Estimate(float(top.sum() / bottom.sum()), math.inf, method)
     duration = top.sum() / events
     return ratio(top, bottom, events, one_event=duration, lifetimes=blocks * length / duration).estimate
 
 
-def _lag_test(record: Contacts, order: Order, block: float, rng: np.random.Generator) -> float:
+def _lag_test(record: Contacts, lines: Timelines, order: Order, rng: np.random.Generator) -> float:
     """The p-value that the time in groups is a convex function of the lags between links, as coupling makes it.
 
     Move each link by a random lag, and let T(c) be the time in groups with all lags multiplied by c. A step in the
@@ -251,10 +253,14 @@ def _lag_test(record: Contacts, order: Order, block: float, rng: np.random.Gener
     """
     seconds = SECONDS_PER_LAGGED_INTERVAL * 2 * LAG_DRAWS * len(record)
     check_time(seconds, f"Moving {len(record):,} intervals in time", "Take a part with record.between.")
-    record = spliced(record)
-    start, end = elapsed(record, record.start), elapsed(record, record.end)
-    span = float(elapsed(record, record.window[1]))
-    edges = np.arange(-block / 2, span + 1.5 * block, block)  # no lag moves an interval past them
+    start, end = record.position(record.start), record.position(record.end)
+    block = float(lines.length.max())
+    # Only the times to which no lag can bring a gap or an edge of the window count. They are cut into the blocks.
+    margin = 2 * round(LONGEST_LAG * block / 2) if lines.on_grid else LONGEST_LAG * block
+    lows, highs = record.position(np.transpose(record.observed))
+    inner = np.column_stack((lows + margin, highs - margin))[highs - lows > 2 * margin].ravel()
+    edges = np.unique(np.concatenate((lines.lows, inner, [highs[-1] + block])))
+    counted = np.searchsorted(inner, edges[:-1], "right") % 2 == 1
 
     def time_in_groups(lag: FloatArray) -> FloatArray:
         by_start = np.argsort(start + lag, kind="stable")
@@ -267,9 +273,11 @@ def _lag_test(record: Contacts, order: Order, block: float, rng: np.random.Gener
     contrast = time_in_groups(np.zeros(len(record)))
     for _ in range(LAG_DRAWS):
         lag = (rng.random(record.network.n_links)[record.link] - 0.5) * LONGEST_LAG * block
-        if record.resolution is not None:
+        if lines.on_grid:
             lag = np.rint(lag)
         contrast += (time_in_groups(2 * lag) - 2 * time_in_groups(lag)) / LAG_DRAWS
+    # A step near the end of the counted time can bias one block, so the largest term is left out.
+    contrast = np.sort(contrast[counted])[:-1]
     if not contrast.any():
         return 1.0
     return math.erfc(contrast.sum() / np.linalg.norm(contrast) / math.sqrt(2)) / 2

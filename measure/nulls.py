@@ -98,7 +98,8 @@ def _permute_groups(record: Groups, rng: np.random.Generator) -> Groups:
 
 def _rotate(record: Contacts, lines: Timelines, rng: np.random.Generator) -> Contacts:
     intervals = np.diff(lines.offsets)
-    block, link, rotation = (np.repeat(x, intervals) for x in (lines.block, lines.link, lines.random_rotations(rng)))
+    block, link = np.repeat(lines.block, intervals), np.repeat(lines.link, intervals)
+    rotation = np.repeat(lines.random_rotations(rng), intervals)
     low, high = lines.lows[block], lines.highs[block]
     length = high - low
     # Of each rotated interval and its copy one block earlier, keep what lies in the block.
@@ -120,7 +121,7 @@ def _permute_contacts(record: Contacts, rng: np.random.Generator) -> Contacts:
         stepped(record, "Permuting timestamps")
         link, step = contact_steps(record)
         start, end = record.time_at(step), record.time_at(step + 1)
-    moment, n_links = np.cumsum(np.diff(start, prepend=start[:1]) > 0), record.network.n_links
+    moment, n_links = np.cumsum(np.diff(start, prepend=start[:1]) > 0, dtype=np.int64), record.network.n_links
     n_sets = 1 + min(len(link) // CONTACTS_IN_CACHE, n_links // FEWEST_LINKS)
     with progress("Shuffling", ROUNDS * len(link)) as bar:
         for _ in range(ROUNDS):

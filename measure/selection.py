@@ -71,8 +71,8 @@ def spliced(record: AnyRecord) -> AnyRecord:
     """
     if all(start == end for start, end in record.gaps):
         return record
-    lows, highs = record.position(record.observed).T
-    new_lows = np.cumsum([record.position(record.window[0]), *(highs - lows)])
+    lows, highs = record.position(np.transpose(record.observed))
+    new_lows = np.cumsum(np.append(record.position(record.window[0]), highs - lows))
     new_edges = record.time_at(new_lows).tolist()
     window = new_edges[0], new_edges[-1]
 

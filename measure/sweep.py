@@ -7,7 +7,7 @@ that moment. The cost follows what is active, however many simplices the underly
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -202,7 +202,7 @@ def _find_cliques(
 
 
 @inline
-def _key(u: int, v: int, n_nodes: int) -> int:
+def _key(u: Any, v: Any, n_nodes: int) -> int:
     return u * n_nodes + v if u < v else v * n_nodes + u
 
 
@@ -218,7 +218,7 @@ def _slot(table: FloatArray, key: int) -> int:
 
 @inline
 def _drop_ended(
-    node: int, now: float, offsets: IntArray, length: IntArray, other: IntArray, expiry: FloatArray
+    node: Any, now: float, offsets: IntArray, length: IntArray, other: IntArray, expiry: FloatArray
 ) -> None:
     kept = offsets[node]
     for p in range(kept, kept + length[node]):
