@@ -36,6 +36,20 @@ def test_the_readme_shows_the_formula_and_the_check_that_its_code_prints(capsys)
     assert re.search(".* ".join(map(re.escape, row.split(" | "))), printed), printed
 
 
+def test_the_source_cites_sections_that_exist():
+    """A citation reads "The manual, TITLE." or "The manual, TITLE: HEADING."."""
+    sections = set()
+    for page in PAGES:
+        title, *headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.M)
+        sections |= {title} | {f"{title}{mark} {heading}" for heading in headings for mark in ":,"}
+    cited = set()
+    for layer in ("api", "core", "measure", "numerics", "readwrite", "sim", "theory"):
+        for path in (ROOT / layer).rglob("*.py"):
+            cited |= set(re.findall(r"the manual, ([^.]*)", " ".join(path.read_text().lower().split())))
+    assert cited
+    assert cited - sections == set()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)(?:#[\w-]*)?\)", page.read_text())
