@@ -70,8 +70,8 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     0.01
     """
     one_of("rule", rule, RULES)
-    whole = as_groups(record)
-    groups = stored_groups(whole)
+    whole = stored_groups(record)
+    groups = spliced(whole)  # so that rates are counts over the time observed
     clock, span = _clock_and_span(groups, clock)
     parts = {m: groups.of_order(m) for m in chosen_orders(orders, [m for m in groups.orders if m > 0])}
     by_initiator = rule == "moments" and groups.initiator is not None
@@ -104,7 +104,7 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
         f"The record covers {describe_window(whole.window, whole.resolution)}.",
         "Each repeat of a group counts as an event.",
     ]
-    if groups.span < whole.span:
+    if whole.gaps:
         notes.append("Its gaps count in no rate or time.")
     if singletons:
         notes.append(f"Singletons left out: {singletons:,}.")
@@ -118,10 +118,11 @@ def fit_hoad(record: Record, *, orders: Any = None, rule: str = "moments", clock
     return HoadFit(title, tuple(rows), (*notes, *groups.notes), facts, model)
 
 
-def stored_groups(groups: Record) -> Groups:
+def stored_groups(record: Record) -> Groups:
+    groups = as_groups(record)
     if not isinstance(groups, Groups):
         raise HypertempoError("A fit counts repeated groups, so it needs a stored record. Use sim.simulate.")
-    return spliced(groups)  # so that rates are counts over the time observed
+    return groups
 
 
 def chosen_orders(orders: Any, present: list[int]) -> list[int]:

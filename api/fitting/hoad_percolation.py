@@ -20,7 +20,8 @@ from hypertempo.core.seeds import Seed, child_seed, fix_seed
 from hypertempo.fitting.hoad import chosen_orders, fit_hoad, stored_groups
 from hypertempo.fitting.hoad_tables import PercolationTable, Row
 from hypertempo.measure.observed_percolation import STARTS, at_steady_rate, percolation_times, shuffled_order
-from hypertempo.measure.streams import Record, as_groups
+from hypertempo.measure.selection import spliced
+from hypertempo.measure.streams import Record
 
 Simulate = Callable[..., Estimate] | None
 
@@ -79,7 +80,7 @@ def percolation_table(
     if runs:
         legend.append(f"simulated: the same model with its own number of nodes, {runs} runs, seed {seed}.")
     if isinstance(source, Record):
-        table = _record_table(source, orders, rule, simulate, seed, legend)
+        table = _record_table(stored_groups(source), orders, rule, simulate, seed, legend)
     else:
         table = _model_table(checked_hoad(source), orders, simulate, seed, legend)
     table.facts.update(runs=runs, seed=seed)
@@ -103,10 +104,9 @@ def _model_table(model: Hoad, orders: Any, simulate: Simulate, seed: int, legend
 
 
 def _record_table(
-    record: Record, orders: Any, rule: str, simulate: Simulate, seed: int, legend: list[str]
+    record: Groups, orders: Any, rule: str, simulate: Simulate, seed: int, legend: list[str]
 ) -> PercolationTable:
-    groups = as_groups(record)
-    fit, groups = fit_hoad(groups, orders=orders, rule=rule), stored_groups(groups)
+    fit, groups = fit_hoad(record, orders=orders, rule=rule), spliced(record)
     repeats = {row["order"]: row["repeats"] for row in fit.rows}
     selections: dict[int | None, list[int]] = {m: [m] for m in repeats}
     if len(repeats) > 1:

@@ -133,3 +133,11 @@ def test_an_integral_with_a_narrow_peak():
     assert ht.to_numpy(sp.Integral((1 - t) ** -alpha, (t, 0, 1)))(0.5) == pytest.approx(2, rel=1e-11)
     with pytest.raises(ht.HypertempoError, match="does not converge"):
         ht.to_numpy(sp.Integral(1 / t, (t, 1, sp.oo)))()
+
+
+@pytest.mark.parametrize(
+    ("integrand", "ends", "value"),
+    [(t, (1, 1), 0), (t, (2, 0), -2), (sp.sin(t), (-1, 1), 0), (sp.Heaviside(t - 0.3), (0, 1), 0.7)],
+)
+def test_integrals_that_are_empty_reversed_cancelling_or_stepped(integrand, ends, value):
+    assert ht.to_numpy(sp.Integral(integrand, (t, *ends)))() == pytest.approx(value, rel=1e-10, abs=1e-12)
