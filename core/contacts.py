@@ -106,7 +106,7 @@ class Contacts(Observation):
             )
         by_start = np.argsort(start, kind="stable")
         link, start, end = link[by_start].astype(np.int32), start[by_start], end[by_start]
-        kept = _join_touching(link, start, end, network.n_links)
+        kept = _join_touching(link, start, end, np.full(network.n_links, -1))
         return cls(network, link[:kept].copy(), start[:kept].copy(), end[:kept].copy(), window, resolution)
 
     @property
@@ -247,9 +247,8 @@ def contact_steps(record: Contacts) -> tuple[IntArray, IntArray]:
 
 
 @kernel
-def _join_touching(link: IntArray, start: FloatArray, end: FloatArray, n_links: int) -> int:
-    """Join intervals sorted by start, in place. Returns how many are left."""
-    latest = np.full(n_links, -1)
+def _join_touching(link: IntArray, start: FloatArray, end: FloatArray, latest: IntArray) -> int:
+    """Join intervals sorted by start, in place. `latest` follows each link's last one. Returns how many are left."""
     kept = 0
     for i in range(len(link)):
         previous = latest[link[i]]

@@ -18,6 +18,7 @@ from hypertempo.measure.selection import (
     lasting,
     list_orders,
     observed_around,
+    only_instants,
     spliced,
     stable_order,
 )
@@ -196,29 +197,28 @@ def gap_distribution(record: Record, *, order: Orders = (1, 2, 3)) -> pl.DataFra
 
 
 def summary_row(record: Contacts, order: int, count_unfinished: bool) -> dict[str, Any]:
-    """A row of `summary`, in which the activity and the duration are still estimates."""
+    """A row of `summary`, in which the activity and the duration are still estimates. Instants have neither."""
     record = spliced(record)
     found = all_interactions(record, order)
-    if not (len(found.start) or record.network.count_simplices(order)):
-        return dict.fromkeys(COUNTS, 0) | {"order": order}
-    totals, histories = Totals.of(record, order=order, found=found), Histories.of(record, found)
+    histories, simplices = Histories.of(record, found), record.network.count_simplices(order)
+    waits = histories.waits()
+    (gap,), (burstiness,) = _mean_and_burstiness(waits, np.zeros(len(waits), np.intp), 1)
+    counts = order, simplices, len(histories.members), len(found.start)
+    row = dict(zip(COUNTS, counts, strict=True)) | {"gap": gap, "burstiness": burstiness}
+    if not simplices or only_instants(record):
+        return row
+    totals = Totals.of(record, order=order, found=found)
+    totals.simplices = simplices  # counting them can take seconds
     activity, duration = totals.activity().estimate, totals.duration(count_unfinished=count_unfinished).estimate
     activities, durations = histories.means(record.observed_time, count_unfinished)
-    never_active = totals.simplices - len(activities)
+    never_active = simplices - len(activities)
     squares = ((activities - activity.value) ** 2).sum() + never_active * activity.value**2
-    durations, waits = durations[~np.isnan(durations)], histories.waits()
-    (gap,), (burstiness,) = _mean_and_burstiness(waits, np.zeros(len(waits), np.intp), 1)
-    return {
-        "order": order,
-        "simplices": totals.simplices,
-        "active_simplices": len(activities),
-        "interactions": len(found.start),
+    durations = durations[~np.isnan(durations)]
+    return row | {
         "activity": activity,
-        "activity_sd": np.sqrt(squares / totals.simplices),
+        "activity_sd": np.sqrt(squares / simplices),
         "duration": duration,
         "duration_sd": durations.std() if len(durations) else None,
-        "gap": gap,
-        "burstiness": burstiness,
     }
 
 

@@ -67,7 +67,6 @@ def measure(
     import polars as pl
 
     from hypertempo import measure
-    from hypertempo.measure.selection import lasting
 
     if (start is None) != (end is None):
         low, high = reading.record(file).window
@@ -77,7 +76,7 @@ def measure(
     record = reading.record(file)
     if shuffle:
         record = measure.shuffled(record, seed=seed)
-    links = lasting(record)
+    links = measure.contacts(record)
     summary, summary_notes = _summary(links, order, count_unfinished)
     orders = summary["order"].to_list()
     excess, excess_notes = _excess(links, [k for k in orders if k > 1], block, seed)
@@ -102,7 +101,7 @@ def measure(
 def _summary(record: Any, asked: list[int] | None, count_unfinished: bool) -> tuple[Any, list[str]]:
     """The summary of the orders that are within the budget, and the reason for each that is not."""
     from hypertempo.core.limits import allowed_bytes, budget
-    from hypertempo.measure.selection import list_orders
+    from hypertempo.measure.selection import list_orders, only_instants
     from hypertempo.measure.summaries import summary_frame, summary_row
 
     n_bytes = allowed_bytes()
@@ -117,6 +116,8 @@ def _summary(record: Any, asked: list[int] | None, count_unfinished: bool) -> tu
             refusals.append(_refusal(f"Order {k}", error, None if asked else f"--order {k}"))
     if not rows:
         raise LimitError("\n".join(refusals))
+    if only_instants(record):
+        refusals.append("The contacts are instants. For activities and durations, give their length with --resolution.")
     names = "activity", "duration"
     estimates = {f"{name} of order {row['order']}": row[name] for name in names for row in rows if name in row}
     return summary_frame(rows), [*options.unbounded_notes(estimates), *refusals]

@@ -53,14 +53,24 @@ def test_excess(cli, file):
     assert "no such group" in cli("measure", file).stdout
 
 
-def test_huge_groups_leave_the_orders_that_fit(cli, tmp_path):
+def test_huge_groups_leave_the_orders_that_fit(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("hypertempo.cli.measure.DEFAULT_ORDER_BYTES", 1e7)
     path = tmp_path / "papers.csv"
-    path.write_text(f"t,members\n1,a b\n2,{' '.join(f'n{i}' for i in range(110))}\n3,a b c\n")
+    path.write_text(f"t,members\n1,a b\n2,{' '.join(f'n{i}' for i in range(60))}\n3,a b c\n")
     result = cli("measure", path, "--json")
     document = json.loads(result.stdout)
-    assert [row["interactions"] for row in document["orders"]] == [math.comb(110, 2) + 4, math.comb(110, 3) + 1]
+    assert [row["interactions"] for row in document["orders"]] == [math.comb(60, 2) + 4, math.comb(60, 3) + 1]
     assert "Order 3 is left out" in document["footnotes"]["orders"][-1]
-    assert cli("measure", path, "--order", 50).returncode == 2
+    assert cli("measure", path, "--order", 30).returncode == 2
+
+
+def test_instants_give_counts_and_waiting_times(cli, tmp_path):
+    path = tmp_path / "mail.csv"
+    path.write_text("t,i,j\n" + "".join(f"{t**0.5},a,b\n" for t in range(1, 17)))
+    document = json.loads(cli("measure", path, "--json").stdout)
+    links = document["orders"][0]
+    assert (links["interactions"], links["gap"], links["activity"]) == (16, pytest.approx(3 / 15), None)
+    assert "--resolution" in document["footnotes"]["orders"][0]
 
 
 def test_encoding(cli, file):
