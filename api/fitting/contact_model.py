@@ -18,10 +18,10 @@ from hypertempo.fitting.schedule import Schedule
 from hypertempo.fitting.wedges import Wedges
 
 LARGEST_SHARE = 0.995  # of anything that must stay below 1
-LARGEST_LEVEL = 30  # of sigma, and of kappa * tau, before any link scales them down
+LARGEST_LEVEL = 30  # of copying, before any link scales it down
+LARGEST_CLOSURE = 5  # kappa * tau of one link. Far above 1, large cliques sustain themselves.
 POOLED_CONTACTS = 2  # the weight, in contacts, of similar links in the duration of one
 SHORTEST_TAU = 0.02  # in time steps
-EVEN_SIGMA, EVEN_SHARE = 0.2, 0.75  # links copy evenly if at this sigma so much of it fits in their budgets
 SMALLEST_ALPHA = 1e-100  # that of a link that is never seen
 
 
@@ -93,25 +93,25 @@ class Budgets:
 class ContactModels:
     """The models with these budgets.
 
-    Links copy evenly, as in the paper, if their budgets have room for that. Real contacts are too unequal: there a
-    link copies within its strong triangles, and the more so the more of its time it spends in triangles.
+    Links copy evenly, as in the paper. Or, given the record's `closed_time`, each copies within its strong triangles,
+    and the more so the more of its time it spends in triangles.
     """
 
-    def __init__(self, budgets: Budgets, wedges: Wedges, closed_time: FloatArray) -> None:
+    def __init__(self, budgets: Budgets, wedges: Wedges, closed_time: FloatArray | None = None) -> None:
         record, schedule, network = budgets.record, budgets.schedule, wedges.network
-        unwindowed = ratio(budgets.active_time, budgets.seen)[wedges.other]  # time steps make contacts look longer
-        pull = 1 / network.link_degree[wedges.link]
-        evenly = EVEN_SIGMA * wedges.copied_time(record, schedule.presence, pull * unwindowed)
         self.budgets, self._attention = budgets, None
-        if closed_time.any() and np.minimum(evenly, budgets.active_time).sum() < EVEN_SHARE * evenly.sum():
+        if closed_time is None:
+            pull = 1 / network.link_degree[wedges.link]
+        else:
             pull = _triadic_pull(wedges, budgets.activity) * budgets.sociability(closed_time)[wedges.link]
             # A link in no triangle never copies, but its attention needs some weight.
             self._attention = Attention(network, pull + (np.bincount(wedges.link, pull) == 0)[wedges.link])
+        weights = pull * ratio(budgets.active_time, budgets.seen)[wedges.other]  # time steps lengthen what is seen
 
         # At level 1: each link's sigma and the active time that it copies. Then what all would copy at sigma = 1.
         self._reach = np.bincount(wedges.link, pull, network.n_links)
-        self._copied = wedges.copied_time(record, schedule.presence, pull * unwindowed)
-        self._offered = ratio(wedges.copied_time(record, schedule.node_presence, pull * unwindowed), self._reach).sum()
+        self._copied = wedges.copied_time(record, schedule.presence, weights)
+        self._offered = ratio(wedges.copied_time(record, schedule.node_presence, weights), self._reach).sum()
 
     def at(self, wanted: Strengths, feedback: Feedback) -> Candidate:
         """The model with these strengths, or with as much of sigma and kappa as the budgets have room for."""
@@ -123,8 +123,8 @@ class ContactModels:
         exposure, highest_alpha = schedule.exposure(rhythm), LARGEST_SHARE / max(rhythm.max(), 1)
 
         # Closure adds kappa * open time contacts of length tau.
-        open_time = np.maximum(feedback.open_time, 0) + [[1e-9], [0]] * budget
-        room = np.minimum(ratio(LARGEST_SHARE * budget, open_time[0] * tau), LARGEST_LEVEL / mean_tau)
+        open_time = np.maximum(feedback.open_time[:, :-1], 0) + [[1e-9], [0]] * budget
+        room = np.minimum(ratio(LARGEST_SHARE * budget, open_time[0] * tau), LARGEST_CLOSURE / tau)
         closure = np.minimum(room, _level(room, open_time[0], wanted.closure / mean_tau * open_time.sum()))
         left = budget - closure * open_time[0] * tau
 

@@ -23,6 +23,7 @@ LOWEST = np.array([-np.inf, -8, 0, 0])
 PROBE = 0.25
 NEWTON_STEPS = 12
 LEARNING_RATE = 0.5  # lower on the longer trials of the last steps, so that the model settles
+STRONGER_TRIANGLES = 1.1  # evenly copying models give 0.85 to 1, and real contacts 1.2 or more
 BATCHES = 64
 CONTACTS_PER_TRIAL, MOST_RUNS = 30_000, 5  # a short record is run several times over
 
@@ -42,6 +43,7 @@ class Trial(NamedTuple):
 
     candidate: Candidate
     totals: FloatArray
+    open_time: FloatArray
     feedback: Feedback  # what the candidate was made with
     learned: Feedback  # what the next one should be made with
     is_full: FloatArray  # on each axis, whether the candidate fell short of the point asked for
@@ -68,32 +70,43 @@ class Search:
         clock = np.append(0, np.cumsum(budgets.expected + schedule.active_time))
         self._batch_edges = np.interp(np.arange(1, BATCHES) / BATCHES * clock[-1], clock, schedule.edges)
         counts = wedges.count(record, schedule.presence)
-        self._models = ContactModels(budgets, wedges, counts.closed_time)
+        self._counts, self._models = counts, ContactModels(budgets, wedges)
         self.observed = self._in_batches(record, counts.totals)
         self.target = self.observed.sum(axis=1)
-        self.first_feedback = Feedback(counts.open_time, 1.0)
         # Logarithms must bear runs with no wedge or triangle at all.
         self.duration = self.target[0] / self.target[1]
-        self._offsets = np.array([0.1 * self.duration, 0.1, *(0.2 * self.target[SIGMA:] + self.duration)])
+        self._offsets = np.array([0.1 * self.duration, 0.1, *(0.05 * self.target[SIGMA:] + self.duration)])
+
+    def first_trial(self, point: FloatArray) -> Trial:
+        """Choose whom links copy: evenly, unless the record's wedges lie in stronger triangles than that gives."""
+        observed = self._counts.open_time
+        trial = self.trial(point, Feedback(observed, 1.0))
+        strength = np.sqrt(np.append(self._budgets.seen, 0))  # of the missing side
+        in_record, in_runs = (ratio((time @ strength).sum(), time.sum()) for time in (observed, trial.open_time))
+        if self._counts.closed_time.any() and in_record > STRONGER_TRIANGLES * in_runs:
+            self._models = ContactModels(self._budgets, self._wedges, self._counts.closed_time)
+        return self.trial(point, trial.learned)
 
     def trial(self, point: FloatArray, feedback: Feedback, effort: int = 1) -> Trial:
         record, schedule = self._budgets.record, self._budgets.schedule
         candidate = self._models.at(strengths_at(point), feedback)
-        totals, open_time, in_blocks = [], [], []
+        totals, open_times, in_blocks = [], [], []
         for _ in range(effort * self.runs):
             self._calls += 1
             run = run_model(candidate.model, record.span, child_seed(self._seed, self._calls)).with_gaps(record.gaps)
             counts = self._wedges.count(run, schedule.presence)
-            open_time.append(counts.open_time)
+            open_times.append(counts.open_time)
             if record.resolution is not None:
                 run = run.windowed(record.resolution)
                 counts = self._wedges.count(run, schedule.presence)
             totals.append(self._in_batches(run, counts.totals))
             in_blocks.append(time_in_blocks(run, schedule.edges))
         self._tick()
-        mixed = feedback.open_time + LEARNING_RATE / effort * (np.mean(open_time, axis=0) - feedback.open_time)
+        open_time = np.mean(open_times, axis=0)
+        mixed = feedback.open_time + LEARNING_RATE / effort * (open_time - feedback.open_time)
         learned = Feedback(mixed, self._contrast(in_blocks, feedback))
-        return Trial(candidate, np.array(totals), feedback, learned, point_of(candidate.strengths) < point - 1e-6)
+        is_full = point_of(candidate.strengths) < point - 1e-6
+        return Trial(candidate, np.array(totals), open_time, feedback, learned, is_full)
 
     def _in_batches(self, record: Contacts, totals: FloatArray) -> FloatArray:
         batch = np.searchsorted(self._batch_edges, record.start)
@@ -123,7 +136,7 @@ class Search:
         pairs = []
         noise = self._noise(trial) / np.sqrt(self.runs)
         for axis in axes:
-            for size in PROBE * np.array([1, 3, 9]):
+            for size in PROBE * np.array([1, 3, 6]):
                 step = size * np.eye(4)[axis]
                 low, high = trial, self.trial(trial.point + step, trial.feedback)
                 if (central and trial.point[axis] > LOWEST[axis]) or high.is_full[axis]:
@@ -165,11 +178,12 @@ class Search:
             new = self.trial(trial.point + share * step, trial.learned, effort)
             if (np.abs(self.gap(new)) < allowed)[list(axes)].all():
                 return new
-        return self.trial(trial.point, trial.learned, effort)
+        return self.trial(trial.point, trial.feedback, effort)
 
     def _noise(self, trial: Trial) -> FloatArray:
-        """About the standard deviation of one record's `gap`."""
-        return np.linalg.norm(self.residuals(trial), axis=1) / (self.target + self._offsets)
+        """About the standard deviation of one run's `gap`, if variances follow the totals."""
+        dispersion = ratio((self.residuals(trial) ** 2).sum(axis=1), self.target)
+        return np.sqrt(dispersion / (trial.mean + self._offsets))
 
     def _improved(self, trial: Trial, jacobian: FloatArray, axes: Sequence[int]) -> FloatArray:
         """The point after one Newton step. An axis that is held at an end of its range gives up its equation."""

@@ -137,7 +137,7 @@ def _check_budget(record: Contacts, block: float) -> None:
 def _widest_fit(search: Search, axes: list[int]) -> tuple[Trial, FloatArray, FloatArray]:
     """The fit with every mechanism, the derivative there, and the covariance of its `_linear` coordinates."""
     start = point_of(START) * np.isin(range(4), axes)
-    trial = search.trial(start, search.trial(start, search.first_feedback).learned)
+    trial = search.first_trial(start)
     trial, _ = search.solve(trial, search.jacobian(search.probes(trial, axes, central=False)), axes)
     probes = search.probes(trial, axes, central=True)
     jacobian = search.jacobian(probes)
@@ -149,6 +149,9 @@ def _refined(search: Search, trial: Trial, jacobian: FloatArray, axes: list[int]
     """Newton steps on more runs. The last trial is run afresh, so its totals show the noise that is left."""
     for effort in (2, 4, 2):
         trial = search.step(trial, jacobian, axes, effort)
+    for _ in range(3):  # where the wedges or triangles are out of reach, the contacts must still match
+        if np.abs(search.gap(trial)[:SIGMA]).max() > 0.015:
+            trial = search.step(trial._replace(learned=trial.feedback), jacobian, [RATE, DURATION], 2)
     return trial
 
 

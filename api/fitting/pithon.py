@@ -144,9 +144,9 @@ def _null_sigma(predictor: Predictor, data: list[Estimate], excess: Excess) -> E
 def _check_excess(excess: Excess, null_sigma: Estimate) -> None:
     if not excess.p_value <= LEVEL:
         raise HypertempoError(
-            f"The record shows no coupling. It has {excess.ratio:.3g} times the triangles of independent links that "
-            f"keep their activity in blocks of {excess.block:g} (p = {excess.p_value:.2g}), and those alone give "
-            f"sigma = {null_sigma:.2g}. Use ht.fit_contacts for upper bounds, or a longer block if groups are slow."
+            f"The record shows no clear coupling. It has {excess.ratio:.3g} times the triangles of independent links "
+            f"that keep their activity in blocks of {excess.block:g}, with p = {excess.p_value:.2g}, and those alone "
+            f"give sigma = {null_sigma:.2g}. ht.fit_contacts gives upper bounds. Slow groups need a longer block."
         )
 
 

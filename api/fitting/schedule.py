@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
+from scipy.special import xlogy
 
 from hypertempo.core.arrays import BoolArray, FloatArray, IntArray, ranges
 from hypertempo.core.contacts import Contacts
@@ -94,7 +95,7 @@ def _stays(holder: IntArray, block: IntArray, weights: FloatArray) -> tuple[IntA
     ends = np.unique(cells // (blocks + 1)) * (blocks + 1) + blocks
     holder, stop = np.divmod(np.union1d(cells, ends), blocks + 1)
     first = np.append(0, stop[:-1] + 1) % (blocks + 1)
-    absent = _too_long(holder, clock[stop] - clock[first])
+    absent = _too_long(holder, clock[stop] - clock[first], at_edge=(first == 0) | (stop == blocks))
 
     # A stay runs from the beginning or the end of an absence, up to the next absence or the end.
     begins = np.flatnonzero((absent | (first == 0)) & (stop < blocks))
@@ -102,23 +103,35 @@ def _stays(holder: IntArray, block: IntArray, weights: FloatArray) -> tuple[IntA
     return holder[begins], (stop * absent)[begins], np.where(absent, first, blocks)[finishes]
 
 
-def _too_long(holder: IntArray, silence: FloatArray) -> BoolArray:
+def _too_long(holder: IntArray, silence: FloatArray, at_edge: BoolArray) -> BoolArray:
     """Which silences, as shares of the whole time and sorted by holder, are absences: a likelihood ratio test.
 
-    A holder's n blocks are taken as a Poisson process. Leaving out some silences raises its log likelihood by
-    ``-(n - 1) log(remaining share)``. The longest of n silences gains about ``log n`` by chance, so each must gain
-    more. And nobody is absent unless the clearest case gains more than the luckiest of all holders would.
+    A holder's n blocks are taken as Bernoulli trials, whose likelihood rises if some silences are left out. The longest
+    of k silences gains about ``log k`` by chance, so each must gain more: k is 2 for those at the record's edges, and
+    n for the rest. And nobody is absent unless the best gain, or the sum of all, is clearly more than chance gives.
     """
     _, head, own, count = np.unique(holder, return_index=True, return_inverse=True, return_counts=True)
     longest_first = np.lexsort((-silence, holder))
     rank = np.arange(len(holder)) - head[own]
-    left_out = _clock(silence[longest_first])
-    remaining = np.maximum(1 - (left_out[1:] - left_out[head[own]]), 1e-9)
     n = count[own] - 1
-    gain = -(n - 1) * np.log(remaining) - (np.log(n) + ABSENCE_MARGIN) * (rank + 1)
 
-    absent = np.zeros(len(holder), bool)
-    if (gain - rank).max() > math.log(len(head)) + CLEAR_MARGIN:
-        is_best = (gain == np.maximum.reduceat(gain, head)[own]) & (gain > 0)
-        absent[longest_first] = rank <= np.maximum.reduceat(np.where(is_best, rank, -1), head)[own]
+    def running_sum(values: FloatArray) -> FloatArray:
+        sums = _clock(values[longest_first])
+        return sums[1:] - sums[head[own]]
+
+    all_silent = np.add.reduceat(silence, head)[own]
+
+    def log_likelihood(silent: FloatArray) -> FloatArray:
+        odds = np.maximum(silent, 0) / np.maximum(1 - all_silent, 1e-9)  # of an empty block
+        return (n - 1) * (xlogy(odds, odds) - (1 + odds) * np.log1p(odds))
+
+    gain = log_likelihood(all_silent - running_sum(silence)) - log_likelihood(all_silent)
+    gain -= running_sum(np.log(np.where(at_edge, 2, n)) + ABSENCE_MARGIN)
+    best = np.maximum(np.maximum.reduceat(gain, head), 0)
+
+    absent, tested = np.zeros(len(holder), bool), np.count_nonzero(count > 2)
+    one_is_clear = (gain - rank).max() > math.log(len(head)) + CLEAR_MARGIN
+    if one_is_clear or best.sum() > tested + CLEAR_MARGIN * math.sqrt(tested + 1):
+        last_absence = np.maximum.reduceat(np.where((gain > 0) & (gain == best[own]), rank, -1), head)
+        absent[longest_first] = rank <= last_absence[own]
     return absent

@@ -24,9 +24,9 @@ class Counts(NamedTuple):
     ----------
     totals : array of shape (4, contacts)
         What each contact adds: its length, 1, and the time of the wedges and of the triangles that it completes.
-    open_time : array of shape (2, links)
+    open_time : array of shape (2, links + 1)
         The time for which each link was the missing side of a wedge, weighted as closure weighs it: while the link
-        was present, and while it was absent.
+        was present, and while it was absent. The last column is for the sides that the network lacks.
     closed_time : array
         The time that each link spent in triangles, summed over them.
     """
@@ -55,7 +55,7 @@ class Wedges:
 
     def count(self, record: Contacts, presence: Presence) -> Counts:
         network, size = self.network, len(record)
-        counts = Counts(np.zeros((4, size)), np.zeros((2, network.n_links)), np.zeros(network.n_links))
+        counts = Counts(np.zeros((4, size)), np.zeros((2, network.n_links + 1)), np.zeros(network.n_links))
         counts.totals[ACTIVE_TIME] = record.end - record.start
         counts.totals[CONTACTS] = 1
         tables = network.ends, *network.incidence, self._places, network.line_graph[0], self.closing
@@ -69,6 +69,8 @@ class Wedges:
     def copied_time(self, record: Contacts, presence: Presence, weights: FloatArray) -> FloatArray:
         """For each link, the time that adjacent ones are active while it is present, with a weight for each pair."""
         copied, absences = np.zeros(self.network.n_links), presence.absences(record.window[0])
+        if not len(weights):
+            return copied
         offsets = self.network.line_graph[0]
         incoming = csr_array((weights, self.other, offsets), shape=(len(copied),) * 2)[self.other, self.link]
         for first in range(0, len(record), CHUNK_CONTACTS):
@@ -115,6 +117,7 @@ def _add_wedges(
                 totals[WEDGE_TIME, i] += together
                 third = closing[first_pair + arms[slot] - low - (arms[slot] > own_place)]
                 if third < 0:
+                    open_time[0, -1] += together / (high - low)
                     continue
                 closed = max(min(together, expiry[third] - now), 0.0)
                 open_time[min(absences.absent[third], 1), third] += (together - closed) / (high - low)

@@ -82,7 +82,7 @@ def test_intervals_cover_on_a_dense_network_near_sigma_1(monkeypatch, t_max):
 
 
 def test_a_record_of_few_bursts_bounds_no_parameter():
-    fit = ht.fit_pithon(sim.simulate(SMALL.at(sigma=0.9), 1e4, seed=0))
+    fit = ht.fit_pithon(sim.simulate(SMALL.at(sigma=0.9), 2e4, seed=0))
     assert [x.interval() for x in fit.parameters.values()] == [(0, 1), (0, np.inf), (0, 1)]
     assert "The parameters are unbounded: the record holds fewer than" in repr(fit)
     assert json.loads(json.dumps(fit.to_dict(), allow_nan=False))["parameters"]["tau"]["interval_95"] == [0, None]
@@ -112,6 +112,19 @@ def test_the_fitted_model_has_the_records_statistics(fit):
     for quantity, order in pithon_search.FITTED:
         predicted = getattr(numerics, quantity)(fit.model, order=order, resolution=20)
         assert predicted.value == pytest.approx(getattr(measure, quantity)(fit.record, order=order).value, rel=1e-5)
+
+
+def test_the_sigma_of_the_null_is_that_of_a_fit_to_it():
+    """Links that rest at night look coupled to the paper's model."""
+    night = ht.Rhythm([0, 30_000, 90_000], [3, 0])
+    record = sim.simulate(SMALL.at(rhythm=night), 3e6, seed=0)
+    fit, null = ht.fit_pithon(record), measure.shuffled(record, method="blocks", seed=0)
+    observed = np.array([statistic.estimate.value for statistic in pithon_search.fitted_statistics(null)])
+    root, _ = pithon_search.Search(pithon_search.Predictor(null.network, None, 0), observed).solve(None, 0)
+    assert fit.null_sigma.value == pytest.approx(-np.expm1(-root.point[2]), rel=0.04)
+    assert 0.2 < fit.null_sigma.value < fit.sigma.value and "of the null" in repr(fit)
+    with pytest.raises(ht.HypertempoError, match=r"no clear coupling.*give sigma = 0\.\d"):
+        ht.fit_pithon(sim.simulate(SMALL.at(sigma=0, rhythm=night), 3e6, seed=0))
 
 
 def test_display(fit):
@@ -172,17 +185,19 @@ def test_no_fit_is_explained(record, message):
 
 
 def test_a_root_past_the_largest_sigma_is_explained():
+    meetings = [(u, v, start + t, end + t) for u, v, start, end in TOGETHER for t in range(0, 20_000, 1000)]
     with pytest.raises(ht.HypertempoError, match=r"Even at sigma = 0\.9999"):
-        ht.fit_pithon(record_of([*TOGETHER, (0, 1, 500, 500.0001)]))
+        ht.fit_pithon(record_of([*meetings, (0, 1, 500, 500.0001)], 20_000))
 
 
 def test_commands(cli, fit, tmp_path):
     source, output = tmp_path / "contacts.csv", tmp_path / "like.parquet"
+    fit = ht.fit_pithon(fit.record.between(end=3e5))
     readwrite.write(fit.record, source)
     printed = json.loads(cli("fit", source, "--json", "--surfaces").stdout)
     assert printed["parameters"] == fit.to_dict()["parameters"]
     assert len(printed["surfaces"]["sigma_of_tau"]) == 9
-    assert "Wrote" in cli("surrogate", source, "-o", output, "--seed", 3).stdout
-    assert readwrite.read(output).window == fit.record.window
+    assert "Wrote" in cli("surrogate", source, "-o", output, "--model", "pithon", "--report", 0, "--seed", 3).stdout
+    assert readwrite.read(output).origin.model.parameters.keys() == {"alpha", "tau", "sigma"}
     before, refused = source.read_bytes(), cli("surrogate", source, "-o", source)
     assert (refused.returncode, source.read_bytes()) == (2, before)
