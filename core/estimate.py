@@ -54,12 +54,23 @@ class Estimate:
         picked = {}
         for name in ("value", "error", "events", "dof", "skew"):
             field = getattr(self, name)
-            field = field[index] if np.ndim(field) else field
+            if np.ndim(field):
+                field = field[index]
             picked[name] = field.item() if isinstance(field, np.generic) else field
         return replace(self, **picked)
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:
-        """The confidence interval at `level`, from Student's t, cut to `bounds`."""
+        """The confidence interval from Student's t, cut to `bounds`.
+
+        Parameters
+        ----------
+        level : float
+            The share of samples in which it should hold the true value.
+
+        Returns
+        -------
+        low, high : float or array
+        """
         from scipy.special import stdtrit
 
         if not 0 < level < 1:

@@ -17,8 +17,9 @@ from hypertempo.readwrite.stored import KEY, parse_description
 from hypertempo.readwrite.tables import DATES, ERROR_CELLS, NUMBERS, Columns, Request, Table, cell_kind, column_kind
 
 MAX_COLUMNS = 1000  # a question could not show more
-SAMPLE_LINES, SAMPLE_BYTES = 100, 100_000
+TITLE_LINES, SAMPLE_LINES, SAMPLE_BYTES = 5, 100, 100_000
 BLOCK_BYTES = 2**22  # parsed at once, so that the text is not copied whole
+LARGE_BYTES = 2**27  # past this, repeated cells become categories, which are slower to make but take 4 bytes
 BYTES_A_CELL, BYTES_A_ROW = 16, 70
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
@@ -33,7 +34,7 @@ def text_table(name: str, text: bytes, request: Request) -> Table:
     """Split UTF-8 text into cells."""
     text, comments = _without_comments(text)
     if stated := parse_description(comments, name):  # the quotes that held it would slow the splitting
-        text = re.sub(rb',"(\n{4,})"', rb",\1", text)
+        text = re.sub(rb',"(\n{4,})"(.*)', rb",\2\1", text)
     if b"}" in text[:SAMPLE_BYTES]:
         text = re.sub(_NETWORKX_WEIGHT, b"", text)
     if re.match(rb"\([^()]*\) \(", text):  # networkx writes the tuples of a grid with their spaces
@@ -78,6 +79,7 @@ def split(name: str, text: bytes, separator: str, width: int, *, start: int = 0,
     if separator == " ":  # here a missing cell shifts the others
         ragged |= pl.col(names[-2]).is_null()
     blocks: list[pl.DataFrame] = []
+    repetitive: list[str] = []
     dialect: dict[str, Any] = {"separator": separator, "quote_char": '"' if quoted else None}
     line = text.count(b"\n", 0, start) + 1
     while start < len(text) or not blocks:
@@ -96,7 +98,7 @@ def split(name: str, text: bytes, separator: str, width: int, *, start: int = 0,
         if quoted or _is_padded(block, separator):
             rows = _stripped(rows, names)
         filled = rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
-        if not blocks:  # a cell takes 16 bytes or more as text, and 4 as a category
+        if not blocks and len(text) > LARGE_BYTES:
             repetitive = [name for name in names[:-1] if 2 * filled[name].n_unique() < len(filled)]
         filled = filled.select(*names[:-1], "row", ragged=ragged)
         blocks.append(filled.cast(dict.fromkeys(repetitive, pl.Categorical)))
@@ -148,6 +150,8 @@ def _separator(text: bytes) -> str:
     shares = {}
     for mark in "\t;,|":
         rows = list(_first_lines(text, mark).values())
+        if any("members" in named_roles(cells) for cells in rows[:TITLE_LINES]):  # which spaces may separate
+            return mark
         is_split = [len(cells) > 1 and not any(map(_SEVERAL_NUMBERS.fullmatch, cells)) for cells in rows]
         if not rows or (any(is_split[len(rows) // 2 :]) and 2 * sum(is_split) >= len(rows)):
             shares[mark] = sum(is_split) / max(len(rows), 1)
@@ -166,9 +170,10 @@ def _tidied(text: bytes, separator: str) -> bytes:
     text = text.replace(b"\t", b" ")
     if not text.isascii():
         text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
-    while b"  " in text:
-        text = text.replace(b"  ", b" ")
-    return text.replace(b"\n ", b"\n").lstrip(b" ")
+    codes = np.frombuffer(text, np.uint8)
+    is_spare = codes == ord(" ")
+    is_spare[1:] &= codes[:-1] <= ord(" ")  # after another space, or at the start of a line
+    return codes[~is_spare].tobytes() if is_spare.any() else text
 
 
 def _is_quoted(name: str, text: bytes, start: int, separator: str) -> bool:

@@ -59,6 +59,7 @@ def _record(table: Table, request: Request) -> Record:
     roles = _roles(table, request, need_time=True)
     if not table.roles:
         request.notes.append(f"Read with {option_for(roles)}.")
+    if not table.stated:
         request.count("Other columns ignored", table.width - len(roles))
     if roles.keys() & {"t", "start"}:
         _add_times(table, roles, request)

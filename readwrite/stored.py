@@ -64,7 +64,7 @@ def header_of(record: Record) -> Header:
 
 
 def check_version(version: Any, name: str) -> None:
-    if str(version) not in (str(PLAIN_VERSION), str(GAPS_VERSION)):
+    if float(version) not in (PLAIN_VERSION, GAPS_VERSION):
         raise HypertempoError(
             f"{name} has format version {version}, and this hypertempo reads up to version {GAPS_VERSION}. "
             "Upgrade hypertempo to read it."

@@ -41,10 +41,8 @@ def percolation(
             raise HypertempoError(f"Cannot read {source!r} as numbers. hypertempo derive takes symbols.")
         if rule is not None:
             raise HypertempoError("--rule says how to fit a file. Leave it out with a law.")
-        laws = dict.fromkeys(chosen or LAW_ORDERS, law)
-        found: Any = ht.Hoad(
-            laws, whole_number("--nodes", LAW_NODES if nodes is None else nodes), clock or "continuous"
-        )
+        size = whole_number("--nodes", LAW_NODES if nodes is None else nodes)
+        found: Any = ht.Hoad(dict.fromkeys(chosen or LAW_ORDERS, law), size, clock or "continuous")
     elif ":" in source and not Path(source).anchor and not Path(source).exists():
         raise HypertempoError(f"{source!r} is neither a file nor a law such as {', '.join(EXAMPLES)}.")
     elif nodes is not None or clock is not None:

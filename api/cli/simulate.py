@@ -57,15 +57,12 @@ def simulate(
         ht.readwrite.write(run, output)
         activity, duration = partial(ht.measure.activity, run), partial(ht.measure.duration, run)
         footer = f"Wrote {len(run):,} intervals to {output}."
-    found = [(k, activity(order=k), duration(order=k)) for k in orders]
-    table = [["order", "activity", "duration"], *([str(k), a.rounded(), d.rounded()] for k, a, d in found)]
-    document = {
-        "model": repr(model),
-        "time": time,
-        "seed": seed,
-        "output": output and str(output),
-        "orders": [{"order": k, "activity": a.to_dict(), "duration": d.to_dict()} for k, a, d in found],
-    }
-    estimates = {f"{name} of order {k}": x for k, *pair in found for name, x in zip(table[0][1:], pair, strict=True)}
-    footnotes = [*options.unbounded_notes(estimates), footer]
-    options.show(text_table(table, f"{model}, time {time:g}, seed {seed}", footnotes), document, as_json=as_json)
+    cells, rows, estimates = [["order", "activity", "duration"]], [], {}
+    for k in orders:
+        measured = {"activity": activity(order=k), "duration": duration(order=k)}
+        cells.append([str(k), *(estimate.rounded() for estimate in measured.values())])
+        rows.append({"order": k} | {name: estimate.to_dict() for name, estimate in measured.items()})
+        estimates |= {f"{name} of order {k}": estimate for name, estimate in measured.items()}
+    text = text_table(cells, f"{model}, time {time:g}, seed {seed}", [*options.unbounded_notes(estimates), footer])
+    document = {"model": repr(model), "time": time, "seed": seed, "output": output and str(output), "orders": rows}
+    options.show(text, document, as_json=as_json)

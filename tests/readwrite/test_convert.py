@@ -1,3 +1,4 @@
+import gc
 import json
 
 import numpy as np
@@ -99,3 +100,15 @@ def test_steps_of_a_slice_keep_their_number():
     ):
         times = readwrite.to_contact_rows(part)["t"].to_list()
         assert times == pytest.approx([k / 10 for k in range(2, 50, 2)], abs=1e-9)
+
+
+def test_converters_leave_the_garbage_collector_as_it_was(contacts):
+    with pytest.raises(ht.HypertempoError):
+        readwrite.to_xgi(None)
+    assert gc.isenabled()
+    gc.disable()
+    try:
+        readwrite.to_hypergraphx(contacts)
+        assert not gc.isenabled()
+    finally:
+        gc.enable()

@@ -150,6 +150,8 @@ def test_a_date_format_applies_to_a_frame_of_ints():
         ("0,1,2,3\n20,1,2,\n40,4,,", "t,members"),
         ('"t","n1","n2","n3"\n0,"1","2","3"\n20,"1","2",NA\n40,"4",NA,NA', "t,members"),
         ("time,members\n0,1,2,3\n20,1,2\n40,4", None),
+        ("time,members\n0,1 2 3\n20,1 2\n40,4", None),
+        ("Meetings\n\ntime;members\n0;1 2 3\n20;1 2\n40;4", None),
         ('time,members\n0,"1, 2, 3"\n20,"1,2"\n40,4', None),
         ("authors,year,title\n1;2;3,0,x\n1; 2,20,y\n4,40,z", None),
         ("t,nodes\n0,\"['1', '2', '3']\"\n20,\"['1', '2']\"\n40,['4']", None),

@@ -312,3 +312,19 @@ def test_any_text_gives_a_record_or_a_clear_error(tmp_path_factory, text):
         assert len(str(error)) < 1000
     else:
         assert len(record) and record.span > 0
+
+
+@pytest.mark.parametrize("form", ["spaces", "aligned", "classes", "joined", "month first", "duration"])
+def test_blocks_of_a_long_file_are_read_as_one(form, read_text, monkeypatch):
+    whole = read_text(SAVED[form])
+    monkeypatch.setattr("hypertempo.readwrite.cells.BLOCK_BYTES", 300)
+    monkeypatch.setattr("hypertempo.readwrite.cells.LARGE_BYTES", 0)
+    assert read_text(SAVED[form] + SAVED[form].split("\n", 1)[1] * 20) == whole
+
+
+def test_files_whose_labels_repeat_join_those_whose_labels_do_not(tmp_path, monkeypatch):
+    monkeypatch.setattr("hypertempo.readwrite.cells.LARGE_BYTES", 0)
+    (tmp_path / "1.csv").write_text("t,i,j\n" + "".join(f"{t},a,b\n" for t in range(9)))
+    (tmp_path / "2.csv").write_text("t,i,j\n9,c,d\n9,e,f\n9,a,g\n")
+    record = readwrite.read(tmp_path)
+    assert (record.nodes, len(record), record.window) == (tuple("abcdefg"), 4, (0, 10))

@@ -100,8 +100,9 @@ def test_any_reader_opens_a_csv_that_describes_itself(steps, tmp_path):
     assert pl.read_csv(path).drop("hypertempo").equals(frame)
     theirs = pd.read_csv(path)
     assert theirs.drop(columns="hypertempo").to_dict("list") == frame.to_dict(as_series=False)
-    theirs.to_csv(path, sep=";")
-    assert readwrite.read(path) == record
+    for separator in ",;":
+        theirs.assign(remark="checked").to_csv(path, sep=separator)
+        assert readwrite.read(path) == record
 
 
 def test_a_csv_without_its_description(read_text, tmp_path):
