@@ -57,7 +57,8 @@ def simulate(
         ht.readwrite.write(run, output)
         activity, duration = partial(ht.measure.activity, run), partial(ht.measure.duration, run)
         footer = f"Wrote {len(run):,} intervals to {output}."
-    cells, rows, estimates = [["order", "activity", "duration"]], [], {}
+    cells, rows = [["order", "activity", "duration"]], []
+    estimates: dict[str, Any] = {}
     for k in orders:
         measured = {"activity": activity(order=k), "duration": duration(order=k)}
         cells.append([str(k), *(estimate.rounded() for estimate in measured.values())])
