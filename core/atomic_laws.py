@@ -197,12 +197,13 @@ def law_of_counts(name: str, value: Any) -> Law:
     """As `as_law`, for a number of things. A mapping is ``{count: weight}``."""
     law = Discrete(list(value), list(value.values())) if isinstance(value, Mapping) else as_law(value)
     if not isinstance(law, AtomicLaw):
-        known = [low for low in law.support[:1] if low.is_extended_negative]
+        suspects = [low for low in law.support[:1] if low.is_extended_negative]
     elif law.unset:
-        known = [x for x in law.values if exact(x).is_number]
+        suspects = [x for x in law.values if exact(x).is_number]
     else:
-        known = list(law.atoms[0])
-    if wrong := [x for x in known if x < 0 or x != int(x)]:
+        values = law.values if isinstance(law, PerNode) else law.atoms[0]  # an array's atoms would need a sort
+        suspects = list(values[(values < 0) | (values != np.floor(values))][:1])
+    if wrong := [x for x in suspects if x < 0 or x != int(x)]:
         raise HypertempoError(
             f"{name} must be whole numbers from 0 on, not {wrong[0]}. Pass probabilities p as dict(enumerate(p))."
         )

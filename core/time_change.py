@@ -10,11 +10,12 @@ from sympy.core.function import Application
 from hypertempo.core import symbols
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.errors import HypertempoError
-from hypertempo.core.jit import kernel
+from hypertempo.core.jit import inline, kernel
 from hypertempo.core.parameters import exact
-from hypertempo.core.rhythms import Rhythm
+from hypertempo.core.rhythms import DEGREE, Rhythm
 
 RELATIVE_ERROR = 1e-11  # of R(T) from a rhythm's table
+AT_ONCE = 256  # values that are inverted together
 LATEST = 2.0**100  # what R has not reached by then, it is taken never to reach
 
 
@@ -91,25 +92,46 @@ def _closed(integral: sp.Integral) -> sp.Expr:
 
 @kernel
 def _invert(values: FloatArray, edges: FloatArray, areas: FloatArray, rates: FloatArray, integrals: FloatArray) -> None:
-    """Replace areas since the origin by times, with Newton's method kept inside a bracket."""
-    piece = 0
-    for i in range(len(values)):
-        periods, rest = divmod(values[i], areas[-1])
-        if not areas[piece] <= rest < areas[piece + 1]:
-            piece = min(np.searchsorted(areas, rest, side="right"), len(rates)) - 1
-        rest -= areas[piece]
-        low, high, x = -1.0, 1.0, 2 * rest / (areas[piece + 1] - areas[piece]) - 1
+    """Replace areas since the origin by times. Neighbours in one piece are solved together, which vectorises."""
+    x, low, high = np.empty(AT_ONCE), np.empty(AT_ONCE), np.empty(AT_ONCE)
+    first = 0
+    while first < len(values):
+        periods, rest = divmod(values[first], areas[-1])
+        piece = min(np.searchsorted(areas, rest, side="right"), len(rates)) - 1
+        before, area = values[first] - (rest - areas[piece]), areas[piece + 1] - areas[piece]
+        last, limit = first + 1, min(first + AT_ONCE, len(values))
+        while last < limit and before <= values[last] < before + area:
+            last += 1
+        run = values[first:last]
+        for i in range(len(run)):
+            run[i] = min(run[i] - before, area)
+            x[i], low[i], high[i] = 2 * run[i] / area - 1, -1.0, 1.0
         for _ in range(100 if rates.shape[1] > 1 else 0):  # a step's inverse is linear
-            excess, rate = integrals[piece, 0] - rest, 0.0
-            previous, term = 1.0, x  # Chebyshev polynomials
-            for degree in range(rates.shape[1]):
-                rate += rates[piece, degree] * previous
-                excess += integrals[piece, degree + 1] * term
-                previous, term = term, 2 * x * term - previous
-            step = excess / rate
-            if abs(step) < 1e-8:  # the next would be of the order of its square
-                x -= step
+            if _newton_step(rates[piece], integrals[piece], run, x, low, high):
                 break
-            low, high = (low, x) if excess > 0 else (x, high)
-            x = x - step if low < x - step < high else (low + high) / 2
-        values[i] = periods * edges[-1] + edges[piece] + (x + 1) / 2 * (edges[piece + 1] - edges[piece])
+        start, half_width = periods * edges[-1] + edges[piece], (edges[piece + 1] - edges[piece]) / 2
+        for i in range(len(run)):
+            run[i] = start + (x[i] + 1) * half_width
+        first = last
+
+
+@inline
+def _newton_step(
+    rates: FloatArray, integrals: FloatArray, wanted: FloatArray, x: FloatArray, low: FloatArray, high: FloatArray
+) -> bool:
+    """One step of Newton's method for each x, kept inside its bracket. Returns whether all have converged."""
+    converged = True
+    for i in range(len(wanted)):
+        excess, rate = integrals[0] - wanted[i], 0.0
+        previous, term = 1.0, x[i]  # Chebyshev polynomials
+        for degree in range(DEGREE + 1):
+            rate += rates[degree] * previous
+            excess += integrals[degree + 1] * term
+            previous, term = term, 2 * x[i] * term - previous
+        step = excess / rate
+        small = abs(step) < 1e-8  # the next would be of the order of its square
+        low[i], high[i] = (low[i], x[i]) if excess > 0 else (x[i], high[i])
+        inside = (low[i] < x[i] - step) & (x[i] - step < high[i])
+        x[i] = x[i] - step if small | inside else (low[i] + high[i]) / 2
+        converged &= small
+    return converged

@@ -141,7 +141,7 @@ def branching_matrix(
 
 def firing_ratio(model: Hoad, t: Parameter) -> sp.Expr:
     """The leading eigenvalue of the matrix."""
-    if model.elapsed(t) == 0:
+    if model.elapsed(t) == 0 or not model.firing_orders:
         return sp.S.Zero
     if has_infinite_moment(model):
         return sp.oo

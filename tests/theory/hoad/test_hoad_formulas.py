@@ -295,3 +295,9 @@ def test_a_renewal_sum_under_an_unbounded_law_can_be_printed():
     model = Hoad({2: laws.Exponential(0.1)}, clock=clocks.Renewal.gamma(2))
     series = "Sum(lowergamma(2*i, 20*a)/gamma(2*i), (i, 1, oo))"
     assert str(theory.degree_moment(model, t=10)) == f"3*Integral(10*exp(-10*a)*{series}, (a, 0, oo))"
+
+
+def test_nodes_that_never_fire_do_not_branch():
+    silent = Hoad({2: 0})
+    assert (theory.branching_ratio(silent), theory.branching_ratio(silent, correlated=False)) == (0, 0)
+    assert theory.mean_component_size(silent) == 1
