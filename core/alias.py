@@ -24,7 +24,7 @@ def alias_table(offsets: IntArray, entries: IntArray, weights: FloatArray) -> Al
 
 
 @inline
-def draw(table: AliasTable, first: int, length: int, u: float) -> Any:
+def draw(table: AliasTable, first: Any, length: Any, u: float) -> Any:
     """An entry of the row that begins at `first`, for a uniform `u`."""
     place = int(u * length)
     slot = np.uint64(first + place)

@@ -40,7 +40,7 @@ def configuration_model(
     order : int
         Each hyperlink has ``order + 1`` members.
     conditional : mapping, optional
-        P(k'|k) as ``{k: {k': probability}}``: the degree k' of another member, seen from a member of degree
+        ``P(k'|k)`` as ``{k: {k': probability}}``: the degree k' of another member, seen from a member of degree
         k. It must obey ``k P(k) P(k'|k) = k' P(k') P(k|k')``. By default degrees are uncorrelated.
     seed : int, optional
         The same seed gives the same hypergraph.

@@ -63,7 +63,7 @@ def pick(pool: Pool, x: float) -> tuple[Any, float]:
 
 
 @inline
-def add(pool: Pool, link: int) -> None:
+def add(pool: Pool, link: Any) -> None:
     level = pool.levels[np.uint32(link)]
     slot = pool.first[level] + pool.counts[level]
     pool.members[np.uint64(slot)], pool.slots[np.uint32(link)] = link, slot
@@ -71,7 +71,7 @@ def add(pool: Pool, link: int) -> None:
 
 
 @inline
-def remove(pool: Pool, link: int) -> None:
+def remove(pool: Pool, link: Any) -> None:
     level, slot = pool.levels[np.uint32(link)], pool.slots[np.uint32(link)]
     pool.counts[level] -= 1
     last = pool.members[np.uint64(pool.first[level] + pool.counts[level])]

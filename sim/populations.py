@@ -120,11 +120,11 @@ def walk_growth(record: Groups) -> tuple[float, float]:
     It needs a giant component. The second number is the same after half of the steps, to judge convergence.
     """
     walks, arrivals = np.ones(len(record.members)), np.zeros(len(record.nodes))
-    growth = [1.0]
+    leaving, growth = np.empty_like(walks), [1.0]
     for _ in range(STEPS if len(walks) else 0):
         # Power iteration, shifted so that a count which alternates settles too.
         shift, before = growth[-1] / 2, walks.sum()
-        _step(record.offsets, record.members, walks, arrivals, shift)
+        _step(record.offsets, record.members, walks, leaving, arrivals, shift)
         growth.append(walks.sum() / before - shift)
         if not growth[-1] > 1e-6:
             break
@@ -143,17 +143,18 @@ def unconverged(growth: float, halfway: float) -> float:
 
 
 @kernel
-def _step(offsets: IntArray, members: IntArray, walks: FloatArray, arrivals: FloatArray, shift: float) -> None:
+def _step(offsets: IntArray, members: IntArray, walks: FloatArray, leaving: FloatArray, arrivals: FloatArray, shift: float) -> None:
     """`walks` enter each group by each member. They leave by another, and go on into any other group."""
-    arrivals[:] = 0
     for group in range(len(offsets) - 1):
-        first, last = offsets[group], offsets[group + 1]
+        positions = range(np.uint64(offsets[group]), np.uint64(offsets[group + 1]))  # unsigned: no sign check
         total = 0.0
-        for i in range(first, last):
+        for i in positions:
             total += walks[i]
-        for i in range(first, last):
-            leaving = total - walks[i]
-            arrivals[members[i]] += leaving
-            walks[i] = shift * walks[i] - leaving  # less the walks that would turn back
+        for i in positions:
+            leaving[i] = total - walks[i]
+    # Loops of their own let the cache misses overlap.
+    arrivals[:] = 0
     for i in range(len(members)):
-        walks[i] += arrivals[members[i]]
+        arrivals[np.uint32(members[i])] += leaving[i]
+    for i in range(len(members)):
+        walks[i] = shift * walks[i] + arrivals[np.uint32(members[i])] - leaving[i]  # less those that would turn back
