@@ -143,7 +143,9 @@ def unconverged(growth: float, halfway: float) -> float:
 
 
 @kernel
-def _step(offsets: IntArray, members: IntArray, walks: FloatArray, leaving: FloatArray, arrivals: FloatArray, shift: float) -> None:
+def _step(
+    offsets: IntArray, members: IntArray, walks: FloatArray, leaving: FloatArray, arrivals: FloatArray, shift: float
+) -> None:
     """`walks` enter each group by each member. They leave by another, and go on into any other group."""
     for group in range(len(offsets) - 1):
         positions = range(np.uint64(offsets[group]), np.uint64(offsets[group + 1]))  # unsigned: no sign check

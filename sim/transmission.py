@@ -216,7 +216,7 @@ def along_contacts(
     while size:
         now, used, size = times[0], items[0], size - 1
         _remove_first(times, items, size)
-        sender, reached, is_new = 0, ~used, True
+        sender, reached, is_new = np.int64(0), ~used, True
         if used >= 0:
             sender, reached = np.int64(arcs[used]["source"]), np.int64(arcs[used]["target"])
             is_new = _susceptible_from(run.immunises, run.nodes[reached]) <= now

@@ -69,11 +69,12 @@ def _update(
                 copy, turns_on, inverse_copy = chances[row, 0], chances[row, 1], chances[row, 2]
             constant[i] = (spare >= copy) * (size + (spare < turns_on))
             fraction[i] = 1 + min(spare * inverse_copy, 1 - 2.0**-52)
+        # In 64 bits these steps share their compiled code with the stationary start.
         for i in range(ROUND):  # the rank of the link to copy, from 38 bits of the fraction
             bits = np.float64(fraction[i]).view(np.int64) >> 14 & 2**38 - 1
-            source[i] = bits * link_degree(spans, np.int64(link[i])) >> 38
+            source[i] = bits * link_degree(spans, np.int64(link[i])) >> 38  # type: ignore[arg-type]
         for i in range(ROUND):
-            source[i] = adjacent_link(spans, incident, np.int64(link[i]), np.int64(source[i]))
+            source[i] = adjacent_link(spans, incident, np.int64(link[i]), np.int64(source[i]))  # type: ignore[arg-type]
         for i in range(ROUND):
             source[i] = max(source[i], constant[i])
 

@@ -67,7 +67,7 @@ def _quantile_table(law: Law) -> FloatArray | None:
         quantiles = np.hstack((law.quantile(tails), law.upper_quantile(tails)))
         coefficients = np.linalg.solve(polynomial.polyvander(nodes, DEGREE), quantiles[:-2])
         errors = polynomial.polyval(positions, coefficients).T / quantiles - 1
-    return coefficients.T.copy() if np.all(np.abs(errors) < TOLERANCE) else None
+    return np.ascontiguousarray(coefficients.T, float) if np.all(np.abs(errors) < TOLERANCE) else None
 
 
 @kernel

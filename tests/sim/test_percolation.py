@@ -20,8 +20,9 @@ TWO_SPEEDS = ht.laws.Discrete([0.002, 0.2], [0.98, 0.02])
 )
 def test_finite_size_scaling_holds_the_predicted_time(order, law, method):
     model = ht.Hoad({order: law})
+    runs = 900 if order == 1 else 300  # at order 1, the upper end after 300 runs varies from 52 to 63 between seeds
     fit = sim.finite_size_scaling(
-        model, [1000, 3000, 10_000, 30_000, 100_000], method=method, runs=300, seed=0, workers=1
+        model, [1000, 3000, 10_000, 30_000, 100_000], method=method, runs=runs, seed=0, workers=1
     )
     predicted = float(numerics.percolation_time(model))
     low, high = fit.percolation_time.interval(0.99)
