@@ -37,7 +37,7 @@ def test_the_readme_shows_the_formula_and_the_check_that_its_code_prints(capsys)
 
 
 def test_the_source_cites_sections_that_exist():
-    """A citation reads "The manual, TITLE." or "The manual, TITLE: HEADING."."""
+    """A citation reads "The manual, TITLE." or "The manual, TITLE: HEADING.", with semicolons between several."""
     sections = set()
     for page in PAGES:
         title, *headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.M)
@@ -45,7 +45,9 @@ def test_the_source_cites_sections_that_exist():
     cited = set()
     for layer in ("api", "core", "measure", "numerics", "readwrite", "sim", "theory"):
         for path in (ROOT / layer).rglob("*.py"):
-            cited |= set(re.findall(r"the manual, ([^.]*)", " ".join(path.read_text().lower().split())))
+            text = " ".join(path.read_text().lower().split())
+            for citation in re.findall(r"the manual, ([^.]*)", text):
+                cited.update(citation.split("; "))
     assert cited
     assert cited - sections == set()
 
