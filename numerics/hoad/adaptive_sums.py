@@ -22,9 +22,9 @@ from hypertempo.numerics.hoad.pair_operator import leading_eigenvalue
 from hypertempo.numerics.hoad.refinement import Bounded, ratio_of, require_resolved, unbounded
 from hypertempo.theory.hoad.kernels import pair_kernel
 
-CROWDED = 64  # unfinished panels, past which a tabulated function is taken as noisy
+NOISY_PANELS = 64  # unfinished panels, past which a tabulated function is taken as noisy
 TABULATED_ATOMS = 2**14
-UNRESOLVED = 0.5  # a relative error that is no longer a bound; this rule sees a divergence that sampling does not
+LARGEST_ERROR = 0.5  # relative; more than sampling is allowed, as this rule sees a mean diverge
 SIZE_TOLERANCE = 1e-2  # an error needs few digits
 PROBED_CUTS = 64
 
@@ -55,7 +55,7 @@ class AdaptiveSums(KernelSums):
     def checked(self, found: tuple[Any, Any]) -> tuple[Any, Any]:
         if not np.any(found[0]) and self.pair.uses_gauss_rules():
             raise unbounded("the kernel is 0 at every node of the rule")
-        require_resolved(*found, UNRESOLVED)
+        require_resolved(*found, LARGEST_ERROR)
         return found
 
     def over_partner(self, values: FloatArray, transform: Transform | None = None) -> Bounded:
@@ -71,7 +71,7 @@ class AdaptiveSums(KernelSums):
     @property
     def _crowded(self) -> int:
         """Steps make a function of few enough atoms exact, one atom at a time, at little cost."""
-        return TABULATED_ATOMS if self.model.order == 1 and self.pair.atoms <= TABULATED_ATOMS else CROWDED
+        return TABULATED_ATOMS if self.model.order == 1 and self.pair.atoms <= TABULATED_ATOMS else NOISY_PANELS
 
     def _tabulated_degree(self, tolerance: float, crowded: int) -> Interpolated:
         curve = tabulate(self.over_partner, self.pair.axis, np.unique(self.pair.edges([])), tolerance, crowded)
@@ -124,7 +124,9 @@ class AdaptiveSums(KernelSums):
     def branching_ratio(self, correlated: bool) -> Bounded:
         if correlated:
             tolerance = max(1e-8, 10 * self.pair.tolerance)
-            value, error = leading_eigenvalue(self.pair, self._tabulated_degree(100 * tolerance, CROWDED), tolerance)
+            value, error = leading_eigenvalue(
+                self.pair, self._tabulated_degree(100 * tolerance, NOISY_PANELS), tolerance
+            )
         else:
             (first, second), (first_error, second_error) = self.mean_of(Polynomial.basis(1), Polynomial.basis(2))
             value = second / (first or 1)

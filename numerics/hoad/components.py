@@ -126,10 +126,12 @@ def mean_component_size(
         size, error = solver.estimate(solver.mean_size, trees)
         if part.dynamics == "matching" and solver.tree.leads(solver.x, solver.g)[0, 0] > 1 - LEAST_OUTSIDE:
             raise HypertempoError("All but under 1e-13 of the nodes are in the giant component, so this has no value.")
-        # With an infinite second moment every process is supercritical, though perhaps only by hubs beyond the rule.
-        is_too_early = (size > 1) & (solver.x.max(axis=1) < LEAST_CHANCE)
-        if part.dynamics == "firing" and is_too_early.any() and has_infinite_moment(part):
-            raise unbounded("so early, it rests on hubs that are too rare to resolve")
+        if part.dynamics == "firing":
+            # A process may be supercritical only by hubs beyond the rule, as it is at first if <a**2> is infinite.
+            x = solver.x.max(axis=1)
+            is_supercritical = (x > 0) | ((size > 1) & has_infinite_moment(part))
+            if np.any(is_supercritical & (x < LEAST_CHANCE)):
+                raise unbounded("at this time it rests on hubs that are too rare to resolve")
         diverges = error >= size / 2
         if np.any(diverges & (size < AT_THRESHOLD)):
             raise unbounded("the threshold lies within the error of this model")

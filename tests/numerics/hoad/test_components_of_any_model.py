@@ -274,8 +274,12 @@ def test_a_mean_size_that_rests_on_the_far_tail():
     # With the exponent 3, <a**2> grows as 2 * low**2 * log(a), which leaves det(1 - B) = 2 * (m * t * low)**2.
     marginal = Hoad({2: laws.PowerLaw(3, 0.01, math.inf)})
     assert numerics.mean_component_size(marginal, t=5).value == pytest.approx(50, rel=1e-5)
-    with pytest.raises(HypertempoError, match="too rare"):
-        numerics.mean_component_size(marginal, t=1)
+    # Below 3, x grows as its own power exponent - 2, which is then the eigenvalue of B.
+    early = numerics.mean_component_size(Hoad({1: laws.PowerLaw(2.87, 1e-3, math.inf)}), t=0.3)
+    assert early.value == pytest.approx(1 / (3 - 2.87), rel=0.005)
+    for model, t in (marginal, 1), (barely_finite, 1.01 * numerics.percolation_time(barely_finite).value):
+        with pytest.raises(HypertempoError, match="too rare"):
+            numerics.mean_component_size(model, t=t)
 
 
 def test_the_mean_size_far_above_the_threshold():

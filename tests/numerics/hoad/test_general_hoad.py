@@ -54,7 +54,8 @@ def test_reference_values():
 @pytest.mark.parametrize("name", MODELS)
 def test_numbers_match_a_run(name):
     model = MODELS[name]
-    run = sim.simulate(many(model), 12, seed=0)
+    n = 10**6 if name == "orders" else 200_000  # its P(4) is 0.007, whose noise must stay well under 4%
+    run = sim.simulate(many(model, n), 12, seed=0)
     critical = numerics.percolation_time(model).value
     assert numerics.branching_ratio(model, t=12).value > 1.3
     assert measure.giant_component(run) == pytest.approx(numerics.giant_component(model, t=12).value, abs=0.01)
