@@ -80,6 +80,16 @@ def fit(nodes: int) -> Job:
     return lambda: ht.fit_pithon(record)
 
 
+def general_fit(nodes: int) -> Job:
+    record, folder = contacts(nodes), tempfile.TemporaryDirectory()
+
+    def job() -> Any:
+        ht.fit_contacts(record).save(Path(folder.name, "contacts.fit"))
+        return ht.load_fit(Path(folder.name, "contacts.fit")).report(record, surrogates=3)
+
+    return job
+
+
 def surfaces(nodes: int) -> Job:
     record, tau = contacts(nodes), [20, 30, 40]
     return lambda: (ht.estimate_alpha(record, tau), ht.error_surfaces(record, sigma=[0.5, 0.6, 0.7], tau=tau))
@@ -162,6 +172,7 @@ CASES = [
     Case(("numerics.generator",), "about n states", 64, 100_000, states(numerics.generator)),
     Case(("numerics.stationary",), "about n states, α = 0.999", 64, 100_000, states(numerics.stationary)),
     Case(("ht.fit_pithon",), "scale-free, n named nodes", 10, 100, fit),
+    Case(("ht.fit_contacts", "ht.load_fit"), "the same, with a report", 10, 100, general_fit),
     Case(("ht.estimate_alpha", "ht.error_surfaces"), "the same", 10, 100, surfaces),
     Case(("hypertempo fit",), "the same", 10, 100, on_file("fit")),
     Case(("hypertempo surrogate",), "the same", 10, 100, on_file("surrogate")),

@@ -200,9 +200,8 @@ def _spectra(modes: int, lifetimes: float) -> tuple[FloatArray, FloatArray]:
     """Candidate spectra, in units of the variance of the sum, and their prior weights."""
     lifetimes = min(max(lifetimes, 1e-9), 1e9)
     fastest = min(lifetimes, 10 * np.pi * modes)  # anything faster looks white
-    decay = np.geomspace(min(lifetimes / SLOWEST_RELAXATION, 1), fastest, 32)[
-        :, None, None
-    ]  # record over relaxation time
+    slowest = min(lifetimes / SLOWEST_RELAXATION, 1)
+    decay = np.geomspace(slowest, fastest, 32)[:, None, None]  # the record's length over the relaxation time
     frequency = np.pi * np.arange(1, modes + 1)
     relaxation = decay**3 / (decay + np.expm1(-decay)) / (decay**2 + frequency**2)
     white = NOISE_RATIOS[:, None] * relaxation[..., :1]

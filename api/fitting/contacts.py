@@ -21,7 +21,7 @@ from hypertempo.fitting.surrogates import from_zero
 from hypertempo.fitting.wedges import TRIANGLE_TIME, WEDGE_TIME, Wedges
 from hypertempo.measure.batches import undefined
 from hypertempo.measure.blocks import block_length
-from hypertempo.measure.selection import Record, contacts, only_instants
+from hypertempo.measure.selection import Record, contacts, only_instants, spliced
 
 MECHANISMS = {"independent links": (), "copying": (SIGMA,), "closure": (CLOSURE,), "both": (SIGMA, CLOSURE)}
 START = Strengths(rate=1, duration=1, sigma=0.1, closure=0.2)
@@ -56,7 +56,7 @@ def fit_contacts(record: Record, *, network: object = None, block: float | None 
 
     References
     ----------
-    The manual, Fitting.
+    The manual, Fit data.
 
     Examples
     --------
@@ -250,10 +250,7 @@ def _boundaries(trial: Trial, search: Search, needed: tuple[int, ...]) -> list[s
 
 def _rate(record: Contacts) -> Estimate:
     """The contacts of a link in a unit of time. The error is from batches of the observed time."""
-    lows, highs = np.array(record.observed).T
-    part = np.searchsorted(lows, record.start, side="right") - 1
-    observed = record.start - lows[part] + np.append(0, np.cumsum(highs - lows))[part]
-    counts = np.histogram(observed, 16, (0, record.observed_time * (1 + 1e-12)))[0]
+    counts = np.histogram(spliced(record).start - record.window[0], 16, (0, record.observed_time * (1 + 1e-9)))[0]
     exposure = record.observed_time * record.network.n_links
     error = math.sqrt(len(counts) * max(counts.var(ddof=1), counts.mean()))
     return Estimate(len(record) / exposure, error / exposure, "time batches", len(record), 15, (0, math.inf))

@@ -16,7 +16,8 @@ from hypertempo.core.tables import Table
 from hypertempo.fitting.contact_model import ratio
 from hypertempo.fitting.schedule import time_in_blocks
 from hypertempo.measure.blocks import block_bounds, block_length
-from hypertempo.measure.sweep import sweep
+from hypertempo.measure.summaries import Histories
+from hypertempo.measure.sweep import all_interactions, sweep
 
 ORDERS = (2, 3, 4)
 TAIL = 0.99
@@ -100,6 +101,7 @@ def _statistics(record: Contacts, block: float, process: Contagion, seed: int) -
     lows, highs = map(record.time_at, block_bounds(record, block))
     edges = np.union1d(lows, highs)
     of_blocks = (time_in_blocks(record, edges) / np.diff(edges))[np.isin(edges[:-1], lows)]
+    gaps = Histories.of(record, all_interactions(record, 1)).waits()
     wedges = network.count_wedges()
     return {
         "contacts": durations.sum() / unit,
@@ -110,8 +112,8 @@ def _statistics(record: Contacts, block: float, process: Contagion, seed: int) -
         "spread across blocks": _spread(of_blocks),
         "mean duration": float(ratio(durations.sum(), len(record), math.nan)),
         f"duration, {TAIL:.0%} quantile": _tail(durations),
-        "gap, median": _tail(_gaps(record), 0.5),
-        f"gap, {TAIL:.0%} quantile": _tail(_gaps(record)),
+        "gap, median": _tail(gaps, 0.5),
+        f"gap, {TAIL:.0%} quantile": _tail(gaps),
         "wedges": wedges and measure.wedge_activity(record).value * wedges * record.observed_time / unit,
         **_groups(record),
         "outbreak size": sim.spread(record, process, runs=OUTBREAKS, t=[0], seed=seed).final_size.value,
@@ -124,14 +126,6 @@ def _spread(values: FloatArray) -> float:
 
 def _tail(values: FloatArray, share: float = TAIL) -> float:
     return float(np.quantile(values, share)) if len(values) else math.nan
-
-
-def _gaps(record: Contacts) -> FloatArray:
-    """The waits between two contacts of a link that lie in one observed window."""
-    by_link = np.argsort(record.link, kind="stable")
-    link, start, end = record.link[by_link], record.start[by_link], record.end[by_link]
-    window = np.searchsorted([low for low, _ in record.observed], start, side="right")
-    return (start[1:] - end[:-1])[(link[1:] == link[:-1]) & (window[1:] == window[:-1])]
 
 
 def _groups(record: Contacts) -> dict[str, float]:
