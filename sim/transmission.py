@@ -11,6 +11,7 @@ import numpy as np
 from hypertempo.core.arrays import FloatArray, IntArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.jit import inline, kernel
+from hypertempo.core.timetables import first_above
 from hypertempo.sim.uniforms import INCREMENT, random_bits, uniform
 
 NODE = np.dtype(
@@ -74,16 +75,6 @@ def _exponential(node: Any) -> float:
 
 
 @inline
-def _first_above(values: FloatArray, low: int, high: int, bound: float) -> int:
-    """Bisection in ``values[low:high]``."""
-    while low < high:
-        half = (high - low) >> 1
-        low += (high - low - half) * (values[np.uint64(low + half)] <= bound)  # a branch would be mispredicted
-        high = low + half
-    return low
-
-
-@inline
 def _susceptible_from(immunises: bool, node: Any) -> float:
     return np.inf if immunises & (node["recovery"] > -np.inf) else node["recovery"]
 
@@ -92,8 +83,8 @@ def _susceptible_from(immunises: bool, node: Any) -> float:
 def _infect(run: Outbreak, node: Any, now: float) -> float:
     """Returns when the node recovers."""
     node["recovery"] = now + _exponential(node) / run.mu
-    run.changes[_first_above(run.times, 0, len(run.times), now)] += 1
-    run.changes[_first_above(run.times, 0, len(run.times), node["recovery"])] -= 1
+    run.changes[first_above(run.times, 0, len(run.times), now)] += 1
+    run.changes[first_above(run.times, 0, len(run.times), node["recovery"])] -= 1
     return node["recovery"]
 
 
@@ -167,9 +158,9 @@ def _sort_by_link(
 @inline
 def _after_activity(lines: Timelines, arc: Any, since: float, wait: float) -> float:
     """When the link of `arc` has been active for the time `wait`, counted from `since`. Infinite if never."""
-    current = _first_above(lines.end, arc["first"], arc["last"], since)
+    current = first_above(lines.end, arc["first"], arc["last"], since)
     needed = lines.active[current] - (lines.end[current] - max(since, lines.start[current])) + wait
-    final = _first_above(lines.active, current, arc["last"], needed)
+    final = first_above(lines.active, current, arc["last"], needed)
     spare = lines.active[final] - needed
     return lines.end[final] - spare if spare > 0 else np.inf
 
