@@ -107,7 +107,7 @@ class SparseDegrees(StaticDegrees):
             with np.errstate(divide="ignore"):
                 return np.log1p((z - 1) * np.minimum(p, 1)).clip(min=math.log(5e-324))
 
-        if sparse:
+        if sparse or z == 1:  # where both are 1, and a kernel of zeros would look unresolved
             return self.poisson_generating_function(values, z)
         logs, errors = self.sums.checked(self.sums.over_partner(values, log_factor))
         found = Estimate(*exponentiated(logs, errors), self.sums.method)

@@ -106,6 +106,8 @@ def test_idle_nodes_never_percolate():
     idle = ht.Hoad({2: [0, 0, 0]}, clock=Renewal.gamma(0.5), attractiveness=[1, 2, 3])
     assert numerics.percolation_time(idle).value == math.inf
     assert numerics.degree_distribution(idle, k=0, t=5).value == pytest.approx(1)
+    # A node that does fire among them still waits on its own clock.
+    close(numerics.propagator(idle, (0.1, 1), k=0, t=30), stats.gamma.sf(3, 0.5, scale=2))
 
 
 def test_the_kernel_has_the_threshold():

@@ -212,6 +212,11 @@ def test_a_narrow_kernel_is_found_at_order_two_and_refused_above():
         numerics.degree_moment(averaged(3, UNIFORM, close))
 
 
+def test_the_generating_function_is_one_at_one():
+    model = averaged(3, UNIFORM, lambda *x: sp.tanh(sum(x)))
+    assert numerics.propagator_generating_function(model, 0.5, z=1).value == 1
+
+
 def test_a_narrow_peak_whose_square_is_multiplied_out():
     model = averaged(1, HEAVY, lambda x, y: sp.exp(sp.expand(-(10**8) * (x - y) ** 2)))
     assert_bounds(numerics.expected_degree(model, 4), 1e-4 * math.sqrt(math.pi) * 1.5 / 32 * (1 + 8.75e-8 / 64))
