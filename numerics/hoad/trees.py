@@ -184,8 +184,8 @@ class Solver:
                 x, moving = following[unsettled], moving[unsettled]
                 if not len(moving):
                     break
-        scale = radius ** -sizes.astype(float)
-        shares: Any = scale * np.fft.irfft(generated, points)[sizes]
+        scale: Any = radius ** -sizes.astype(float)
+        shares = scale * np.fft.irfft(generated, points)[sizes]
         return shares.clip(min=0), 10 * tree.residual * (1 + scale)
 
 
