@@ -184,11 +184,11 @@ class Solver:
                 x, moving = following[unsettled], moving[unsettled]
                 if not len(moving):
                     break
-        scale: Any = radius ** -sizes.astype(float)
+        scale = radius ** -sizes.astype(float)
         shares = scale * np.fft.irfft(generated, points)[sizes]
         return shares.clip(min=0), 10 * tree.residual * (1 + scale)
 
 
-def _over_generations(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
+def _over_generations(matrices: FloatArray, vectors: FloatArray) -> Any:
     """``(1 - matrix)**-1 @ vector`` for each case. The shift is within the error, and keeps a critical one solvable."""
     return np.linalg.solve((1 + RESIDUAL / 20) * np.eye(vectors.shape[1]) - matrices, vectors[..., None])[..., 0]
