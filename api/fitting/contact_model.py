@@ -100,10 +100,13 @@ class ContactModels:
     def __init__(self, budgets: Budgets, wedges: Wedges, closed_time: FloatArray | None = None) -> None:
         record, schedule, network = budgets.record, budgets.schedule, wedges.network
         self.budgets, self._attention = budgets, None
+        self._highest_sigma, self._highest_redraw = LARGEST_SHARE, 1.0
         if closed_time is None:
             pull = 1 / network.link_degree[wedges.link]
         else:
             pull = _triadic_pull(wedges, budgets.activity) * budgets.sociability(closed_time)[wedges.link]
+            # Links that hardly ever fade by themselves would keep a clique alive for hours.
+            self._highest_sigma, self._highest_redraw = 0.85, 0.5
             # A link in no triangle never copies, but its attention needs some weight.
             self._attention = Attention(network, pull + (np.bincount(wedges.link, pull) == 0)[wedges.link])
         weights = pull * ratio(budgets.active_time, budgets.seen)[wedges.other]  # time steps lengthen what is seen
@@ -112,6 +115,12 @@ class ContactModels:
         self._reach = np.bincount(wedges.link, pull, network.n_links)
         self._copied = wedges.copied_time(record, schedule.presence, weights)
         self._offered = ratio(wedges.copied_time(record, schedule.node_presence, weights), self._reach).sum()
+
+    @property
+    def has_room(self) -> bool:
+        """Whether most of what links would copy at sigma = 0.2 fits in their budgets."""
+        copied = 0.2 * self._copied
+        return bool(np.minimum(copied, self.budgets.active_time).sum() >= 0.75 * copied.sum())
 
     def at(self, wanted: Strengths, feedback: Feedback) -> Candidate:
         """The model with these strengths, or with as much of sigma and kappa as the budgets have room for."""
@@ -129,10 +138,10 @@ class ContactModels:
         left = budget - closure * open_time[0] * tau
 
         # A link may copy only so much that it stays within its budget, and that its redraws can still fill it.
-        copied, redrawn = scale * self._copied, highest_alpha * exposure
+        copied, redrawn = scale * self._copied, self._highest_redraw * highest_alpha * exposure
         within_budget = ratio(left - (1 - LARGEST_SHARE) * budget, copied, empty=math.inf)
         fillable = ratio(redrawn - left, self._reach * redrawn - copied, empty=math.inf)
-        room = np.minimum(np.minimum(within_budget, fillable), ratio(LARGEST_SHARE, self._reach))
+        room = np.minimum(np.minimum(within_budget, fillable), ratio(self._highest_sigma, self._reach))
         room = np.clip(room, 0, LARGEST_LEVEL)
         copying = np.minimum(room, _level(room, self._copied, wanted.sigma * self._offered))
         sigma = copying * self._reach

@@ -11,11 +11,13 @@ import numpy as np
 
 from hypertempo.core.arrays import FloatArray
 from hypertempo.core.contacts import Contacts
+from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import child_seed
 from hypertempo.fitting.contact_model import Budgets, Candidate, ContactModels, Feedback, Strengths, ratio
 from hypertempo.fitting.schedule import time_in_blocks
-from hypertempo.fitting.surrogates import run_model
+from hypertempo.fitting.surrogates import run_options
 from hypertempo.fitting.wedges import Wedges
+from hypertempo.sim.link_runs import begin_run
 
 RATE, DURATION, SIGMA, CLOSURE = range(4)  # the axes of a point
 ODDS_OFFSET, CLOSURE_OFFSET = 0.05, 0.1
@@ -23,7 +25,9 @@ LOWEST = np.array([-np.inf, -8, 0, 0])
 PROBE = 0.25
 NEWTON_STEPS = 12
 LEARNING_RATE = 0.5  # lower on the longer trials of the last steps, so that the model settles
-STRONGER_TRIANGLES = 1.1  # evenly copying models give 0.85 to 1, and real contacts 1.2 or more
+STRONGER_TRIANGLES = 1.1  # evenly copying models give 0.85 to 1
+PIECES, FAR_TOO_ACTIVE = 16, 3
+CONTRAST_STEP = 0.35  # the most by which one trial may flatten the rhythm
 BATCHES = 64
 CONTACTS_PER_TRIAL, MOST_RUNS = 30_000, 5  # a short record is run several times over
 
@@ -78,12 +82,13 @@ class Search:
         self._offsets = np.array([0.1 * self.duration, 0.1, *(0.05 * self.target[SIGMA:] + self.duration)])
 
     def first_trial(self, point: FloatArray) -> Trial:
-        """Choose whom links copy: evenly, unless the record's wedges lie in stronger triangles than that gives."""
+        """Choose whom links copy: evenly, unless that overfills budgets or puts wedges in too weak triangles."""
         observed = self._counts.open_time
         trial = self.trial(point, Feedback(observed, 1.0))
         strength = np.sqrt(np.append(self._budgets.seen, 0))  # of the missing side
         in_record, in_runs = (ratio((time @ strength).sum(), time.sum()) for time in (observed, trial.open_time))
-        if self._counts.closed_time.any() and in_record > STRONGER_TRIANGLES * in_runs:
+        is_even = self._models.has_room and in_record <= STRONGER_TRIANGLES * in_runs
+        if self._counts.closed_time.any() and not is_even:
             self._models = ContactModels(self._budgets, self._wedges, self._counts.closed_time)
         return self.trial(point, trial.learned)
 
@@ -92,8 +97,7 @@ class Search:
         candidate = self._models.at(strengths_at(point), feedback)
         totals, open_times, in_blocks = [], [], []
         for _ in range(effort * self.runs):
-            self._calls += 1
-            run = run_model(candidate.model, record.span, child_seed(self._seed, self._calls)).with_gaps(record.gaps)
+            run = self._run(candidate.model)
             counts = self._wedges.count(run, schedule.presence)
             open_times.append(counts.open_time)
             if record.resolution is not None:
@@ -108,6 +112,20 @@ class Search:
         is_full = point_of(candidate.strengths) < point - 1e-6
         return Trial(candidate, np.array(totals), open_time, feedback, learned, is_full)
 
+    def _run(self, model: Pithon) -> Contacts:
+        """A run in continuous time. It stops early once it is far too active, as when a clique sustains itself."""
+        record = self._budgets.record
+        self._calls += 1
+        run, _ = begin_run(model, record.span, child_seed(self._seed, self._calls), **run_options(model), stored=False)
+        pieces, active_time = [], 0.0
+        for until in np.linspace(0, record.span, PIECES + 1)[1:]:
+            pieces.append(piece := run.record(until, lambda time: None))
+            active_time += (piece.end - piece.start).sum()
+            if active_time > FAR_TOO_ACTIVE * (self.target[0] + 10 * self.duration):
+                break
+        columns = (np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("link", "start", "end"))
+        return Contacts.from_intervals(record.network, *columns, record.window).with_gaps(record.gaps)
+
     def _in_batches(self, record: Contacts, totals: FloatArray) -> FloatArray:
         batch = np.searchsorted(self._batch_edges, record.start)
         return np.array([np.bincount(batch, row, BATCHES) for row in totals])
@@ -117,15 +135,16 @@ class Search:
         expected = self._budgets.expected
 
         def swings(active_time: FloatArray) -> FloatArray:
-            """Pearson's terms."""
+            """Freeman and Tukey's terms, which one wild block sways less than it does Pearson's."""
             scaled = active_time * ratio(expected.sum(), active_time.sum())
-            return ratio((scaled - expected) ** 2, expected)
+            return (np.sqrt(scaled) - np.sqrt(expected)) ** 2
 
         observed = swings(self._budgets.schedule.active_time)
         simulated = np.mean([swings(run).sum() for run in in_blocks])
         share = 1 + used.contrast**2 - ratio(simulated, observed.sum(), empty=np.inf)
         by_chance = 3 * ratio(observed.std() * np.sqrt(len(observed)), observed.sum())
-        return float(np.sqrt(min(share, 1))) if share > min(by_chance, 0.5) else 0.0
+        contrast = np.sqrt(min(share, 1)) if share > min(by_chance, 0.5) else 0.0
+        return float(max(contrast, used.contrast - CONTRAST_STEP))
 
     def gap(self, trial: Trial) -> FloatArray:
         """Model over record, in logarithms."""

@@ -26,6 +26,7 @@ from hypertempo.measure.selection import Record, contacts, only_instants, splice
 MECHANISMS = {"independent links": (), "copying": (SIGMA,), "closure": (CLOSURE,), "both": (SIGMA, CLOSURE)}
 START = Strengths(rate=1, duration=1, sigma=0.1, closure=0.2)
 LEVEL, Z = 0.025, 1.96  # of each one-sided test
+CLOSE_ENOUGH = np.array([0.015, 0.015, 0.1, 0.1])  # relative misses of the four totals
 FEWEST_CONTACTS = 30
 NULL_DRAWS = 100
 METHOD, DOF = "simulated moments", 30
@@ -146,11 +147,17 @@ def _widest_fit(search: Search, axes: list[int]) -> tuple[Trial, FloatArray, Flo
 
 
 def _refined(search: Search, trial: Trial, jacobian: FloatArray, axes: list[int]) -> Trial:
-    """Newton steps on more runs. The last trial is run afresh, so its totals show the noise that is left."""
+    """Newton steps on more runs. The last trial is kept, unless it misses and an earlier one is closer."""
+
+    def miss(trial: Trial) -> float:
+        return float(np.abs(search.gap(trial) / CLOSE_ENOUGH)[axes].max())
+
+    trials = []
     for effort in (2, 4, 2):
-        trial = search.step(trial, jacobian, axes, effort)
+        trials.append(trial := search.step(trial, jacobian, axes, effort))
+    trial = min(reversed(trials), key=lambda trial: max(miss(trial), 1))
     for _ in range(3):  # where the wedges or triangles are out of reach, the contacts must still match
-        if np.abs(search.gap(trial)[:SIGMA]).max() > 0.015:
+        if (np.abs(search.gap(trial)) > CLOSE_ENOUGH)[:SIGMA].any():
             trial = search.step(trial._replace(learned=trial.feedback), jacobian, [RATE, DURATION], 2)
     return trial
 
@@ -231,15 +238,16 @@ def _row(name: str, trial: Trial, search: Search) -> Mechanism:
 
 
 def _boundaries(trial: Trial, search: Search, needed: tuple[int, ...]) -> list[str]:
-    """Why the model misses the record's wedges or triangles, where it clearly does."""
+    """Why the model misses one of the record's totals, where it clearly does."""
     notes = []
     noise = np.linalg.norm(search.residuals(trial), axis=1)
-    for axis, total, name in ((SIGMA, "wedges", "sigma"), (CLOSURE, "triangles", "kappa")):
+    names = ("time in contact", "alpha"), ("contacts", "tau"), ("wedges", "sigma"), ("triangles", "kappa")
+    for axis, (total, name) in enumerate(names):
         model, data = trial.mean[axis], search.target[axis]
-        if not data or abs(model - data) < max(0.1 * data, 2 * noise[axis]):
+        if not data or abs(model - data) < 2 * max(CLOSE_ENOUGH[axis] * data, noise[axis]):
             continue
         miss = f"The model has {model / data:.2g} times the record's {total}"
-        if axis not in needed:
+        if axis >= SIGMA and axis not in needed:
             notes.append(f"{miss}, on the boundary {name} = 0.")
         elif trial.is_full[axis]:
             notes.append(f"{miss}, on the boundary where the links' activities leave no room for a higher {name}.")

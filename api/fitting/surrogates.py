@@ -128,12 +128,12 @@ def from_zero(record: Contacts) -> Contacts:
     return replace(record, start=moved(record.start), end=moved(record.end), window=window, gaps=gaps)
 
 
-def run_model(model: Pithon, t_max: float, seed: Seed) -> Contacts:
-    """A run in continuous time. Closure has no exact start, so it burns in for many times the memory of a link."""
-    if model.linear_form is not None:
-        return sim.simulate(model, t_max, seed=seed)
-    memory = np.mean(model.tau) / (1 - np.mean(model.sigma))
-    return sim.simulate(model, t_max, seed=seed, start="independent", burn_in=BURN_IN_MEMORIES * float(memory))
+def run_options(model: Pithon) -> dict[str, Any]:
+    """How to simulate a fitted model. A general one burns in for many times the memory of a link."""
+    if model.is_uniform:
+        return {"method": "auto", "start": None, "burn_in": None}
+    memory = float(np.mean(model.tau) / (1 - np.mean(model.sigma)))
+    return {"method": "active", "start": "independent", "burn_in": BURN_IN_MEMORIES * memory}
 
 
 def simulate_like(model: Pithon, record: Contacts, seed: Seed, t_max: float | None = None) -> Contacts:
@@ -149,8 +149,7 @@ def simulate_like(model: Pithon, record: Contacts, seed: Seed, t_max: float | No
         changes = len(record.gaps) + (len(model.presence.absences(0).times) if model.presence else 0)
         check_memory(BYTES_PER_CHANGE * changes * periods, f"Repeating the record {periods:,} times", "Lower t_max.")
         model = model.at(presence=model.presence and model.presence.repeated(period, -1, periods))
-    run = run_model(model, length, seed)
-    run = run if step is None else run.windowed(step)
+    run = sim.simulate(model, length, seed=seed, resolution=step, **run_options(model))
 
     # Adding a large origin rounds the times, which can make two intervals touch.
     start, stop = (np.where(times < length, np.minimum(origin + times, end), end) for times in (run.start, run.end))
