@@ -28,12 +28,14 @@ from hypertempo.sim.uniforms import new_key
 LARGEST_INT32 = 2**31 - 1
 LARGEST_WHOLE_FLOAT = 2**53
 MEMBERS_PER_PIECE = 2**18
+HUGE_PAGE = 2**21  # bytes
 
 
 def simulate_hoad(model: Hoad, t_max: float | None, seed: int) -> Groups:
     """The events of a HOAD model from time 0 to `t_max`, with their initiators and the drawn model."""
     run = _Run(model, t_max, seed)
-    time, source = empty_firings(run.capacity(run.event_rate * run.elapsed))
+    rows = run.capacity(run.event_rate * run.elapsed)
+    time, source = _new_column(rows, np.float64), _new_column(rows, np.int32)
     count = 0
 
     def allocate(more: int) -> Firings:
@@ -160,14 +162,24 @@ class _Run:
         """Give each event its members. The array of sources becomes that of initiators."""
         time, source = firings
         largest = int(self.orders.max())
-        offsets = np.empty(len(source) + 1, np.int64)
+        offsets = _new_column(len(source) + 1, np.int64)
         _lay_out(self.n, self.orders + 1, source, offsets)
-        members, in_group = np.empty(offsets[-1], np.int32), np.zeros(self.n, np.bool_)
+        members, in_group = _new_column(offsets[-1], np.int32), np.zeros(self.n, np.bool_)
         batch = MEMBERS_PER_PIECE // (largest + 1) + 1
         for first in range(0, len(source), batch):
             part = source[first : first + batch], offsets[first:], members
             pick_members(self.member_key, earlier_members, self.table, self.weights, largest, *part, in_group)
         return Groups(range(self.n), offsets, members, time, window, self.resolution, source, self.origin)
+
+
+def _new_column(length: int, dtype: type) -> np.ndarray:
+    """An empty array that lies on whole huge pages. Faults on small pages at its ends would take a third of a run."""
+    size = length * np.dtype(dtype).itemsize
+    if size < HUGE_PAGE:
+        return np.empty(length, dtype)
+    padded = np.empty(size + 2 * HUGE_PAGE, np.uint8)
+    first = -padded.ctypes.data % HUGE_PAGE
+    return padded[first : first + size].view(dtype)
 
 
 @kernel

@@ -170,3 +170,12 @@ for job in (
 def test_what_does_not_fit_under_a_memory_cap_is_refused():
     done = subprocess.run([sys.executable, "-c", CAPPED], capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.stderr) == ("refused\n" * 7, "")
+
+
+def test_a_record_on_huge_pages_is_the_streamed_run():
+    model = ht.Hoad({2: 1.0}, n=1000)
+    run, pieces = sim.simulate(model, 600, seed=0), list(sim.stream(model, 600, seed=0))
+    assert run.initiator.nbytes > 2**21
+    for column in ("time", "initiator", "members"):
+        assert np.array_equal(getattr(run, column), np.concatenate([getattr(piece, column) for piece in pieces]))
+    assert np.array_equal(run.offsets, 3 * np.arange(len(run) + 1))
