@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, and two ways to build arrays."""
+"""Names for the array types in signatures, and ways to build arrays."""
 
 from typing import Any
 
@@ -13,6 +13,11 @@ BoolArray = NDArray[np.bool_]
 def ranges(first: IntArray, length: IntArray) -> IntArray:
     """``arange(first[i], first[i] + length[i])`` for every i, joined."""
     return np.repeat(first - np.cumsum(length) + length, length) + np.arange(length.sum())
+
+
+def summed_by(index: IntArray, values: FloatArray, size: int = 0) -> FloatArray:
+    """The sum of the `values` at each index, for at least `size` of them."""
+    return np.bincount(index, values, size).astype(float, copy=False)
 
 
 def interleaved(*tables: np.ndarray) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray, IntArray, ranges
+from hypertempo.core.arrays import FloatArray, IntArray, ranges, summed_by
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.network import Network
 
@@ -120,7 +120,7 @@ class Presence:
         times, changes = np.repeat(table[:, 1], count[numbers]), np.repeat(table[:, 2], count[numbers])
 
         early, finite = times == -math.inf, np.isfinite(times)
-        at_first = np.bincount(links[early], changes[early], network.n_links)
+        at_first = summed_by(links[early], changes[early], network.n_links)
         times = np.pad(times[finite], 1, constant_values=(-math.inf, math.inf))
         return times, np.pad(links[finite], 1).astype(np.int32), np.pad(changes[finite], 1).astype(np.int8), at_first
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray
+from hypertempo.core.arrays import FloatArray, summed_by
 from hypertempo.core.attention import Attention
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.pithon import Pithon
@@ -57,7 +57,7 @@ class Budgets:
 
     def __init__(self, record: Contacts, schedule: Schedule) -> None:
         self.record, self.schedule = record, schedule
-        self.seen = np.bincount(record.link, record.end - record.start, record.network.n_links)
+        self.seen = summed_by(record.link, record.end - record.start, record.network.n_links)
         self.expected = schedule.expected(ratio(self.seen, schedule.exposure(1.0)))
         rhythm = ratio(schedule.active_time, self.expected, empty=1.0)
         exposure = schedule.exposure(rhythm)
@@ -77,10 +77,10 @@ class Budgets:
 
     def _durations(self) -> FloatArray:
         """Each link's mean duration, pooled toward that of the links with about as many contacts."""
-        contacts = np.bincount(self.record.link, minlength=len(self.seen))
+        contacts = summed_by(self.record.link, np.ones(len(self.record)), len(self.seen))
         octave = np.log2(np.maximum(contacts, 1)).astype(int)
         overall = self.seen.sum() / contacts.sum()
-        similar = _pooled(np.bincount(octave, self.seen), np.bincount(octave, contacts), overall)
+        similar = _pooled(summed_by(octave, self.seen), summed_by(octave, contacts), overall)
         return _pooled(self.seen, contacts, similar[octave])
 
     def _moved(self, rhythm: FloatArray, cut: float) -> float:
@@ -101,6 +101,7 @@ class ContactModels:
         record, schedule, network = budgets.record, budgets.schedule, wedges.network
         self.budgets, self._attention = budgets, None
         self._highest_sigma, self._highest_redraw = LARGEST_SHARE, 1.0
+        pull: FloatArray
         if closed_time is None:
             pull = 1 / network.link_degree[wedges.link]
         else:
@@ -108,11 +109,11 @@ class ContactModels:
             # Links that hardly ever fade by themselves would keep a clique alive for hours.
             self._highest_sigma, self._highest_redraw = 0.85, 0.5
             # A link in no triangle never copies, but its attention needs some weight.
-            self._attention = Attention(network, pull + (np.bincount(wedges.link, pull) == 0)[wedges.link])
+            self._attention = Attention(network, pull + (summed_by(wedges.link, pull) == 0)[wedges.link])
         weights = pull * ratio(budgets.active_time, budgets.seen)[wedges.other]  # time steps lengthen what is seen
 
         # At level 1: each link's sigma and the active time that it copies. Then what all would copy at sigma = 1.
-        self._reach = np.bincount(wedges.link, pull, network.n_links)
+        self._reach = summed_by(wedges.link, pull, network.n_links)
         self._copied = wedges.copied_time(record, schedule.presence, weights)
         self._offered = ratio(wedges.copied_time(record, schedule.node_presence, weights), self._reach).sum()
 
@@ -132,7 +133,8 @@ class ContactModels:
         exposure, highest_alpha = schedule.exposure(rhythm), LARGEST_SHARE / max(rhythm.max(), 1)
 
         # Closure adds kappa * open time contacts of length tau.
-        open_time = np.maximum(feedback.open_time[:, :-1], 0) + [[1e-9], [0]] * budget
+        open_time = np.maximum(feedback.open_time[:, :-1], 0)
+        open_time[0] += 1e-9 * budget  # so that kappa has a mean where no wedge was open
         room = np.minimum(ratio(LARGEST_SHARE * budget, open_time[0] * tau), LARGEST_CLOSURE / tau)
         closure = np.minimum(room, _level(room, open_time[0], wanted.closure / mean_tau * open_time.sum()))
         left = budget - closure * open_time[0] * tau
@@ -185,7 +187,7 @@ def _triadic_pull(wedges: Wedges, activity: FloatArray) -> FloatArray:
     """Link l picks j by the weakest side of their triangle, and copies it with probability ``min(1, a_l / a_j)``."""
     own, theirs, third = activity[wedges.link], activity[wedges.other], np.append(activity, 0)[wedges.closing]
     weakest_side = np.minimum(np.minimum(own, theirs), third)
-    picked = ratio(weakest_side, np.bincount(wedges.link, weakest_side)[wedges.link])
+    picked = ratio(weakest_side, summed_by(wedges.link, weakest_side)[wedges.link])
     return picked * np.minimum(ratio(own, theirs), 1)
 
 

@@ -219,7 +219,9 @@ def load_fit(path: PathLike) -> ContactFit:
             raise HypertempoError(f"{path.name} is a fit of version {document[MARKER]}. Upgrade hypertempo to read it.")
         network, nothing = Network(*decode(document["network"])), np.empty(0)
         record = Contacts(network, nothing.astype(np.int32), nothing, nothing, **decode(document["clock"]))
-        parameters = {name: Estimate(**fields) for name, fields in decode(document["parameters"]).items()}
+        parameters: dict[str, Any] = {
+            name: Estimate(**fields) for name, fields in decode(document["parameters"]).items()
+        }
         mechanisms = Mechanisms(**decode(document["mechanisms"]))
         mechanisms = replace(mechanisms, rows=tuple(Mechanism(*row) for row in mechanisms.rows))
         model = decode_model(document["model"], network)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hypertempo.core.arrays import FloatArray
+from hypertempo.core.arrays import BoolArray, FloatArray
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.seeds import child_seed
@@ -34,7 +34,8 @@ CONTACTS_PER_TRIAL, MOST_RUNS = 30_000, 5  # a short record is run several times
 
 def strengths_at(point: FloatArray) -> Strengths:
     odds = ODDS_OFFSET * np.expm1(point[SIGMA])
-    return Strengths(*np.exp(point[:SIGMA]), odds / (1 + odds), CLOSURE_OFFSET * np.expm1(point[CLOSURE]))
+    rate, duration = np.exp(point[:SIGMA])
+    return Strengths(rate, duration, odds / (1 + odds), CLOSURE_OFFSET * np.expm1(point[CLOSURE]))
 
 
 def point_of(strengths: Strengths) -> FloatArray:
@@ -50,7 +51,7 @@ class Trial(NamedTuple):
     open_time: FloatArray
     feedback: Feedback  # what the candidate was made with
     learned: Feedback  # what the next one should be made with
-    is_full: FloatArray  # on each axis, whether the candidate fell short of the point asked for
+    is_full: BoolArray  # on each axis, whether the candidate fell short of the point asked for
 
     @property
     def point(self) -> FloatArray:
@@ -123,8 +124,8 @@ class Search:
             active_time += (piece.end - piece.start).sum()
             if active_time > FAR_TOO_ACTIVE * (self.target[0] + 10 * self.duration):
                 break
-        columns = (np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("link", "start", "end"))
-        return Contacts.from_intervals(record.network, *columns, record.window).with_gaps(record.gaps)
+        link, start, end = map(np.concatenate, zip(*((x.link, x.start, x.end) for x in pieces), strict=True))
+        return Contacts.from_intervals(record.network, link, start, end, record.window).with_gaps(record.gaps)
 
     def _in_batches(self, record: Contacts, totals: FloatArray) -> FloatArray:
         batch = np.searchsorted(self._batch_edges, record.start)
@@ -140,9 +141,9 @@ class Search:
             return (np.sqrt(scaled) - np.sqrt(expected)) ** 2
 
         observed = swings(self._budgets.schedule.active_time)
-        simulated = np.mean([swings(run).sum() for run in in_blocks])
-        share = 1 + used.contrast**2 - ratio(simulated, observed.sum(), empty=np.inf)
-        by_chance = 3 * ratio(observed.std() * np.sqrt(len(observed)), observed.sum())
+        simulated = float(np.mean([swings(run).sum() for run in in_blocks]))
+        share = 1 + used.contrast**2 - float(ratio(simulated, observed.sum(), empty=np.inf))
+        by_chance = 3 * float(ratio(observed.std() * np.sqrt(len(observed)), observed.sum()))
         contrast = np.sqrt(min(share, 1)) if share > min(by_chance, 0.5) else 0.0
         return float(max(contrast, used.contrast - CONTRAST_STEP))
 

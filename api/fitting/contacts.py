@@ -92,7 +92,8 @@ def fit_contacts(record: Record, *, network: object = None, block: float | None 
         notes.append("The record has more wedges or triangles than the model, but timetables could explain them.")
     estimates = _estimates(chosen, widest, covariance, len(record) / np.count_nonzero(budgets.seen))
     estimates |= {axis: undefined(reason) for axis, reason in reasons.items()}
-    parameters = _rate(record), measure.activity(record, order=1), *estimates.values()
+    tau, sigma, closure = estimates.values()
+    parameters = _rate(record), measure.activity(record, order=1), tau, sigma, closure
     return ContactFit(chosen.candidate.model, *parameters, comparison, tuple(notes), record, block, seed)
 
 

@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 from scipy.special import xlogy
 
-from hypertempo.core.arrays import BoolArray, FloatArray, IntArray, ranges
+from hypertempo.core.arrays import BoolArray, FloatArray, IntArray, ranges, summed_by
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.presence import Presence, Stays
 from hypertempo.measure.blocks import block_bounds
@@ -44,8 +44,8 @@ class Schedule:
         links, blocks = np.repeat(record.link, length), ranges(np.minimum(first, len(edges) - 2), length)
 
         self.awake = np.diff(edges) * np.isin(edges[:-1], lows)
-        _, first, stop = _stays(np.zeros_like(blocks), blocks, self.awake)
-        self.awake *= np.isin(np.arange(len(self.awake)), ranges(first, stop - first))
+        _, waking, resting = _stays(np.zeros_like(blocks), blocks, self.awake)
+        self.awake *= np.isin(np.arange(len(self.awake)), ranges(waking, resting - waking))
 
         nodes = self._timed(*_stays(network.ends[links].ravel(), np.repeat(blocks, 2), self.active_time))
         own = self._timed(*_stays(network.n_nodes + links, blocks, self.active_time))
@@ -63,11 +63,11 @@ class Schedule:
     def exposure(self, rhythm: FloatArray | float) -> FloatArray:
         """The integral of `rhythm` over the time that each link is present."""
         clock = _clock(self.awake * rhythm)
-        return np.bincount(self._link, clock[self._stop] - clock[self._first], self.presence.network.n_links)
+        return summed_by(self._link, clock[self._stop] - clock[self._first], self.presence.network.n_links)
 
     def expected(self, activity: FloatArray) -> FloatArray:
         """The active time in each block, if each link had this activity whenever it is present."""
-        joining, leaving = (np.bincount(x, activity[self._link], len(self.edges)) for x in (self._first, self._stop))
+        joining, leaving = (summed_by(x, activity[self._link], len(self.edges)) for x in (self._first, self._stop))
         present = np.cumsum(joining - leaving)[:-1]
         return np.where(present > 1e-9 * present.max(), present, 0) * self.awake  # the running sum leaves rounding
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from hypertempo import measure, sim
-from hypertempo.core.arrays import FloatArray
+from hypertempo.core.arrays import FloatArray, summed_by
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.contagion import Contagion
 from hypertempo.core.errors import LimitError
@@ -45,8 +45,6 @@ class SurrogateReport(Table):
     block: float
     process: Contagion
 
-    formats: ClassVar = dict.fromkeys(("data", "median", "lowest", "highest"), ",.6g") | {"ratio": ".2f"}
-
     @property
     def ratios(self) -> dict[str, float]:
         """The median surrogate over the record. NaN where the record's value is 0."""
@@ -54,10 +52,14 @@ class SurrogateReport(Table):
 
     def columns(self) -> dict[str, list[Any]]:
         runs = np.array(list(self.surrogates.values()))
-        values = {"data": list(self.data.values()), "median": np.median(runs, axis=1)}
-        values |= {"lowest": runs.min(axis=1), "highest": runs.max(axis=1)}
-        columns = {name: list(map(float, column)) for name, column in values.items()}
-        return {"statistic": list(self.data), **columns, "ratio": list(self.ratios.values())}
+        return {
+            "statistic": list(self.data),
+            "data": list(map(float, self.data.values())),
+            "median": np.median(runs, axis=1).tolist(),
+            "lowest": runs.min(axis=1).tolist(),
+            "highest": runs.max(axis=1).tolist(),
+            "ratio": list(self.ratios.values()),
+        }
 
     def cells(self) -> list[list[str]]:
         rows = [["statistic", "data", "median", "lowest", "highest", "median / data"]]
@@ -96,17 +98,17 @@ def compare(record: Contacts, surrogates: Iterable[Contacts], process: Contagion
 def _statistics(record: Contacts, block: float, process: Contagion, seed: int) -> dict[str, float]:
     network, unit = record.network, record.resolution or 1
     durations = record.end - record.start
-    of_links = np.bincount(record.link, durations, network.n_links)
-    of_nodes = np.bincount(network.ends.ravel(), np.repeat(of_links, 2), network.n_nodes)
+    of_links = summed_by(record.link, durations, network.n_links)
+    of_nodes = summed_by(network.ends.ravel(), np.repeat(of_links, 2), network.n_nodes)
     lows, highs = map(record.time_at, block_bounds(record, block))
     edges = np.union1d(lows, highs)
     of_blocks = (time_in_blocks(record, edges) / np.diff(edges))[np.isin(edges[:-1], lows)]
     gaps = Histories.of(record, all_interactions(record, 1)).waits()
     wedges = network.count_wedges()
     return {
-        "contacts": durations.sum() / unit,
+        "contacts": float(durations.sum()) / unit,
         "intervals": len(record),
-        "links seen": np.count_nonzero(of_links),
+        "links seen": int(np.count_nonzero(of_links)),
         "spread across links": _spread(of_links),
         "spread across nodes": _spread(of_nodes),
         "spread across blocks": _spread(of_blocks),
@@ -135,7 +137,7 @@ def _groups(record: Contacts) -> dict[str, float]:
         time, distinct = 0.0, np.empty((0, 3), np.int32)
         try:
             for members, start, end in sweep(record, order):
-                time += (end - start).sum() / (record.resolution or 1)
+                time += float((end - start).sum()) / (record.resolution or 1)
                 if order == 2:
                     distinct = np.unique(np.vstack((distinct, np.sort(members, axis=1))), axis=0)
         except LimitError:

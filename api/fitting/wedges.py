@@ -74,7 +74,8 @@ class Wedges:
         offsets = self.network.line_graph[0]
         incoming = csr_array((weights, self.other, offsets), shape=(len(copied),) * 2)[self.other, self.link]
         for first in range(0, len(record), CHUNK_CONTACTS):
-            columns = (column[first : first + CHUNK_CONTACTS] for column in (record.link, record.start, record.end))
+            part = slice(first, first + CHUNK_CONTACTS)
+            columns = record.link[part], record.start[part], record.end[part]
             _add_copied(*columns, offsets, self.other, incoming, absences, copied)
         return copied
 
