@@ -63,6 +63,7 @@ class Budgets:
         exposure = schedule.exposure(rhythm)
         self.activity, self.tau = _between_steps(ratio(self.seen, exposure), self._durations(), record.resolution)
         self.active_time = self.activity * exposure
+        self.mean_tau = self.active_time.sum() / (self.active_time / self.tau).sum()
         cuts = np.geomspace(rhythm.max(), 1, 50)
         self._rhythm = np.minimum(rhythm, min(cuts, key=lambda cut: self._moved(rhythm, cut)))
 
@@ -128,6 +129,7 @@ class ContactModels:
         budgets, schedule = self.budgets, self.budgets.schedule
         scale = wanted.rate * wanted.duration
         budget, tau = scale * budgets.active_time, wanted.duration * budgets.tau
+        tau = np.maximum(tau, SHORTEST_TAU * (budgets.record.resolution or 0))
         mean_tau = budget.sum() / (budget / tau).sum()
         rhythm = budgets.rhythm(feedback.contrast)
         exposure, highest_alpha = schedule.exposure(rhythm), LARGEST_SHARE / max(rhythm.max(), 1)

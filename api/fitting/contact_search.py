@@ -16,17 +16,17 @@ from hypertempo.core.seeds import child_seed
 from hypertempo.fitting.contact_model import Budgets, Candidate, ContactModels, Feedback, Strengths, ratio
 from hypertempo.fitting.schedule import time_in_blocks
 from hypertempo.fitting.surrogates import run_options
-from hypertempo.fitting.wedges import Wedges
+from hypertempo.fitting.wedges import CONTACTS, Wedges
 from hypertempo.sim.link_runs import begin_run
 
 RATE, DURATION, SIGMA, CLOSURE = range(4)  # the axes of a point
 ODDS_OFFSET, CLOSURE_OFFSET = 0.05, 0.1
-LOWEST = np.array([-np.inf, -8, 0, 0])
+SHORTEST_MEAN_TAU = 0.1  # in time steps, which cannot tell shorter ones apart
 PROBE = 0.25
 NEWTON_STEPS = 12
 LEARNING_RATE = 0.5  # lower on the longer trials of the last steps, so that the model settles
 STRONGER_TRIANGLES = 1.1  # evenly copying models give 0.85 to 1
-PIECES, FAR_TOO_ACTIVE = 16, 3
+PIECES, FAR_TOO_ACTIVE, FAR_TOO_MANY = 32, 3, 50
 CONTRAST_STEP = 0.35  # the most by which one trial may flatten the rhythm
 BATCHES = 64
 CONTACTS_PER_TRIAL, MOST_RUNS = 30_000, 5  # a short record is run several times over
@@ -74,6 +74,8 @@ class Search:
         self.runs = int(np.clip(round(CONTACTS_PER_TRIAL / len(record)), 1, MOST_RUNS))
         clock = np.append(0, np.cumsum(budgets.expected + schedule.active_time))
         self._batch_edges = np.interp(np.arange(1, BATCHES) / BATCHES * clock[-1], clock, schedule.edges)
+        shortest = SHORTEST_MEAN_TAU * (record.resolution or 0) / budgets.mean_tau
+        self._lowest = np.array([-np.inf, np.log(np.clip(shortest, 1e-3, 0.5)), 0, 0])
         counts = wedges.count(record, schedule.presence)
         self._counts, self._models = counts, ContactModels(budgets, wedges)
         self.observed = self._in_batches(record, counts.totals)
@@ -118,11 +120,13 @@ class Search:
         record = self._budgets.record
         self._calls += 1
         run, _ = begin_run(model, record.span, child_seed(self._seed, self._calls), **run_options(model), stored=False)
-        pieces, active_time = [], 0.0
+        pieces, active_time, intervals = [], 0.0, 0
         for until in np.linspace(0, record.span, PIECES + 1)[1:]:
             pieces.append(piece := run.record(until, lambda time: None))
             active_time += (piece.end - piece.start).sum()
-            if active_time > FAR_TOO_ACTIVE * (self.target[0] + 10 * self.duration):
+            intervals += len(piece)
+            too_active = active_time > FAR_TOO_ACTIVE * (self.target[0] + 10 * self.duration)
+            if too_active or intervals > FAR_TOO_MANY * (len(record) + 100):
                 break
         link, start, end = map(np.concatenate, zip(*((x.link, x.start, x.end) for x in pieces), strict=True))
         return Contacts.from_intervals(record.network, link, start, end, record.window).with_gaps(record.gaps)
@@ -159,8 +163,8 @@ class Search:
             for size in PROBE * np.array([1, 3, 6]):
                 step = size * np.eye(4)[axis]
                 low, high = trial, self.trial(trial.point + step, trial.feedback)
-                if (central and trial.point[axis] > LOWEST[axis]) or high.is_full[axis]:
-                    low = self.trial(np.maximum(trial.point - step, LOWEST), trial.feedback)
+                if (central and trial.point[axis] > self._lowest[axis]) or high.is_full[axis]:
+                    low = self.trial(np.maximum(trial.point - step, self._lowest), trial.feedback)
                 if axis < SIGMA or self.gap(high)[axis] - self.gap(low)[axis] > max(3 * noise[axis], 0.02):
                     break
             pairs.append((low, high))
@@ -183,22 +187,34 @@ class Search:
         for _ in range(NEWTON_STEPS):
             new = self.step(trial, jacobian, axes)
             step, change = new.point - trial.point, self.gap(new) - self.gap(trial)
-            # The added constant keeps the noise of a small step out of the derivative.
-            jacobian = jacobian + np.outer(change - jacobian @ step, step) / (step @ step + PROBE**2)
-            trial = new
+            trial, jacobian = new, self.updated(jacobian, trial, new)
             if (np.abs(change) < np.maximum(2 * self._noise(new), 0.05)).all() and np.abs(step).max() < 0.7:
                 break
         return trial, jacobian
 
+    def updated(self, jacobian: FloatArray, old: Trial, new: Trial) -> FloatArray:
+        """Broyden's update. The added constant keeps the noise of a small step out of the derivative."""
+        step, change = new.point - old.point, self.gap(new) - self.gap(old)
+        return jacobian + np.outer(change - jacobian @ step, step) / (step @ step + PROBE**2)
+
     def step(self, trial: Trial, jacobian: FloatArray, axes: Sequence[int], effort: int = 1) -> Trial:
         """One Newton step with backtracking. Strong coupling can ignite cliques that sustain themselves."""
         step = self._improved(trial, jacobian, axes) - trial.point
-        allowed = np.abs(self.gap(trial))[list(axes)].max() + 0.1 + 3 * self._noise(trial)
+        miss = np.abs(self.gap(trial))
+        allowed = np.full(4, miss[list(axes)].max() + 0.1)
+        allowed[:SIGMA] = np.minimum(allowed[:SIGMA], miss[:SIGMA].max() + 0.2)  # wedges must not cost the contacts
+        allowed += 3 * self._noise(trial)
         for share in (1, 1 / 3, 1 / 9):
             new = self.trial(trial.point + share * step, trial.learned, effort)
             if (np.abs(self.gap(new)) < allowed)[list(axes)].all():
                 return new
         return self.trial(trial.point, trial.feedback, effort)
+
+    def is_erratic(self, trials: list[Trial]) -> bool:
+        """Whether runs of one model differ in their contacts by over 5%, and by far more than counts do by chance."""
+        contacts = [trial.totals[:, CONTACTS].sum(axis=1) for trial in trials]
+        variance = np.mean([runs.var(ddof=1) / max(runs.mean(), 1) ** 2 for runs in contacts])
+        return bool(variance > max(0.05**2, 25 / self.target[CONTACTS]))
 
     def _noise(self, trial: Trial) -> FloatArray:
         """About the standard deviation of one run's `gap`, if variances follow the totals."""
@@ -211,10 +227,10 @@ class Search:
         while True:
             step = np.zeros(4)
             step[free] = -np.linalg.lstsq(jacobian[np.ix_(free, free)], gap[free], rcond=1e-3)[0]
-            held = np.flatnonzero(((step < 0) & (point <= LOWEST)) | ((step > 0) & trial.is_full))
+            held = np.flatnonzero(((step < 0) & (point <= self._lowest)) | ((step > 0) & trial.is_full))
             if not len(held):
                 break
             free.remove(held[0])
         step /= max(np.abs(step).max(), 1)
         stays_full = trial.is_full & (step == 0)
-        return np.maximum(point + step + PROBE * stays_full, LOWEST)
+        return np.maximum(point + step + PROBE * stays_full, self._lowest)

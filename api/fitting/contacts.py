@@ -28,6 +28,8 @@ START = Strengths(rate=1, duration=1, sigma=0.1, closure=0.2)
 LEVEL, Z = 0.025, 1.96  # of each one-sided test
 CLOSE_ENOUGH = np.array([0.015, 0.015, 0.1, 0.1])  # relative misses of the four totals
 FEWEST_CONTACTS = 30
+LAST_STEPS, FAR = 5, 3  # FAR is in units of CLOSE_ENOUGH
+RETREAT = np.array([0, 0, 0.5, 0.5])  # from cliques that nearly sustain themselves
 NULL_DRAWS = 100
 METHOD, DOF = "simulated moments", 30
 SPARSE_BIAS = 0.25  # over the contacts of a link: about the relative bias of sigma and kappa in simulations
@@ -150,17 +152,24 @@ def _widest_fit(search: Search, axes: list[int]) -> tuple[Trial, FloatArray, Flo
 def _refined(search: Search, trial: Trial, jacobian: FloatArray, axes: list[int]) -> Trial:
     """Newton steps on more runs. The last trial is kept, unless it misses and an earlier one is closer."""
 
-    def miss(trial: Trial) -> float:
+    def miss(trial: Trial, axes: list[int]) -> float:
         return float(np.abs(search.gap(trial) / CLOSE_ENOUGH)[axes].max())
 
     trials = []
     for effort in (2, 4, 2):
         trials.append(trial := search.step(trial, jacobian, axes, effort))
-    trial = min(reversed(trials), key=lambda trial: max(miss(trial), 1))
-    for _ in range(3):  # where the wedges or triangles are out of reach, the contacts must still match
-        if (np.abs(search.gap(trial)) > CLOSE_ENOUGH)[:SIGMA].any():
-            trial = search.step(trial._replace(learned=trial.feedback), jacobian, [RATE, DURATION], 2)
-    return trial
+    trial = min(reversed(trials), key=lambda trial: max(miss(trial, axes), 1))
+
+    # Where the wedges or triangles are out of reach, the contacts must still match.
+    if miss(trial, axes) > FAR and search.is_erratic(trials):
+        calmer = np.maximum(trial.point - RETREAT, (-np.inf, -np.inf, 0, 0))
+        trial = search.trial(calmer, trial.feedback, 2)
+    trials, axes = [trial], [RATE, DURATION]
+    while miss(trial, axes) > 1 and len(trials) <= LAST_STEPS:
+        new = search.step(trial._replace(learned=trial.feedback), jacobian, axes, 2)
+        trial, jacobian = new, search.updated(jacobian, trial, new)
+        trials.append(trial)
+    return min(trials, key=lambda trial: miss(trial, axes))
 
 
 def _restricted_fit(
@@ -249,7 +258,8 @@ def _boundaries(trial: Trial, search: Search, needed: tuple[int, ...]) -> list[s
             continue
         miss = f"The model has {model / data:.2g} times the record's {total}"
         if axis >= SIGMA and axis not in needed:
-            notes.append(f"{miss}, on the boundary {name} = 0.")
+            why = "" if model > data else ", since the record does not clearly need more"
+            notes.append(f"{miss}, on the boundary {name} = 0{why}.")
         elif trial.is_full[axis]:
             notes.append(f"{miss}, on the boundary where the links' activities leave no room for a higher {name}.")
         else:

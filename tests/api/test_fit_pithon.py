@@ -72,6 +72,7 @@ def test_intervals_cover_on_a_dense_network_near_sigma_1(monkeypatch, t_max):
 
     monkeypatch.setattr(pithon_search.Predictor, "predict", predict)
     monkeypatch.setattr(pithon, "UNFITTED", ())
+    monkeypatch.setattr(pithon, "LEVEL", 1)  # a run that misses the large bursts must count too, and not be refused
     model = ht.Pithon(graph, alpha=0.002, tau=1, sigma=0.97)
     fits = [ht.fit_pithon(sim.simulate(model, t_max, seed=seed)) for seed in range(60)]
     assert (np.mean([recovered(fit, model, 0.95) for fit in fits], axis=0) >= 0.9).all()

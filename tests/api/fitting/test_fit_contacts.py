@@ -47,14 +47,19 @@ def covers(fit, model, level=0.95):
     return [low <= getattr(model, name) <= high for name, (low, high) in intervals.items()]
 
 
+def visitors(stretch=1):
+    """Named visitors, on a late clock, with a gap."""
+    stays = {node: stretch * np.array([(2500 * node, 2500 * node + 40_000)]) for node in range(12)}
+    model = ht.Pithon(nx.complete_graph(12), alpha=0.03, tau=30, sigma=0.3, closure=0.02, presence=stays)
+    run = sim.simulate(model, stretch * 68_000, seed=0, resolution=20)
+    late = replace(run, start=run.start + 1.6e9, end=run.end + 1.6e9, window=(1.6e9, 1.6e9 + run.span))
+    named = late.relabelled({node: f"guest {node}" for node in stays})
+    return named.without([(1.6e9 + stretch * 30_000, 1.6e9 + stretch * 35_000)])
+
+
 @pytest.fixture(scope="module")
 def fit():
-    """Named visitors, on a late clock, with a gap."""
-    stays = {node: [(2500 * node, 2500 * node + 40_000)] for node in range(12)}
-    model = ht.Pithon(nx.complete_graph(12), alpha=0.03, tau=30, sigma=0.3, closure=0.02, presence=stays)
-    run = sim.simulate(model, 68_000, seed=0, resolution=20).relabelled({node: f"guest {node}" for node in stays})
-    late = replace(run, start=run.start + 1.6e9, end=run.end + 1.6e9, window=(1.6e9, 1.6e9 + run.span))
-    return ht.fit_contacts(late.without([(1.6e9 + 30_000, 1.6e9 + 35_000)]))
+    return ht.fit_contacts(visitors())
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -134,11 +139,12 @@ def test_timetables_are_no_coupling():
         ht.fit_pithon(record)
 
 
-def test_presence_and_gaps_do_not_pass_for_coupling(fit):
+def test_presence_and_gaps_do_not_pass_for_coupling():
+    fit = ht.fit_contacts(visitors(stretch=4))
     assert fit.sigma.value == pytest.approx(0.3, abs=3 * fit.sigma.error) and fit.sigma.error < 0.04
     assert fit.closure.value == pytest.approx(0.02, abs=3 * fit.closure.error) and fit.closure.error < 0.004
     ((start, end),) = fit.model.presence.stays["guest 5"]
-    assert (start, end) == pytest.approx((12_500, 52_500), abs=1500)
+    assert (start, end) == pytest.approx((50_000, 210_000), abs=3000)
 
 
 def test_surrogates_keep_the_clock_at_any_length(fit):
@@ -219,6 +225,15 @@ def test_groups_that_form_at_once_end_on_a_stated_boundary():
     chosen = next(row for row in fit.mechanisms.rows if row.mechanism == fit.mechanism)
     assert fit.mechanism != "independent links"
     assert (abs(chosen.wedges - 1) < 0.25 and abs(chosen.triangles - 1) < 0.25) or "boundary" in repr(fit)
+
+
+@pytest.mark.slow
+def test_contacts_match_where_cliques_are_close_to_sustaining_themselves(data):
+    record = readwrite.read(data / "email-Enron", resolution=86_400_000)
+    fit = ht.fit_contacts(record)
+    contacts = np.median([len(fit.surrogate(seed=seed)) for seed in range(9)])
+    assert contacts == pytest.approx(len(fit.record), rel=0.1)
+    assert any("triangles" in note for note in fit.notes)
 
 
 def test_the_network_can_be_given():
