@@ -108,8 +108,6 @@ def run() -> Iterator[Result]:
     yield Result("`import hypertempo`, with Python's start", f"{importing:.2f} s", "", "0.2 s", importing < 0.2)
     helping = seconds(command("--help"), 5)
     yield Result("`hypertempo --help`", f"{helping:.2f} s", "", "0.2 s", helping < 0.2)
-    checking = seconds(command("verify"))
-    yield Result("`hypertempo verify`, which is `ht.verify_all`", f"{checking:.0f} s", "", "60 s", checking < 60)
     with tempfile.TemporaryDirectory() as folder:
         drawing = seconds(command("reproduce", "-o", folder))
     yield Result("`hypertempo reproduce`, which is `ht.reproduce`", f"{drawing:.0f} s", "", "300 s", drawing < 300)

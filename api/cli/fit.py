@@ -47,25 +47,32 @@ def fit(
         check_writable(save)
     if rtol is not None:
         positive_number("rtol", rtol)
+
+    def say(text: str) -> None:
+        """Print each part as it is ready, since the paper's fit can take far longer than the first."""
+        if not as_json:
+            print(text, end="\n\n", flush=True)
+
     general = ht.fit_contacts(record, block=block, seed=seed)
-    texts = [described(general)]
     document: dict[str, Any] = {"contacts": general.to_dict()}
+    say(described(general))
     if save is not None:
         general.save(save)
-        texts.append(f"Saved the fit to {printable(str(save))}. It holds the real names, and who met whom.")
+        say(f"Saved the fit to {printable(str(save))}. It holds the real names, and who met whom.")
     try:
         paper = ht.fit_pithon(record, block=block, rtol=rtol, seed=seed)
     except ht.HypertempoError as error:
-        texts.append(f"The paper's model, with equal links, has no fit. {printable(str(error))}")
+        say(f"The paper's model, with equal links, has no fit. {printable(str(error))}")
         document["refused"] = str(error)
     else:
-        texts.append(repr(paper))
+        say(repr(paper))
         document |= paper.to_dict()
         if surfaces:
             grid = paper.surfaces()
-            texts.append(repr(grid))
+            say(repr(grid))
             document["surfaces"] = grid.to_dict()
-    options.show("\n\n".join(texts), document, as_json=as_json)
+    if as_json:
+        options.show("", document, as_json=True)
 
 
 def contacts_of(reading: Reading, file: Path, start: str | None, end: str | None, network: str | None) -> Any:
