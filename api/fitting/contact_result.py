@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from hypertempo.core.checks import positive_number
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate, json_number
@@ -180,11 +181,12 @@ class ContactFit(Table, Surrogates):
 
 
 def is_saved_fit(path: Path) -> bool:
-    """Whether `path` begins as a file of `ContactFit.save` does."""
+    """Whether `path` is JSON with the key that `ContactFit.save` writes."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return f'"{MARKER}"'.encode() in file.read(64)
+        head = file.read(8)
+        return b"{" in head and f'"{MARKER}"'.encode() in head + file.read()
 
 
 def load_fit(path: PathLike) -> ContactFit:
@@ -215,10 +217,11 @@ def load_fit(path: PathLike) -> ContactFit:
     mark_as_input(path)
     with restoring(path.name):
         document = json.loads(path.read_bytes())
-        if document[MARKER] != VERSION:
+        if int(document[MARKER]) != VERSION:
             raise HypertempoError(f"{path.name} is a fit of version {document[MARKER]}. Upgrade hypertempo to read it.")
         network, nothing = Network(*decode(document["network"])), np.empty(0)
         record = Contacts(network, nothing.astype(np.int32), nothing, nothing, **decode(document["clock"]))
+        positive_number(f"The length of the window in {path.name}", record.span)
         parameters: dict[str, Any] = {
             name: Estimate(**fields) for name, fields in decode(document["parameters"]).items()
         }

@@ -184,6 +184,18 @@ def test_a_saved_fit_gives_the_same_surrogates(fit, tmp_path):
             ht.load_fit(tmp_path / "bad.fit")
 
 
+def test_a_saved_fit_may_be_reformatted_but_not_damaged(fit, tmp_path):
+    path = tmp_path / "visitors.fit"
+    fit.save(path)
+    document = json.loads(path.read_text())
+    path.write_text(json.dumps(document, indent=2, sort_keys=True))
+    assert ht.load_fit(path).surrogate(seed=0) == fit.surrogate(seed=0)
+    for damage in ("NaN", "null", '"NA"'):
+        path.write_text(json.dumps(document).replace("1600000000.0", damage))
+        with pytest.raises(ht.HypertempoError, match=r"visitors\.fit"):
+            ht.load_fit(path)
+
+
 def test_a_fit_saved_in_version_1_opens(request):
     fit = ht.load_fit(request.path.with_name("version1.fit"))
     assert (fit.mechanism, list(fit.record.nodes), fit.record.resolution) == ("both", ["a", "b", "c", "d"], 10)
