@@ -1,8 +1,6 @@
 """How every numba kernel is compiled and called."""
 
 import math
-import signal
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +12,7 @@ import numpy as np
 from numba.core import event
 from numba.extending import intrinsic, overload, register_jitable
 
+from hypertempo.core.interrupts import call_uninterrupted
 from hypertempo.core.kernel_cache import KernelCache
 from hypertempo.core.progress import notice
 
@@ -21,7 +20,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}  # nothing calls a kernel from C
 SAME_WAIT_SECONDS = 5  # compilations that follow within this time are announced as one
-PYTHON_HANDLES_CTRL_C = signal.getsignal(signal.SIGINT) is not None  # not so inside some host programs
 
 
 def kernel(function: Function) -> Function:
@@ -38,7 +36,8 @@ def kernel(function: Function) -> Function:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return _call_uninterrupted(load(), args, kwargs)
+        # numba converts arguments and results in Python code, where a KeyboardInterrupt can crash it.
+        return call_uninterrupted(load(), *args, **kwargs)
 
     # A kernel that calls this one compiles it into its own code.
     overload(call, jit_options=OPTIONS, strict=False)(lambda *args, **kwargs: function)
@@ -77,30 +76,6 @@ class _CompileNotice(event.Listener):
 
 NOTICE = _CompileNotice()
 event.register("numba:compile", NOTICE)
-
-
-def _call_uninterrupted(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Hold one Ctrl-C back until the call returns.
-
-    numba runs Python code to convert arguments and results, and a KeyboardInterrupt there ends in a SystemError
-    or a segmentation fault. A second Ctrl-C is not held, so that a long compilation can be stopped.
-    """
-    if not PYTHON_HANDLES_CTRL_C or threading.current_thread() is not threading.main_thread():
-        return compiled(*args, **kwargs)
-    held: list[int] = []
-
-    def hold(number: int, frame: Any) -> None:
-        if held:
-            raise KeyboardInterrupt
-        held.append(number)
-
-    handler = signal.signal(signal.SIGINT, hold)
-    try:
-        return compiled(*args, **kwargs)
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            signal.raise_signal(signal.SIGINT)
 
 
 def _interpreted(function: Function) -> Function:

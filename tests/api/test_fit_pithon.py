@@ -82,7 +82,8 @@ def test_intervals_cover_on_a_dense_network_near_sigma_1(monkeypatch, t_max):
         assert np.median([fit.sigma.error for fit in fits]) < 1.5 * np.std([fit.sigma.value for fit in fits])
 
 
-def test_a_record_of_few_bursts_bounds_no_parameter():
+def test_a_record_of_few_bursts_bounds_no_parameter(monkeypatch):
+    monkeypatch.setattr(pithon, "LEVEL", 1)  # so few bursts may not even reject the null
     fit = ht.fit_pithon(sim.simulate(SMALL.at(sigma=0.9), 2e4, seed=0))
     assert [x.interval() for x in fit.parameters.values()] == [(0, 1), (0, np.inf), (0, 1)]
     assert "The parameters are unbounded: the record holds fewer than" in repr(fit)

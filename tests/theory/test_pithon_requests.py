@@ -8,6 +8,7 @@ import pytest
 import hypertempo as ht
 from hypertempo import theory
 from hypertempo.core.symbols import N
+from hypertempo.theory.pithon import shapes
 
 PAPER = {"alpha": 0.3, "tau": 60, "sigma": 0.5}
 TRIANGLE = ht.Pithon(nx.complete_graph(3))
@@ -59,18 +60,24 @@ def test_bad_requests(call, cause):
         call()
 
 
+def interrupt(job, delays):
+    """Press Ctrl-C after each delay, and again in case a callback of the garbage collector swallows it."""
+    before = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        for delay in delays:
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delay, 1)
+                while True:
+                    job()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_ctrl_c_during_the_search_is_a_keyboard_interrupt():
     model = ht.Pithon(nx.windmill_graph(400, 3))
     theory.duration(ht.Pithon(nx.windmill_graph(2, 3)), order=2)  # so that no import is interrupted
-    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    try:
-        for step in range(10):
-            with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(
-                    signal.ITIMER_VIRTUAL, 0.02 + step / 500, 0.2
-                )  # repeats: a gc callback may swallow one
-                theory.duration(model, order=2)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)
+    interrupt(lambda: theory.duration(model, order=2), [0.02 + step / 500 for step in range(10)])
+    edges = list(nx.gnm_random_graph(100, 2000, seed=0).edges)
+    interrupt(lambda: shapes._canonical(list(range(100)), edges), [step * 2e-6 for step in range(50, 800)])

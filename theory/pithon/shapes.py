@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 
 import igraph
 
+from hypertempo.core.interrupts import call_uninterrupted
+
 SYMMETRY_CLASSES = 1_000  # with more classes, only twins are recognised as alike
 
 Node = tuple[int, int]  # a class, and a place in it
@@ -199,7 +201,8 @@ def _class_graph(
 
 def _canonical(colours: list[int], edges: list[tuple[int, int]]) -> igraph.Graph:
     graph = igraph.Graph(len(colours), edges, vertex_attrs={"colour": colours, "was": range(len(colours))})
-    return graph.permute_vertices(symmetry_search(graph.canonical_permutation, colours))
+    permutation = symmetry_search(graph.canonical_permutation, colours)
+    return call_uninterrupted(graph.permute_vertices, permutation)  # igraph crashes if this is interrupted
 
 
 def symmetry_search(method: Callable[..., Any], colours: list[int]) -> Any:
