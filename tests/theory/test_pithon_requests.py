@@ -1,6 +1,7 @@
 """What the formulas refuse, and how they stop."""
 
-import signal
+import subprocess
+import sys
 
 import networkx as nx
 import pytest
@@ -8,7 +9,6 @@ import pytest
 import hypertempo as ht
 from hypertempo import theory
 from hypertempo.core.symbols import N
-from hypertempo.theory.pithon import shapes
 
 PAPER = {"alpha": 0.3, "tau": 60, "sigma": 0.5}
 TRIANGLE = ht.Pithon(nx.complete_graph(3))
@@ -60,23 +60,26 @@ def test_bad_requests(call, cause):
         call()
 
 
-def interrupt(job, delays):
-    """Press Ctrl-C after each delay, and again in case a callback of the garbage collector swallows it."""
-    before = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+INTERRUPTED = """
+import signal
+import networkx as nx
+from hypertempo.theory.pithon.shapes import _canonical
+
+colours, edges = list(range(100)), list(nx.gnm_random_graph(100, 2000, seed=0).edges)
+_canonical(colours, edges)  # so that no import is interrupted
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+for step in range(50, 800):
     try:
-        for delay in delays:
-            with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, delay, 1)
-                while True:
-                    job()
-    finally:
+        signal.setitimer(signal.ITIMER_REAL, step * 2e-6, 1)
+        while True:
+            _canonical(colours, edges)
+    except KeyboardInterrupt:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+"""
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_ctrl_c_during_the_search_is_a_keyboard_interrupt():
-    """Only igraph's part is interrupted, since NumPy reports Ctrl-C in some places as a TypeError."""
-    edges = list(nx.gnm_random_graph(100, 2000, seed=0).edges)
-    shapes._canonical(list(range(100)), edges)  # so that no import is interrupted
-    interrupt(lambda: shapes._canonical(list(range(100)), edges), [step * 2e-6 for step in range(50, 800)])
+    """In a process of its own, since the fault is a crash."""
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
