@@ -72,7 +72,7 @@ def fit(
             say(repr(grid))
             document["surfaces"] = grid.to_dict()
     if as_json:
-        options.show("", document, as_json=True)
+        print(options.strict_json(document))
 
 
 def contacts_of(reading: Reading, file: Path, start: str | None, end: str | None, network: str | None) -> Any:

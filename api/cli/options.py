@@ -53,4 +53,8 @@ def unbounded_notes(estimates: dict[str, Any]) -> list[str]:
 
 def show(text: str, document: Any, *, as_json: bool) -> None:
     """Print a result for people, or for programs."""
-    print(json.dumps(document, allow_nan=False, indent=2) if as_json else text)
+    print(strict_json(document) if as_json else text)
+
+
+def strict_json(document: Any) -> str:
+    return json.dumps(document, allow_nan=False, indent=2)

@@ -63,7 +63,7 @@ class Budgets:
         exposure = schedule.exposure(rhythm)
         self.activity, self.tau = _between_steps(ratio(self.seen, exposure), self._durations(), record.resolution)
         self.active_time = self.activity * exposure
-        self.mean_tau = self.active_time.sum() / (self.active_time / self.tau).sum()
+        self.mean_tau = _mean_tau(self.active_time, self.tau)
         cuts = np.geomspace(rhythm.max(), 1, 50)
         self._rhythm = np.minimum(rhythm, min(cuts, key=lambda cut: self._moved(rhythm, cut)))
 
@@ -130,7 +130,7 @@ class ContactModels:
         scale = wanted.rate * wanted.duration
         budget, tau = scale * budgets.active_time, wanted.duration * budgets.tau
         tau = np.maximum(tau, SHORTEST_TAU * (budgets.record.resolution or 0))
-        mean_tau = budget.sum() / (budget / tau).sum()
+        mean_tau = _mean_tau(budget, tau)
         rhythm = budgets.rhythm(feedback.contrast)
         exposure, highest_alpha = schedule.exposure(rhythm), LARGEST_SHARE / max(rhythm.max(), 1)
 
@@ -167,6 +167,11 @@ class ContactModels:
             closure=float(mean_tau * closure @ open_time[0] / open_time.sum()),
         )
         return Candidate(model, reached, mean_tau)
+
+
+def _mean_tau(active_time: FloatArray, tau: FloatArray) -> float:
+    """The mean over contacts, of which a link has ``active_time / tau``."""
+    return active_time.sum() / (active_time / tau).sum()
 
 
 def _pooled(time: FloatArray, contacts: FloatArray, toward: FloatArray | float) -> FloatArray:
