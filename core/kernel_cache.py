@@ -39,7 +39,10 @@ class KernelCache:
     def call(self, *args: Any, **kwargs: Any) -> Any:
         """Run the kernel, and vouch for any code that numba saved on the way."""
         try:
-            result = self.compiled(*args, **kwargs)
+            if self.n_signatures:
+                result = self.compiled(*args, **kwargs)
+            else:
+                result = _in_one_stack_chunk(self.compiled, *args, **kwargs)
         except OSError:  # the code was compiled but could not be saved, and has not run yet
             result = self.compiled(*args, **kwargs)
         if len(self.compiled.overloads) > self.n_signatures:
@@ -54,6 +57,18 @@ class KernelCache:
         for path in sorted(self.folder.glob(f"{self.prefix}-*.nb[ic]")):
             digest.update(path.read_bytes())
         return self.folder / f"{self.prefix}.{digest.hexdigest()[:16]}.checksum"
+
+
+def _in_one_stack_chunk(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call `function` below a large frame, for which Python sets aside a chunk of stack with as much to spare.
+
+    Otherwise each call across the end of a small chunk maps and frees memory (CPython's gh-142183). In numba's deep
+    recursion that can take a fifth of the compiling time.
+    """
+    return function(*args, **kwargs)
+
+
+_in_one_stack_chunk.__code__ = _in_one_stack_chunk.__code__.replace(co_stacksize=2**16)
 
 
 def _compiled_parts(value: Any, seen: set[Any]) -> Iterator[bytes]:

@@ -38,6 +38,7 @@ def fit(
 ) -> None:
     """Say whether a file's groups need copying or closure, and fit the paper's model beside that."""
     import hypertempo as ht
+    from hypertempo.cli.precompile import precompiling_paper_fit
     from hypertempo.core.checks import positive_number
     from hypertempo.core.tables import printable
     from hypertempo.readwrite.atomic import check_writable
@@ -53,12 +54,13 @@ def fit(
         if not as_json:
             print(text, end="\n\n", flush=True)
 
-    general = ht.fit_contacts(record, block=block, seed=seed)
+    with precompiling_paper_fit():
+        general = ht.fit_contacts(record, block=block, seed=seed)
+        say(described(general))
+        if save is not None:
+            general.save(save)
+            say(f"Saved the fit to {printable(str(save))}. It holds the real names, and who met whom.")
     document: dict[str, Any] = {"contacts": general.to_dict()}
-    say(described(general))
-    if save is not None:
-        general.save(save)
-        say(f"Saved the fit to {printable(str(save))}. It holds the real names, and who met whom.")
     try:
         paper = ht.fit_pithon(record, block=block, rtol=rtol, seed=seed)
     except ht.HypertempoError as error:

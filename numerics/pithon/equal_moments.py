@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -19,7 +19,9 @@ from hypertempo.core.limits import allowed_size
 from hypertempo.core.progress import progress
 from hypertempo.core.voter_rule import VoterForm
 from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request
-from hypertempo.theory.pithon.orbits import Orbits
+
+if TYPE_CHECKING:
+    from hypertempo.theory.pithon.orbits import Orbits
 
 ORBITS = 3_000  # of one size, found and solved in seconds
 

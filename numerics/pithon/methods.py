@@ -20,7 +20,6 @@ from hypertempo.numerics.pithon.request import ROUNDING, Answer, Request, spans_
 from hypertempo.numerics.pithon.states import solve_states, state_seconds
 from hypertempo.numerics.pithon.subsets import subset_equations, subset_seconds
 from hypertempo.numerics.pithon.walks import walk
-from hypertempo.theory.pithon.orbits import Orbits
 
 METHODS = {
     "moments": "moment equations",
@@ -183,6 +182,8 @@ def _by_moments(model: LinkProcess, forms: list[VoterForm], request: Request, ma
 
 
 def _by_orbits(model: LinkProcess, forms: list[VoterForm], request: Request, max_seconds: float) -> Answer:
+    from hypertempo.theory.pithon.orbits import Orbits  # with igraph, which is slow to import
+
     tries_large_sets = model.network.n_links <= SYMMETRIC_SET_LINKS or max_seconds > SLOW_SECONDS
     if request.n_links > (SYMMETRIC_SET_LINKS if tries_large_sets else 6):
         raise LimitError(f"Sets of {request.n_links} links have more orbits than the limit. Use backward walks.")

@@ -11,7 +11,7 @@ from numba import carray, types
 from numba.extending import overload
 
 from hypertempo.core.arrays import FloatArray, IntArray
-from hypertempo.core.jit import inline
+from hypertempo.core.jit import OPTIONS, inline
 from hypertempo.core.network import Neighbours
 from hypertempo.core.rhythms import RhythmTable
 from hypertempo.core.walk import adjacent_link, adjacent_pair, link_between, link_degree, pair_degree
@@ -98,7 +98,7 @@ def view(value: Any) -> Any:
     return value
 
 
-@overload(view, strict=False, jit_options={"forceinline": True, "locals": {"address": types.voidptr}})
+@overload(view, strict=False, jit_options={**OPTIONS, "forceinline": True, "locals": {"address": types.voidptr}})
 def _view(kind: Any) -> Any:
     def of_array(array: np.ndarray) -> np.ndarray:
         address = array.ctypes.data

@@ -13,7 +13,7 @@ import numpy as np
 from hypertempo.core.arrays import IntArray
 from hypertempo.core.jit import inline, kernel
 from hypertempo.core.network import Neighbours
-from hypertempo.core.timetables import rhythm_at
+from hypertempo.core.timetables import first_above, rhythm_at
 from hypertempo.numerics.pithon import particles as pt
 from hypertempo.numerics.pithon.guidance import guessed_moment, guided_step
 from hypertempo.numerics.pithon.particles import OFF, ON, PROBE, STOP, Clock, Links, Population, Record, Unequal, view
@@ -224,44 +224,65 @@ def _run_stage(
         elif not last and walkers[i].marks & ON:
             exits = _add_exit(stream, parameters, unequal, population, p, i, 1.0, 1.0, rhythm, exits)
 
-        # The update itself: the walker steps to the link that is copied, or stops at a redraw.
-        walker = walkers[i]
-        link, marks, watch, target = parameters[walker.link], walker.marks, walker.watch, STOP
-        if unequal is not None and marks & ON:
-            target, ratio = guided_step(stream, links, unequal, walker, 1.0 if last else 0.5)
-            particle.weight *= ratio
-            steps_left -= 1 + walker.degree // 32
-        elif _copies(stream, particle, link, marks):
-            target = pt.copied_link(links.neighbours, unequal, walker, pt.random(stream))
-        if target[2] >= 0 and not watch and pt.walker_on(particle, walkers, target[0], target[1]) < 0:
-            walker.u, walker.v, walker.link, walker.degree = target
-            particle.moves += 1
-            continue  # the commonest case, which the general one below also covers
-
-        # A link that a window watches gets a new walker, for its state before this update.
+        if unequal is not None and walkers[i].marks & ON:
+            steps_left -= 1 + walkers[i].degree // 32
         if released:
-            walker.marks, walker.watch = ON, 0
-            particle.held -= 1
             release = math.nan
-        elif watch == OFF or (particle.time < horizon and watch & ~particle.seen):
-            walker.marks = watch
-        else:
-            pt.remove(particle, walkers, i)
-
-        if target[2] >= 0:
-            particle.moves += 1
-            if not pt.place(particle, walkers, target, marks, 0):
-                particle.weight = 0.0
-        elif marks & ON and not last:  # this exit is counted above
+        if _update(stream, links, unequal, particle, walkers, i, last, released, horizon, rhythm, floor):
             break
-        else:
-            particle.stops += 1
-            off = max(link.off + link.on * (1 - rhythm), 0.0)
-            if watch == OFF and not released:  # the law of the release time has this factor, as far as r's floor goes
-                off = 1 - link.on * (rhythm - floor)
-            _turn_out(particle, marks, link.on * rhythm, off, pt.random(stream))
     drawn.weight = exits / drawn.guess if exits else 0.0
     return steps_left
+
+
+@inline
+def _update(
+    stream: IntArray,
+    links: Links,
+    unequal: Unequal | None,
+    particle: Record,
+    walkers: np.ndarray,
+    i: int,
+    last: bool,
+    released: bool,
+    horizon: float,
+    rhythm: float,
+    floor: float,
+) -> bool:
+    """Walker i steps to the link that is copied, or stops at a redraw. True if it stops ON and so ends the stage."""
+    walker = walkers[i]
+    link, marks, watch, target = links.parameters[walker.link], walker.marks, walker.watch, STOP
+    if unequal is not None and marks & ON:
+        target, ratio = guided_step(stream, links, unequal, walker, 1.0 if last else 0.5)
+        particle.weight *= ratio
+    elif _copies(stream, particle, link, marks):
+        target = pt.copied_link(links.neighbours, unequal, walker, pt.random(stream))
+    if target[2] >= 0 and not watch and pt.walker_on(particle, walkers, target[0], target[1]) < 0:
+        walker.u, walker.v, walker.link, walker.degree = target
+        particle.moves += 1
+        return False  # the commonest case, which the general one below also covers
+
+    # A link that a window watches gets a new walker, for its state before this update.
+    if released:
+        walker.marks, walker.watch = ON, 0
+        particle.held -= 1
+    elif watch == OFF or (particle.time < horizon and watch & ~particle.seen):
+        walker.marks = watch
+    else:
+        pt.remove(particle, walkers, i)
+
+    if target[2] >= 0:
+        particle.moves += 1
+        if not pt.place(particle, walkers, target, marks, 0):
+            particle.weight = 0.0
+        return False
+    if marks & ON and not last:  # `_add_exit` has counted this
+        return True
+    particle.stops += 1
+    off = max(link.off + link.on * (1 - rhythm), 0.0)
+    if watch == OFF and not released:  # the law of the release time has this factor, as far as r's floor goes
+        off = 1 - link.on * (rhythm - floor)
+    _turn_out(particle, marks, link.on * rhythm, off, pt.random(stream))
+    return False
 
 
 @inline
@@ -390,9 +411,9 @@ def _last_walker(
 def _all_present(clock: Clock, particle: Record, walkers: np.ndarray, before: float) -> bool:
     """Whether the ON walkers' links were present since the backward time `before`. Other walkers turn out inactive."""
     for i in range(particle.n_walkers if len(clock.offsets) else 0):
-        moments = clock.moments[clock.offsets[walkers[i].link] : clock.offsets[walkers[i].link + 1]]
-        passed = np.searchsorted(moments, particle.start - before, side="right")
-        if passed % 2 == 0 or moments[passed - 1] > particle.start - particle.time:
+        first, stop = clock.offsets[walkers[i].link], clock.offsets[walkers[i].link + 1]
+        upcoming = first_above(clock.moments, first, stop, particle.start - before)
+        if (upcoming - first) % 2 == 0 or clock.moments[upcoming - 1] > particle.start - particle.time:
             if walkers[i].marks & ON:
                 return False
             walkers[i].marks = 0

@@ -13,7 +13,6 @@ from itertools import islice
 from numbers import Integral
 from typing import Any
 
-import igraph
 import numpy as np
 import sympy as sp
 
@@ -28,7 +27,7 @@ from hypertempo.theory.pithon.moments import Moments
 from hypertempo.theory.pithon.orbits import Orbits
 from hypertempo.theory.pithon.ratios import Field, Ratio, over_common_denominator
 from hypertempo.theory.pithon.readable import readable
-from hypertempo.theory.pithon.shapes import Shape, symmetry_search
+from hypertempo.theory.pithon.shapes import Shape, automorphisms
 from hypertempo.theory.pithon.simplices import checked_instant
 from hypertempo.theory.pithon.solvers import Solver, orbits_of
 from hypertempo.theory.pithon.states import States
@@ -221,7 +220,7 @@ def _first_alike(model: LinkProcess, bits: list[int]) -> np.ndarray:
     else:
         nodes, ends = np.unique(network.ends.ravel(), return_inverse=True)
         edges, colours = [(i // 2, size + node) for i, node in enumerate(ends.tolist())], colours + [0] * len(nodes)
-    symmetries = symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
+    symmetries = automorphisms(colours, edges)
     states = first = np.arange(1 << size)
     images = [((states[:, None] & bits) > 0) @ np.take(bits, symmetry[:size]) for symmetry in symmetries]
     while True:  # label propagation along the generators

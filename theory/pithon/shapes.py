@@ -128,7 +128,7 @@ class Shape:
         if not 1 < (size := len(self.sizes)) <= SYMMETRY_CLASSES:
             return {}, {}, 0
         colours, edges = self.coloured()
-        symmetries = symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
+        symmetries = automorphisms(colours, edges)
         moves = [(c, d) for symmetry in symmetries for c, d in enumerate(symmetry[:size]) if c != d]
         numbers = igraph.Graph(size, moves).connected_components().membership
         orbit = {c: numbers[c] for c, _ in moves}
@@ -201,11 +201,16 @@ def _class_graph(
 
 def _canonical(colours: list[int], edges: list[tuple[int, int]]) -> igraph.Graph:
     graph = igraph.Graph(len(colours), edges, vertex_attrs={"colour": colours, "was": range(len(colours))})
-    permutation = symmetry_search(graph.canonical_permutation, colours)
+    permutation = _symmetry_search(graph.canonical_permutation, colours)
     return call_uninterrupted(graph.permute_vertices, permutation)  # igraph crashes if this is interrupted
 
 
-def symmetry_search(method: Callable[..., Any], colours: list[int]) -> Any:
+def automorphisms(colours: list[int], edges: list[tuple[int, int]]) -> list[list[int]]:
+    """Generators of the symmetries of a graph with coloured vertices."""
+    return _symmetry_search(igraph.Graph(len(colours), edges).automorphism_group, colours)
+
+
+def _symmetry_search(method: Callable[..., Any], colours: list[int]) -> Any:
     """Call one of igraph's searches, which report Ctrl-C as a SystemError."""
     try:
         return method(color=colours)
