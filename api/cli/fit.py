@@ -38,7 +38,7 @@ def fit(
 ) -> None:
     """Say whether a file's groups need copying or closure, and fit the paper's model beside that."""
     import hypertempo as ht
-    from hypertempo.cli.precompile import precompiling_paper_fit
+    from hypertempo.cli.precompile import precompiling, walk_and_simulate
     from hypertempo.core.checks import positive_number
     from hypertempo.core.tables import printable
     from hypertempo.readwrite.atomic import check_writable
@@ -54,7 +54,7 @@ def fit(
         if not as_json:
             print(text, end="\n\n", flush=True)
 
-    with precompiling_paper_fit():
+    with precompiling(walk_and_simulate):
         general = ht.fit_contacts(record, block=block, seed=seed)
         say(described(general))
         if save is not None:

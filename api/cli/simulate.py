@@ -37,6 +37,7 @@ def simulate(
     """Simulate PITHON and print its statistics. Without -o nothing is stored, so any length fits in memory."""
     import hypertempo as ht
     from hypertempo.cli.link_model import read_model, with_numbers
+    from hypertempo.cli.precompile import measure_groups, precompiling
     from hypertempo.core.seeds import fix_seed
     from hypertempo.core.tables import text_table
     from hypertempo.sim.long_runs import usual_orders
@@ -53,8 +54,9 @@ def simulate(
         kept = ht.sim.statistics(model, time, orders=orders, **how)
         activity, duration, footer = kept.activity, kept.duration, ""
     else:
-        run = ht.sim.simulate(model, time, **how)
-        ht.readwrite.write(run, output)
+        with precompiling(measure_groups):
+            run = ht.sim.simulate(model, time, **how)
+            ht.readwrite.write(run, output)
         activity, duration = partial(ht.measure.activity, run), partial(ht.measure.duration, run)
         footer = f"Wrote {len(run):,} intervals to {output}."
     cells, rows = [["order", "activity", "duration"]], []

@@ -77,6 +77,25 @@ def test_whole_law_from_an_independent_start(method, alpha, coupling):
     assert follows(states_at(run, gap * np.arange(20_000)), stationary_law(model))
 
 
+@pytest.mark.parametrize(("alpha", "copies"), [(0.05, 130), (0.25, 200), (0.8, 10_000)])
+def test_the_law_holds_where_many_events_are_planned_at_once(alpha, copies):
+    """Copies of a graph are independent. Their active links make rounds of one or two events, or some, or the most."""
+    part = ht.Pithon(WITH_LONE_LINK, alpha=alpha, tau=60, sigma=0.6)
+    graph = nx.Graph([(u + 10 * copy, v + 10 * copy) for copy in range(copies) for u, v in WITH_LONE_LINK.edges])
+    run = sim.simulate(ht.Pithon(graph, alpha=alpha, tau=60, sigma=0.6), 4e7 / copies, seed=0, method="active")
+    law, active = stationary_law(part), run.end - run.start
+    # A link's activity is alpha in any graph, and its rate of flips tests the clock and the copying.
+    assert active.sum() / (5 * 4e7) == pytest.approx(alpha, rel=0.015)
+    for number, link in enumerate(part.links):
+        duration = active[run.link % 5 == number].sum() / np.sum(run.end[run.link % 5 == number] < run.span)
+        assert duration == pytest.approx(float(ht.theory.duration(part, link)), rel=0.02)
+    states = []
+    for moment in np.arange(0, run.span, 1000.0):
+        links = np.bincount(run.link[(run.start <= moment) & (moment < run.end)], minlength=5 * copies)
+        states.append(links.reshape(copies, 5) @ [16, 8, 4, 2, 1])
+    assert follows(np.concatenate(states), law)
+
+
 @pytest.mark.parametrize("sigma", [0, 0.7, 0.97])
 def test_the_start_is_stationary(sigma):
     copies, model = 30_000, ht.Pithon(WITH_LONE_LINK, alpha=0.4, tau=60, sigma=sigma)
