@@ -21,7 +21,7 @@ from hypertempo.readwrite.atomic import PathLike, atomic_write, mark_as_input
 MARKER, VERSION = "hypertempo_fit", 1
 PARAMETERS = ("rate", "activity", "tau", "sigma", "closure")
 VERDICTS = {
-    "independent links": "Independent links, with their rhythm and presence, explain the record: no coupling is shown.",
+    "independent links": "The record shows no clear coupling, beyond the rhythm and presence of its links.",
     "copying": "The record needs copying, and shows no closure.",
     "closure": "The record needs closure, and shows no copying.",
     "both": "The record needs copying and closure.",

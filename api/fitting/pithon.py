@@ -31,13 +31,15 @@ UNFITTED_RTOL = 0.05
 LEVEL = 0.05  # of the test against the null
 SIMULATED = ("activity_sd", "burstiness")
 SIMULATED_RUNS = 5
+CHANCE_EXCESS = 2  # the variance of five runs is this many times too high in one fit of 13
 RANGES = ((0, 1), (0, math.inf), (0, 1))  # of alpha, tau and sigma
 
 
 class Surrogate(NamedTuple):
-    """A simulated record's `SIMULATED` statistics, and each batch's share in the errors of the `FITTED` ones."""
+    """A simulated record's `SIMULATED` and `FITTED` statistics, and each batch's share in the errors of the latter."""
 
     simulated: FloatArray
+    fitted: FloatArray
     influence: FloatArray
 
 
@@ -161,8 +163,8 @@ def _uncertainty(
     influence = sensitivity @ np.array([statistic.influence for statistic in statistics])
     variance, spread = variance_of_sum(influence, turnover)
     if surrogates:  # a record that missed the large bursts looks steadier than the model's own records do
-        expected = [variance_of_sum(sensitivity @ surrogate.influence, turnover)[0] for surrogate in surrogates]
-        variance = np.maximum(variance, np.mean(expected, axis=0))
+        observed = np.array([statistic.estimate.value for statistic in statistics])
+        variance = np.maximum(variance, _variance_in_runs(surrogates, sensitivity, observed, turnover))
     variance += search_noise.diagonal()
     values = np.array([model.alpha, model.tau, model.sigma])
     found = replace(estimate(values, influence, variance, spread, None, (0, math.inf)), method="matched statistics")
@@ -172,6 +174,20 @@ def _uncertainty(
             unbounded = [replace(each, error=math.inf, method=statistic.estimate.method) for each in parameters]
             return unbounded, np.full((3, 3), math.inf)
     return parameters, covariance_matrix(list(map(Statistic, parameters, influence)))
+
+
+def _variance_in_runs(
+    surrogates: list[Surrogate], sensitivity: FloatArray, observed: FloatArray, turnover: float
+) -> FloatArray:
+    """The variance of fits to the model's own runs. It is found in logarithms, which one huge burst cannot swamp."""
+    within, between = [], []
+    for surrogate in surrogates:
+        ratios = np.maximum(surrogate.fitted / observed, 0.01)  # a run may have no triangle
+        within.append(variance_of_sum(sensitivity @ (surrogate.influence / ratios[:, None]), turnover)[0])
+        between.append((sensitivity @ (observed * np.log(ratios))) ** 2)
+    # The batches of a run are the more precise guide, unless the runs differ by more than their batches explain.
+    from_batches, from_runs = np.mean(within, axis=0), np.mean(between, axis=0)
+    return np.where(from_runs > CHANCE_EXCESS * from_batches, from_runs, from_batches)
 
 
 def _unfitted(record: Contacts, predictor: Predictor, model: Pithon) -> Iterator[Comparison]:
@@ -192,7 +208,8 @@ def _surrogates(record: Contacts, model: Pithon, seed: int) -> list[Surrogate]:
             run = simulate_like(model, record, child_seed(seed, i))
             links, triangles = Totals.of(run, order=1), Totals.of(run, order=2)
             statistics = links.activity(), links.duration(), triangles.activity()
-            surrogates.append(Surrogate(_summarised(run), np.array([each.influence for each in statistics])))
+            fitted = np.array([each.estimate.value for each in statistics])
+            surrogates.append(Surrogate(_summarised(run), fitted, np.array([each.influence for each in statistics])))
     return surrogates
 
 
