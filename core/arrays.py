@@ -15,6 +15,15 @@ def ranges(first: IntArray, length: IntArray) -> IntArray:
     return np.repeat(first - np.cumsum(length) + length, length) + np.arange(length.sum())
 
 
+def unique_inverse(keys: IntArray, bound: int) -> tuple[IntArray, IntArray]:
+    """`numpy.unique_inverse` for keys from 0 up to `bound`. Where they are dense, a table spares the sort."""
+    if bound > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    is_present = np.zeros(bound, bool)
+    is_present[keys] = True
+    return np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[keys]
+
+
 def summed_by(index: IntArray, values: FloatArray, size: int = 0) -> FloatArray:
     """The sum of the `values` at each index, for at least `size` of them."""
     return np.bincount(index, values, size).astype(float, copy=False)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hypertempo.core.arrays import IntArray, ranges
+from hypertempo.core.arrays import IntArray, ranges, unique_inverse
 from hypertempo.core.checks import whole_number
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.labels import sorted_labels
@@ -52,7 +52,7 @@ class Network:
     @classmethod
     def from_pairs(cls, nodes: Sequence[Hashable], u: IntArray, v: IntArray) -> tuple[Network, IntArray]:
         """The network of the node numbers ``u[i] != v[i]``, and the link number of each pair."""
-        keys, link = np.unique(_pair_keys(u, v, len(nodes)), return_inverse=True)
+        keys, link = unique_inverse(_pair_keys(u, v, len(nodes)), len(nodes) ** 2)
         return cls(nodes, np.column_stack(np.divmod(keys, len(nodes))).astype(np.int32)), link.astype(np.int32)
 
     @classmethod

@@ -107,10 +107,12 @@ def split(name: str, text: bytes, separator: str, width: int, *, start: int = 0,
 
 def _is_padded(block: bytes, separator: str) -> bool:
     """Whether a cell may begin or end with a space. Stripping copies every cell."""
-    codes = np.frombuffer(block + b"\n", np.uint8)
+    if not block.isascii() or block.endswith((b" ", b"\t")):
+        return True
+    codes = np.frombuffer(block, np.uint8)
     spaces = [np.flatnonzero(codes == space) for space in b" \t" if space != ord(separator) and space in block]
     neighbours = (codes[at + side].tobytes() for at in spaces for side in (-1, 1))
-    return not block.isascii() or any(b"\n" in found or separator.encode() in found for found in neighbours)
+    return any(b"\n" in found or separator.encode() in found for found in neighbours)
 
 
 def _stripped(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -148,7 +150,7 @@ def _first_lines(text: bytes, separator: str) -> dict[int, list[str]]:
 def _separator(text: bytes) -> str:
     """The mark that splits most lines, not the titles alone, and leaves no cell such as "1 2". Or else the space."""
     shares = {}
-    for mark in "\t;,|":
+    for mark in (mark for mark in "\t;,|" if mark.encode() in text):
         rows = list(_first_lines(text, mark).values())
         if any("members" in named_roles(cells) for cells in rows[:TITLE_LINES]):  # which spaces may separate
             return mark

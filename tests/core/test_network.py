@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hypertempo as ht
+from hypertempo.core.arrays import unique_inverse
 from hypertempo.core.network import Network
 from hypertempo.core.walk import adjacent_link, link_degree
 
@@ -61,3 +62,10 @@ def test_too_many_simplices_are_counted_but_not_listed():
     assert network.count_simplices(29) == math.comb(60, 30)
     with pytest.raises(ht.LimitError, match="118,264,581,564,861,424"):
         network.simplices(29)
+
+
+@given(st.lists(st.integers(0, 19), max_size=12))
+def test_distinct_keys_by_table_and_by_sorting_are_numpys(keys):
+    keys = np.array(keys, np.int64)
+    for found, expected in zip(unique_inverse(keys, 20), np.unique_inverse(keys), strict=True):
+        assert found.tolist() == expected.tolist()
