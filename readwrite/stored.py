@@ -87,8 +87,19 @@ def restoring(name: str) -> Iterator[None]:
 def stored_nodes(header: Header, name: str) -> Sequence[Hashable]:
     """The labels in a header of a version that can be read."""
     check_version(header["version"], name)
-    nodes = decode(header["nodes"])
-    check_size(len(nodes), np.iinfo(np.int32).max, f"The number of nodes in {name}", "The file is damaged.")
+    return _checked_nodes(decode(header["nodes"]))
+
+
+def stored_network(nodes: Sequence[Hashable], ends: IntArray) -> Network:
+    """The network that a file describes. Kernels check no index, so it is checked here."""
+    _require(np.all((ends[:, 0] >= 0) & (ends[:, 0] < ends[:, 1]) & (ends[:, 1] < len(nodes))), "a link has no nodes")
+    network = Network.from_pairs(_checked_nodes(nodes), *ends.T)[0]
+    _require(np.array_equal(network.ends, ends), "links must be sorted and distinct")
+    return network
+
+
+def _checked_nodes(nodes: Sequence[Hashable]) -> Sequence[Hashable]:
+    check_size(len(nodes), np.iinfo(np.int32).max, "The number of stored nodes", "The file is damaged.")
     if not isinstance(nodes, range):
         _require(len(set(nodes)) == len(nodes) and nodes == sorted_labels(nodes), "nodes must be sorted and distinct")
     return nodes
@@ -98,9 +109,7 @@ def stored_contacts(
     header: Header, nodes: Sequence[Hashable], u: IntArray, v: IntArray, start: FloatArray, end: FloatArray
 ) -> Record:
     """The contacts of a header and its rows."""
-    ends = decode(header["links"])
-    _require(np.all((ends[:, 0] >= 0) & (ends[:, 0] < ends[:, 1]) & (ends[:, 1] < len(nodes))), "a link has no nodes")
-    network = Network.from_pairs(nodes, *ends.T)[0]
+    network = stored_network(nodes, decode(header["links"]))
     link = network.find_links(u, v)
     window, resolution = _clock(header, start, end)
     if np.any(link < 0):

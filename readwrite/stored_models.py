@@ -23,7 +23,7 @@ from hypertempo.core.link_rules import LinkModel
 from hypertempo.core.network import Network, Simplex
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.rhythms import FormulaRhythm, Rhythm
-from hypertempo.readwrite.stored import decode, encode
+from hypertempo.readwrite.stored import decode, encode, stored_network
 
 MAX_DIGITS = 10_000  # of a power in a stored expression; 9^9^9 alone has 370 million
 MAX_ARGUMENT = 1000  # of a function such as factorial or exp, whose cost grows with its argument
@@ -67,7 +67,7 @@ def decode_model(entry: Any, network: Network | None) -> Any:
 
     def part(entry: dict[str, Any]) -> Any:
         if "network" in entry:
-            return network if entry["network"] is None else Network(*decode(entry["network"]))
+            return network if entry["network"] is None else stored_network(*decode(entry["network"]))
         if "class" not in entry:
             return _decode_expression(entry)
         return _CLASSES[entry["class"]][0](**{key: decode(x, part) for key, x in entry["parameters"].items()})

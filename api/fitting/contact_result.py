@@ -12,7 +12,6 @@ from hypertempo.core.checks import positive_number
 from hypertempo.core.contacts import Contacts
 from hypertempo.core.errors import HypertempoError
 from hypertempo.core.estimate import Estimate, json_number
-from hypertempo.core.network import Network
 from hypertempo.core.pithon import Pithon
 from hypertempo.core.tables import Table
 from hypertempo.fitting.surrogates import Surrogates, describe
@@ -208,7 +207,7 @@ def load_fit(path: PathLike) -> ContactFit:
     >>> ht.load_fit("path.fit").mechanism
     'independent links'
     """
-    from hypertempo.readwrite.stored import decode, restoring
+    from hypertempo.readwrite.stored import decode, restoring, stored_network
     from hypertempo.readwrite.stored_models import decode_model
 
     path = Path(path).expanduser()
@@ -219,7 +218,7 @@ def load_fit(path: PathLike) -> ContactFit:
         document = json.loads(path.read_bytes())
         if int(document[MARKER]) != VERSION:
             raise HypertempoError(f"{path.name} is a fit of version {document[MARKER]}. Upgrade hypertempo to read it.")
-        network, nothing = Network(*decode(document["network"])), np.empty(0)
+        network, nothing = stored_network(*decode(document["network"])), np.empty(0)
         record = Contacts(network, nothing.astype(np.int32), nothing, nothing, **decode(document["clock"]))
         positive_number(f"The length of the window in {path.name}", record.span)
         parameters: dict[str, Any] = {

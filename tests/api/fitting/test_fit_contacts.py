@@ -194,6 +194,12 @@ def test_a_saved_fit_may_be_reformatted_but_not_damaged(fit, tmp_path):
         path.write_text(json.dumps(document).replace("1600000000.0", damage))
         with pytest.raises(ht.HypertempoError, match=r"visitors\.fit"):
             ht.load_fit(path)
+    names = document["network"]["tuple"][0] = {"tuple": list(fit.record.nodes)}
+    for edited in (names["tuple"][:-1], names["tuple"][::-1]):
+        names["tuple"] = edited
+        path.write_text(json.dumps(document))
+        with pytest.raises(ht.HypertempoError, match=r"visitors\.fit is damaged"):
+            ht.load_fit(path)
 
 
 def test_a_fit_saved_in_version_1_opens(request):
