@@ -335,7 +335,7 @@ def no_simplices(order: int | None) -> HypertempoError:
 
 
 def _pair_keys(u: IntArray, v: IntArray, n_nodes: int) -> IntArray:
-    return np.minimum(u, v).astype(np.int64) * n_nodes + np.maximum(u, v)
+    return np.minimum(u, v).astype(np.int64) * n_nodes + np.maximum(u, v).astype(np.int64)
 
 
 def _check_simple(graph: Any) -> None:
