@@ -24,7 +24,7 @@ COMMANDS = (
 
 def seconds(line: str, folder: str, cache: str) -> float:
     program = Path(sys.executable).with_name("hypertempo")
-    environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+    environment = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}  # an install has bytecode
     began = time.perf_counter()
     subprocess.run([program, *line.split()], cwd=folder, env=environment, capture_output=True, check=True)
     return time.perf_counter() - began
