@@ -52,7 +52,7 @@ def stays_bounded(expression: sp.Expr, variables: tuple[sp.Symbol, ...], support
     cases = cases.replace(sp.Max, lambda *parts: sp.Add(*map(abs, parts)))
     cases = cases.xreplace(dict.fromkeys(cases.atoms(sp.Heaviside, AppliedUndef), sp.Rational(1, 3)))
     rng, digits = np.random.default_rng(0), 40 * len(variables)  # enough for 1 - exp(-h / N**m)
-    ends = [[float(x) if x.is_Number and x.is_finite else np.nan for x in components(end)] for end in support]
+    ends = [[_finite_or_nan(x) for x in components(end)] for end in support]
     low = np.nan_to_num(ends[0])
     width = np.where(ends[1] > low, np.minimum(ends[1] - low, 1), 1)
     for distinct in (1, len(variables)):  # a short-range kernel shows only where the members are equal
@@ -132,3 +132,7 @@ def written_out(expression: sp.Expr, most_terms: float = HIGHEST_ORDER + 1) -> s
         return written_out((sp.Add if isinstance(repeated, sp.Sum) else sp.Mul)(*terms), most_terms)
 
     return expression.replace(lambda x: isinstance(x, sp.Sum | sp.Product), by_terms)
+
+
+def _finite_or_nan(value: sp.Expr) -> float:
+    return float(value) if value.is_Number and value.is_finite else np.nan

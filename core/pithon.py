@@ -104,13 +104,15 @@ class Pithon(LinkProcess):
         size, rhythm = self.network.symbol_values, as_rhythm(rhythm)
         if attention is not None:
             attention = Attention.of(attention, self.network).at(size)
+            if attention.is_even:
+                attention = None
+        if rhythm is not None:
+            rhythm = rhythm.at(size)
+        if presence is not None:
+            presence = Presence.of(presence, self.network) or None
+        closure = self._checked_values("closure", 0 if closure is None else closure)
         self._rule = VoterRule(
-            self.network,
-            given,
-            attention=None if attention is None or attention.is_even else attention,
-            rhythm=None if rhythm is None else rhythm.at(size),
-            presence=None if presence is None else Presence.of(presence, self.network) or None,
-            closure=self._checked_values("closure", 0 if closure is None else closure),
+            self.network, given, attention=attention, rhythm=rhythm, presence=presence, closure=closure
         )
         if coupling is not None:
             self._check_range("coupling", self.coupling)
@@ -148,12 +150,14 @@ class Pithon(LinkProcess):
         rhythm = self._rule.rhythm
         if rhythm is None or rhythm.unset:
             return
-        alpha, (time, peak) = self.alpha, rhythm.extremes[1]
-        known = each(lambda x: 0 if symbols_in(x) else x, alpha) if symbols_in(alpha) else alpha
+        known, (time, peak) = self.alpha, rhythm.extremes[1]
+        if symbols_in(known):
+            known = each(lambda x: 0 if symbols_in(x) else x, known)
         link = int(np.argmax(np.asarray(known, float)))
         if (chance := float(value_of(known, link)) * peak) > 1 + 1e-12:
+            where = self._where(self.alpha, link)
             raise HypertempoError(
-                f"alpha * rhythm is a probability, but it is {chance:.4g}{self._where(alpha, link)} at t = {time:.6g}. "
+                f"alpha * rhythm is a probability, but it is {chance:.4g}{where} at t = {time:.6g}. "
                 "Lower alpha or the rhythm's peak."
             )
 

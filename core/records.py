@@ -41,7 +41,8 @@ def as_time(value: Any) -> Any:
         if re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", text):
             return float(text)
         if re.match(r"\d\d?:", text):
-            text = "1970-01-01 " + "0" * (text[1] == ":") + text
+            hours, _, rest = text.partition(":")
+            text = f"1970-01-01 {hours:0>2}:{rest}"
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise HypertempoError(f"A time must be a finite number or an ISO date, not {value!r}.") from None

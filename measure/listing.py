@@ -41,8 +41,11 @@ def intervals(record: Record, simplex: Labels | None = None, *, order: int | Non
 
 def node_columns(nodes: Sequence[Hashable], members: IntArray) -> dict[str, pl.Series]:
     """Rows of node numbers as columns of labels: integers, strings, or else the objects themselves."""
-    whole = all(isinstance(label, int | np.integer) and abs(int(label)) < 2**63 for label in nodes)
-    dtype = pl.Int64 if whole else pl.String if all(isinstance(label, str) for label in nodes) else pl.Object
+    dtype: type[pl.DataType] = pl.Object
+    if all(isinstance(label, int | np.integer) and abs(int(label)) < 2**63 for label in nodes):
+        dtype = pl.Int64
+    elif all(isinstance(label, str) for label in nodes):
+        dtype = pl.String
     labels = pl.Series(list(nodes), dtype=dtype)
     return {f"node_{i}": labels.gather(column) for i, column in enumerate(members.T)}
 

@@ -105,7 +105,9 @@ def sweep(record: Contacts, order: int) -> Iterator[Interactions]:
                     "Ask for a lower order, or use measure.groups, which lists only the maximal groups."
                 )
             bar.update(reached - done)
-            done, rows = reached, rows if reached > done else 4 * rows
+            if reached == done:  # the cliques of one contact did not fit
+                rows *= 4
+            done = reached
             yield Interactions(found[0][:count], found[1][:count], found[2][:count])
 
 
@@ -164,7 +166,8 @@ def _find_cliques(
                     steps += last - unchecked
                     other[into + found], expiry[into + found] = other[p], together
                     found += together > now
-            length[target], untried[depth] = found, found if found >= size - 1 - depth else 0
+            length[target] = found
+            untried[depth] = found if found >= size - 1 - depth else 0
             steps += 1 + length[source]
             if steps > limit:
                 return i, written, -1

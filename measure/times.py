@@ -125,6 +125,7 @@ def _lagged_pair(record: Contacts, first: Selection, second: Selection, lag: flo
     link = np.repeat([0, 1], [len(now.start), len(later.start)])
     start = np.maximum(elapsed(record, np.append(now.start, later.start)) - link * lag, 0)
     end = elapsed(record, np.append(now.end, later.end)) - link * lag
-    seen, step = start < end, 1.0 if record.resolution and lag.is_integer() else None
+    seen = start < end
+    step = 1.0 if record.resolution and lag.is_integer() else None
     pair = Contacts.from_intervals(Network.complete(3), link[seen], start[seen], end[seen], (0, cuts[-1]), step)
     return spliced(pair.with_gaps(joined_gaps(np.column_stack((cuts - lag, cuts)), pair.window, step)))

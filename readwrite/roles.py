@@ -94,7 +94,10 @@ def _completed(table: Table, roles: Roles, *, need_time: bool) -> Roles:
         return roles | {"t": dated[0]}
     numbers = [k for k in free if table.kinds[k] in NUMBERS]
     if times := dated or [k for k in numbers if _NOT_TIMES.isdisjoint(words(table.title(k)))]:
-        _ask(table, [roles | {"t": k} for k in times] + [roles] * ("i" in roles))
+        layouts = [roles | {"t": k} for k in times]
+        if "i" in roles:  # it may be an edge list, without times
+            layouts.append(roles)
+        _ask(table, layouts)
     if "i" not in roles:
         raise HypertempoError(f"{table.name} has groups but no times. Add a column t.")
     return roles

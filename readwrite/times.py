@@ -73,7 +73,9 @@ def number_format(numbers: FloatArray, title: str = "") -> str | None:
     low, high = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
     for length, digits in _DIGIT_FORMATS.items():
         if 19 * 10 ** (length - 2) <= low <= high < 21 * 10 ** (length - 2) and not np.any(numbers % 1 > 0):
-            text = pl.Series(numbers).drop_nans().unique().cast(pl.Int64).cast(pl.String) + "01" * (length == 6)
+            text = pl.Series(numbers).drop_nans().unique().cast(pl.Int64).cast(pl.String)
+            if length == 6:  # a month, which needs a day
+                text += "01"
             if not text.str.to_datetime(_DIGIT_FORMATS[max(length, 8)], strict=False).has_nulls():
                 return digits
     if {"date", "datetime"} & set(words(title)) and 10_000 < low <= high < 80_000:

@@ -5,7 +5,7 @@ any is played, so that on a large graph their cache misses overlap.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -122,7 +122,7 @@ def _try_events(
 
 
 @inline
-def _event_of(spans: IntArray, incident: IntArray, rates: Rates, source: int, x: float, u: float) -> tuple[int, int]:
+def _event_of(spans: IntArray, incident: IntArray, rates: Rates, source: Any, x: float, u: float) -> tuple[Any, Any]:
     """The link that flips if a watched one is inactive, and that one. `x` is uniform below the source's bound."""
     certain, rejected = len(spans), len(spans) + 1
     if source == EMPTY:
@@ -140,6 +140,6 @@ def _event_of(spans: IntArray, incident: IntArray, rates: Rates, source: int, x:
     others = spans[source, 1 + 2 * second]
     if not others:
         return source, rejected
-    link = np.int64(adjacent_link(spans, incident, source, second * spans[source, 1] + int(u * others)))
+    link: Any = np.int64(adjacent_link(spans, incident, source, second * spans[source, 1] + int(u * others)))
     accepted = (x - rates.own - second * rates.push) * link_degree(spans, link) < rates.copying * others
     return link, rejected + accepted * (link - rejected)  # a branch here would wait for the miss

@@ -155,7 +155,9 @@ def _flip_by_states(
 @inline
 def _bound(states: LinkStates, absences: Absences, peak: float, link: int) -> float:
     """The link's highest rate at any phase of the rhythm, whose greatest value is `peak`."""
-    return 0.0 if absences.absent[link] else flip_rate(states, link, 0.0 if states.state[link] else peak)
+    if absences.absent[link]:
+        return 0.0
+    return flip_rate(states, link, 0.0 if states.state[link] else peak)
 
 
 @kernel

@@ -50,7 +50,9 @@ def begin_run(
         raise HypertempoError(f'method={method!r} cannot run this model. Use "auto" or one of {list(costs)}.')
     chosen_burn_in = burn_in is not None
     if start is None and model.linear_form is None:
-        start, burn_in = "independent", _default_burn_in(model, t_max) if burn_in is None else burn_in
+        start = "independent"
+        if not chosen_burn_in:
+            burn_in = _default_burn_in(model, t_max)
     start = "stationary" if start is None else start
     burn_in = positive_number("burn_in", burn_in) if burn_in else 0.0
     check_size(
@@ -142,7 +144,8 @@ def _costs(model: LinkProcess) -> dict[str, float]:
     followed = np.minimum(form.on, form.off) if model.is_uniform else 2 * _redrawn_activity(rule)  # tables cost double
     costs = {"active": 43 * np.sum(form.rate * followed * (2 + form.copy / 2)), "gillespie": gillespie}
     if by_count and network.link_degree.all():
-        costs["voter"] = (7 if network.n_links < 50_000 else 17) * form.rate.sum() * (1 if model.is_uniform else 1.4)
+        per_update = 7 if network.n_links < 50_000 else 17  # in the cache, or out of it
+        costs["voter"] = per_update * form.rate.sum() * (1 if model.is_uniform else 1.4)
     return costs
 
 

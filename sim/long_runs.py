@@ -144,7 +144,8 @@ def statistics(
     run, how = begin_run(model, t_max, seed, method, start, burn_in, stored=False)
     wanted = max(PIECE_INTERVALS, 2 * network.n_links)  # each piece also costs a pass over the links
     rate = fastest_intervals_rate(model) if model.voter_rule is None else run.intervals_rate
-    length, flips = min(wanted / rate if rate else t_max, t_max / 8), 0
+    length = min(wanted / rate if rate else t_max, t_max / 8)
+    flips = 0
     with progress("simulating", t_max) as bar:
         while run.now < t_max:
             until = run.now + length

@@ -45,7 +45,9 @@ def starting_state(model: LinkProcess, start: Start, now: float, rng: np.random.
             raise HypertempoError('Only a linear rule has a stationary start. Use start="independent" with burn_in=.')
         return _stationary_state(model.linear_form, now, rng)
     if isinstance(start, str) and start == "independent":
-        activity = 0.5 if rule is None else rule.floats.on * (1 if rule.rhythm is None else rule.rhythm(now))
+        activity = 0.5 if rule is None else rule.floats.on
+        if rule is not None and rule.rhythm is not None:
+            activity = activity * rule.rhythm(now)
         return ((rng.random(size) < activity) & ~absent).view(np.uint8)
     bits: list[Any] = list(start) if np.iterable(start) else []
     if len(bits) != size or not all(np.isscalar(bit) and bit in (0, 1, "0", "1") for bit in bits):

@@ -97,7 +97,7 @@ class Derivation:
     def add_stationary(self) -> None:
         law, at_values = self._both(lambda model: theory.stationary(model).apply(lambda x: x))
         entries = [
-            Entry(states, *(None if x is None else x[states[0]] for x in (law, at_values)))
+            Entry(states, _item(law, states[0]), _item(at_values, states[0]))
             for states, _ in _either(law, at_values).groups()
         ]
         self._add_states("Stationary law", "stationary", entries, {r"\pi": _either(law, at_values)})
@@ -109,7 +109,7 @@ class Derivation:
         for place, rate in sorted(matrix.todok().items()):
             places.setdefault(rate, []).append(place)
         entries = [
-            Entry([f"{states[i]}→{states[j]}" for i, j in at], rate, None if at_values is None else at_values[at[0]])
+            Entry([f"{states[i]}→{states[j]}" for i, j in at], rate, _item(at_values, at[0]))
             for rate, at in places.items()
         ]
         self._add_states("Generator", "generator", entries, {"Q": matrix})
@@ -129,7 +129,9 @@ class Derivation:
 
     def text(self) -> str:
         given = ", ".join(f"{GREEK[name]} = {value:.12g}" for name, value in self._numbers().items())
-        lines = [f"PITHON on {self.model.network}" + f", with values at {given}" * bool(given)]
+        lines = [f"PITHON on {self.model.network}"]
+        if given:
+            lines[0] += f", with values at {given}"
         for section in self.sections:
             lines += ["", printable(section.title), *_entry_lines(section.entries)]
         return "\n".join(lines)
@@ -156,6 +158,10 @@ class Derivation:
             given = ", ".join(f"$\\{name} = {ht.latex(value, inline=True)}$" for name, value in self.values.items())
             body += f"\nWhere a formula in all symbols is too large, the result is given at {given}."
         return document(body, width) if standalone else body
+
+
+def _item(result: Any, key: Any) -> Any:
+    return None if result is None else result[key]
 
 
 def _either(preferred: Any, fallback: Any) -> Any:

@@ -70,7 +70,8 @@ def measure(
 
     if (start is None) != (end is None):
         low, high = reading.record(file).window
-        start, end = low if start is None else start, high if end is None else end
+        start = low if start is None else start
+        end = high if end is None else end
     if start is not None:
         reading = replace(reading, window=(str(start), str(end)))
     record = reading.record(file)

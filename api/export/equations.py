@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count, groupby, takewhile
 
 import sympy as sp
@@ -37,10 +37,14 @@ class _Factor(Name):
         return 9, 0, "Factor"  # printed after the factors that are written out
 
 
+def _laid_out(equation: Equation) -> Iterable[Equation]:
+    return equation.lay_out(equation.formula) if equation.lay_out else [equation]
+
+
 def display(equations: Sequence[Equation], column: float) -> str:
     """The equations, aligned, and then the definition of each part that had to be named."""
     equations, constants = with_constants(equations)
-    equations = [x for each in equations for x in (each.lay_out(each.formula) if each.lay_out else [each])]
+    equations = [part for each in equations for part in _laid_out(each)]
     equations = [each._replace(formula=each.formula.replace(lambda x: x.is_Add, _one_fraction)) for each in equations]
     layout = _Layout([*equations, *constants], column)
     lines = [line for equation in equations for line in layout.lines(equation)]
@@ -71,7 +75,9 @@ class _Layout:
     def __init__(self, equations: Sequence[Equation], column: float) -> None:
         formulas = [equation.formula for equation in equations]
         self._bound = {x for formula in formulas for part in formula.atoms(*OVER_A_RANGE) for x in part.variables}
-        longest_name = "D_{00}" + ",".join(map(formula_latex, self._bound)) + "()" * bool(self._bound)
+        longest_name = "D_{00}"
+        if self._bound:
+            longest_name += f"({','.join(map(formula_latex, self._bound))})"
         widest = max(width(side) for equation in equations for side in [*equation.sides[:1], longest_name])
         self.room = max(column - widest - INDENT, 2 * SHORTEST_NAMED)
         self.definitions: list[tuple[sp.Expr, sp.Expr]] = []
@@ -96,17 +102,21 @@ class _Layout:
             return [line for case in formula.args for line in self.lines(_one_case(equation, *case))]
         whole = formula_latex(formula := self._with_names(formula))
         pieces = [whole] if width(whole) <= self.room else self._pieces(formula)
-        pieces = [f"= {side}" for side in others] + ["= " * bool(first) + pieces[0], *pieces[1:]]
+        if first:
+            pieces[0] = f"= {pieces[0]}"
+        pieces = [f"= {side}" for side in others] + pieces
         lines, used = [f"{first} &"], 0.0
         for piece in pieces + condition_pieces(equation.conditions):
             if piece == NEW_LINE:
                 used = math.inf
                 continue
             if used and used + width(piece) > self.room + width("="):
-                join = "" if piece.startswith(("=", r"\quad")) else r"\quad" + r" \times" * _is_factor(piece)
+                join = ""
+                if not piece.startswith(("=", r"\quad")):
+                    join = r"\quad \times" if _is_factor(piece) else r"\quad"
                 lines.append("&" + join)
                 used = width(join)
-            lines[-1] += " " * bool(used) + piece
+            lines[-1] += f" {piece}" if used else piece
             used += width(piece)
         return [NEXT_ROW.join(lines)] if ARRAY in lines[0] else lines
 
@@ -176,8 +186,13 @@ class _Layout:
         for term in ordered_terms(total):
             minus = term.could_extract_minus_sign()
             head, *tail = self._bracketed(self._with_names(-term if minus else term))
-            new_line = [NEW_LINE] * bool(pieces and tail)  # a term that is itself broken starts a line
-            pieces += [*new_line, ("- " if minus else "+ " * bool(pieces)) + head, *tail]
+            if minus:
+                head = f"- {head}"
+            elif pieces:
+                head = f"+ {head}"
+            if pieces and tail:  # a term that is itself broken starts a line
+                pieces.append(NEW_LINE)
+            pieces += [head, *tail]
         return pieces
 
     def _bracketed(self, formula: sp.Basic) -> list[str]:
@@ -194,11 +209,14 @@ class _Layout:
         if len(short) == len(factors) or not self._fits(_times(short, [])):
             short = {base: power for base, power in short.items() if base.is_Number}
         lead = _times(short, [])
-        pieces = [] if lead == 1 else ["-" if lead == -1 else " ".join(self._bracketed(lead))]
+        pieces = []
+        if lead != 1:
+            pieces.append("-" if lead == -1 else " ".join(self._bracketed(lead)))
         for base, power in factors:
             if base not in short:
                 head, *tail = self._bracketed(base**power)
-                head = r"\cdot " * (pieces not in ([], ["-"]) and head[0].isdigit()) + head
+                if pieces not in ([], ["-"]) and head[0].isdigit():
+                    head = rf"\cdot {head}"
                 if len(pieces) == 1 and width(pieces[0] + head) <= self.room - width("+("):
                     head = f"{pieces.pop()} {head}"
                 pieces += [head, *tail]

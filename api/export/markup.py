@@ -67,11 +67,10 @@ def booktabs(table: Cells, title: str = "", footer: str = "") -> str:
     """A table whose first row is the header. It shrinks if it is wider than the column."""
     header, *rows = table
     numeric = [all(not row[j] or NUMERIC.fullmatch(row[j]) for row in rows) for j in range(len(header))]
-    cells = [
-        [f"${number_math(cell)}$" if right and cell else escape(cell) for cell, right in zip(row, numeric, strict=True)]
-        for row in rows
-    ]
-    lines = [rf"\textbf{{{escape(title)}}}\par\smallskip"] * bool(title)
+    cells = [list(map(_cell, row, numeric)) for row in rows]
+    lines = []
+    if title:
+        lines.append(rf"\textbf{{{escape(title)}}}\par\smallskip")
     for start in range(0, max(len(cells), 1), ROWS_PER_TABLE):
         lines += [
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -83,8 +82,13 @@ def booktabs(table: Cells, title: str = "", footer: str = "") -> str:
             r"\bottomrule",
             r"\end{tabular}}\par\smallskip",
         ]
-    lines += [rf"{{\small {escape(footer)}}}"] * bool(footer)
+    if footer:
+        lines.append(rf"{{\small {escape(footer)}}}")
     return "\n".join([r"\begin{center}", *lines, r"\end{center}"])
+
+
+def _cell(text: str, is_number: bool) -> str:
+    return f"${number_math(text)}$" if is_number and text else escape(text)
 
 
 def document(body: str, column: float) -> str:

@@ -93,7 +93,7 @@ class _Latex(LatexPrinter):
 
     def _print_Rational(self, expr: sp.Rational) -> str:
         size = digits(abs(expr.p)) if expr.q == 1 else rf"\frac{{{digits(abs(expr.p))}}}{{{digits(expr.q)}}}"
-        return "-" * (expr.p < 0) + size
+        return f"-{size}" if expr.p < 0 else size
 
     def _print_ExpBase(self, expr: sp.exp, exp: Any = None) -> str:
         exponent = self._print(expr.args[0])

@@ -75,7 +75,9 @@ def latex(
         if (formula := _formula(result)) is None:
             raise HypertempoError(f"Only one formula or estimate can be inline, not a {type(result).__name__}.")
         _, formula, conditions, *_ = generic_case([], formula)
-        body = f"{name} = " * bool(name) + " ".join([formula_latex(formula), *condition_pieces(conditions)])
+        body = " ".join([formula_latex(formula), *condition_pieces(conditions)])
+        if name:
+            body = f"{name} = {body}"
         return document(f"${body}$", width) if standalone else body
     blocks: list[Any] = []
     for is_table, run in groupby(_parts(result, name, width, labels), key=lambda part: isinstance(part, str)):
@@ -126,7 +128,9 @@ def _parts(result: Any, name: str | None, width: float, labels: Sequence[object]
 
 def _side(name: str | None, key: object) -> str:
     text = formula_latex(formula) if (formula := _formula(key)) is not None else rf"\text{{{escape(str(key))}}}"
-    return f"{{{name}}}_{{{text}}}" if name and "_" in name else f"{name}_{{{text}}}" if name else text
+    if not name:
+        return text
+    return f"{{{name}}}_{{{text}}}" if "_" in name else f"{name}_{{{text}}}"
 
 
 def _subscripted(name: str, subscripts: Sequence[str]) -> list[str]:
@@ -221,8 +225,9 @@ def _array(texts: Mapping[tuple[int, int], str], shape: tuple[int, int], marks: 
     if marks:
         small = [rf"\scriptstyle {mark}" for mark in marks]
         cells = [["", *small], *([mark, *row] for mark, row in zip(small, cells, strict=True))]
-    gap = "[3pt]" * any(map(TALL.search, texts.values()))  # or fractions would touch
-    rows = [" & ".join(row) + r" \\" + gap * (row is not cells[-1]) for row in cells]
+    rows = [" & ".join(row) + r" \\" for row in cells]
+    if any(map(TALL.search, texts.values())):  # or fractions would touch
+        rows[:-1] = [row + "[3pt]" for row in rows[:-1]]
     if marks:
         head = rf"\begin{{array}}{{c|{'c' * (len(cells[0]) - 1)}}}"
         return "\n".join([head, rows[0] + r" \hline", *rows[1:], r"\end{array}"])

@@ -59,7 +59,7 @@ class Mechanisms(Table):
 
     def columns(self) -> dict[str, list[Any]]:
         columns = {name: [getattr(row, name) for row in self.rows] for name in Mechanism._fields}
-        return columns | {"chosen": ["*" * (row.mechanism == self.chosen) for row in self.rows]}
+        return columns | {"chosen": ["*" if row.mechanism == self.chosen else "" for row in self.rows]}
 
     def caption(self) -> str:
         return "Wedges and triangles of each model, over the record's"
@@ -67,7 +67,7 @@ class Mechanisms(Table):
     def footnotes(self) -> list[str]:
         tests = {"wedges": self.p_wedges, "triangles": self.p_triangles}
         found = ", ".join(f"{name} p = {p:.2g}" for name, p in tests.items() if not math.isnan(p))
-        return [f"Against links rotated inside blocks of time: {found}."] * bool(found)
+        return [f"Against links rotated inside blocks of time: {found}."] if found else []
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,10 +173,12 @@ class ContactFit(Table, Surrogates):
         }
 
     def __repr__(self) -> str:
-        return super().__repr__() + f"\n\n{self.mechanisms!r}" * bool(self.mechanisms.rows)
+        own = super().__repr__()
+        return f"{own}\n\n{self.mechanisms!r}" if self.mechanisms.rows else own
 
     def _repr_html_(self) -> str:
-        return super()._repr_html_() + self.mechanisms._repr_html_() * bool(self.mechanisms.rows)
+        own = super()._repr_html_()
+        return own + self.mechanisms._repr_html_() if self.mechanisms.rows else own
 
 
 def is_saved_fit(path: Path) -> bool:

@@ -186,7 +186,8 @@ def _variance_in_runs(
         within.append(variance_of_sum(sensitivity @ (surrogate.influence / ratios[:, None]), turnover)[0])
         between.append((sensitivity @ (observed * np.log(ratios))) ** 2)
     # The batches of a run are the more precise guide, unless the runs differ by more than their batches explain.
-    from_batches, from_runs = np.mean(within, axis=0), np.mean(between, axis=0)
+    from_batches: FloatArray = np.mean(within, axis=0)
+    from_runs: FloatArray = np.mean(between, axis=0)
     return np.where(from_runs > CHANCE_EXCESS * from_batches, from_runs, from_batches)
 
 

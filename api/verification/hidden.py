@@ -66,7 +66,8 @@ def hidden_rows(model: HiddenVariables, t: None, plan: Plan) -> tuple[str, list[
 
     rows = []
     for part, large, each in zip(model.parts, simulated.parts, node_degrees, strict=True):
-        band, label = populations.narrowest_band(values, each), f", order {part.order}" * (len(model.orders) > 1)
+        band = populations.narrowest_band(values, each)
+        label = f", order {part.order}" if len(model.orders) > 1 else ""
         checks = degree_checks(part, None, band, biases if sparse else (0, 0), label)
         rows += run_checks(partial(_degrees, large, band), checks, plan.part(0), work)
     if order > 1:

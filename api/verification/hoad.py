@@ -43,7 +43,7 @@ def hoad_rows(model: Hoad, t: float | None, plan: Plan) -> tuple[str, list[Pendi
     large, model = many_nodes(model, plan), Hoad(**model.parameters | {"n": symbols.N})  # with no allowance for n
     rows: list[PendingRow] = []
     for order in large.orders:
-        label = f", order {order}" * (len(large.orders) > 1)
+        label = f", order {order}" if len(large.orders) > 1 else ""
         rows += _degree_rows(model.of_order(order), large.of_order(order), t, plan.part(order), label)
     rows += percolation_rows(model, large, t, plan.part(0))
     return f"for large N, on {large.n:,} nodes", rows
@@ -102,6 +102,27 @@ class Percolation(NamedTuple):
     giant: FloatArray
     finite_size: FloatArray
 
+    def growths(self) -> tuple[float, ...]:
+        return *self.growth, self.earlier_growth, self.first_order_growth
+
+
+class Crossing(NamedTuple):
+    """The line through the branching ratios at two times. Its methods take the means of `Percolation.growths`."""
+
+    earlier: float
+    later: float
+    step: float
+
+    def time(self, growth: Any, halfway: Any, early: Any, first_order: Any) -> Any:
+        """The time at which the line is 1."""
+        return self.earlier + (1 - early) * (self.later - self.earlier) / (growth - early)
+
+    def bias(self, growth: float, halfway: float, *others: float) -> float:
+        """The discrete clock bends the line by about the square of its shift, once past the first step."""
+        time = self.time(growth, halfway, *others)
+        bend = (1 - self.later / growth / time) ** 2 if time > self.step else math.inf
+        return 2.5 * bend + unconverged(growth, halfway)
+
 
 def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> list[PendingRow]:
     """Components and thresholds of `model`, measured on the nodes of `large`."""
@@ -110,7 +131,6 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
     below = math.floor(BELOW * rough) if step else _rounded(model, BELOW * rough)
     earlier = math.ceil(above / 2) if step else 0  # on the continuous clock, growth is proportional to time
     projected = large.first_order() if large.orders != [1] and not (model.rhythm or model.clock.waits) else None
-    span = elapsed(model.rhythm, above)
     projected_time = ABOVE * _rough_percolation_time(projected, plan.seed) if projected else 0.0
 
     def simulate(seed: int) -> Percolation:
@@ -124,21 +144,10 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
             curve["mean_component_size"].to_numpy(),
         )
 
-    def growths(run: Percolation) -> tuple[float, ...]:
-        return *run.growth, run.earlier_growth, run.first_order_growth
-
-    def crossing_time(growth: Any, halfway: Any, early: Any, first_order: Any) -> Any:
-        """The time at which the line through the two branching ratios is 1."""
-        return earlier + (1 - early) * (span - earlier) / (growth - early)
-
-    def crossing_bias(growth: float, halfway: float, *others: float) -> float:
-        """The discrete clock bends that line by about the square of its shift, once past the first step."""
-        time = crossing_time(growth, halfway, *others)
-        bend = (1 - span / growth / time) ** 2 if time > step else math.inf
-        return 2.5 * bend + unconverged(growth, halfway)
+    crossing = Crossing(earlier, elapsed(model.rhythm, above), step)
 
     def time_ratio(*means: Any) -> Any:
-        return projected_time / means[-1] / crossing_time(*means)
+        return projected_time / means[-1] / crossing.time(*means)
 
     def size_below(run: Percolation) -> float:
         return subcritical_size(run.finite_size[0], run.giant[0], n)
@@ -148,10 +157,10 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
 
     hub_bias, at = finite_size_bias(_neighbour_rates(large), 2), f"T = {above:g}"
     growth = branching(lambda run: run.growth, hub_bias)
-    threshold = Statistic(growths, crossing_time, hub_bias, crossing_bias)
+    threshold = Statistic(Percolation.growths, crossing.time, hub_bias, crossing.bias)
     on_clock = (lambda time: elapsed(model.rhythm, float(time))) if model.rhythm else None
     finite = calls("numerics.mean_component_size", model, t=above)
-    name = "percolation time" + ", as the integral of the rhythm" * bool(model.rhythm)
+    name = "percolation time, as the integral of the rhythm" if model.rhythm else "percolation time"
     exact = Check(name, calls("percolation_time", model, then=on_clock), threshold)
     rows, checks = [], [Check(f"branching ratio, {at}", calls("branching_ratio", model, t=above), growth)]
     if model.clock.waits:
@@ -173,7 +182,7 @@ def percolation_rows(model: Hoad, large: Hoad, t: float | None, plan: Plan) -> l
         checks.append(Check(f"mean component size, T = {below:g}", subcritical, size_below))
     if projected:
         bias = max(hub_bias, finite_size_bias(_neighbour_rates(projected), 2))
-        ratio = Statistic(growths, time_ratio, bias, crossing_bias)
+        ratio = Statistic(Percolation.growths, time_ratio, bias, crossing.bias)
         checks.append(Check("first-order ratio T(1)/T(m)", calls("first_order_ratio", model), ratio))
     work = _work(large, above) + (_work(projected, projected_time) if projected else 0)
     return rows + run_checks(simulate, checks, plan, work, hub_bias)

@@ -262,7 +262,8 @@ def _note(row: Row, verdict: Verdict, resolves: float) -> str:
     remedies = [row.remedy] if row.remedy else []
     if resolves < 0.9:
         remedies.append(f"tolerance={1.05 * resolves:.2g}")
-    return f"{max(causes, key=causes.__getitem__)}." + f" Try {' or '.join(remedies)}." * bool(remedies)
+    cause = max(causes, key=causes.__getitem__)
+    return f"{cause}. Try {' or '.join(remedies)}." if remedies else f"{cause}."
 
 
 def _written(formula: Any) -> str:

@@ -141,7 +141,8 @@ class Mixture:
 
         Its error is the logarithm of ``1 + relative error``.
         """
-        counts, per_count = k.clip(min=0), math.log1p(self.trials) if self.trials < math.inf else 0
+        counts = k.clip(min=0)
+        per_count = math.log1p(self.trials) if self.trials < math.inf else 0
         rounding = ROUNDING * (1 + gammaln(counts + 1) + counts * per_count) + 10 * self.axis.error
         levels = (self._sum(k, level, factor(self.nodes(level)[0])[0], fixed) for level in LEVELS)
         logs, errors = converged(levels, rtol=0, atol=TOLERANCE + rounding)

@@ -258,7 +258,8 @@ def _turns(field: MeanField) -> list[tuple[float, float]]:
     rises = np.diff([rate(x) for x in LOG_ODDS]) > 0
     turns = [LOG_ODDS[0]]
     for i in np.flatnonzero(rises[:-1] != rises[1:]):
-        bounds, sign = (LOG_ODDS[i], LOG_ODDS[i + 2]), -1 if rises[i] else 1
+        bounds = LOG_ODDS[i], LOG_ODDS[i + 2]
+        sign = -1 if rises[i] else 1
         turns.append(minimize_scalar(rate, bounds=bounds, args=(sign,), options={"xatol": 1e-7}).x)
     return [(x, rate(x)) for x in (*turns, LOG_ODDS[-1])]
 

@@ -84,7 +84,9 @@ class Options:
             raise HypertempoError(f"t must broadcast with alpha and sigma: {clash}") from clash
         # A row of the answers for each uniform model, or for each model and time.
         row = point if times is None else point * len(times) + moment
-        groups = [models] if all(each.is_uniform for each in models) else [[each] for each in models]
+        groups = [[each] for each in models]
+        if all(each.is_uniform for each in models):
+            groups = [models]
         values, errors, names = zip(*(self._answer(group, question, times) for group in groups), strict=True)
         value, error = np.concatenate(values)[row], np.concatenate(errors)[row]
         if question.pooled and question.name != "active_links":
@@ -222,7 +224,8 @@ def _covariance(solver: _Solver, question: Question, request: Request, rtol: flo
 
     both = np.concatenate((first, second))
     joint = moment(both, span=lag, n_lagged=len(second)) if lag else moment(np.unique(both, axis=0))
-    now, then = moment(first), moment(second, times=None if request.times is None else request.times + lag)
+    later = None if request.times is None else request.times + lag
+    now, then = moment(first), moment(second, times=later)
     value = joint.activity - now.activity * then.activity
     error = joint.activity_error + now.activity_error * then.activity + now.activity * then.activity_error
     wanted_error = rtol * np.maximum(np.abs(value), joint.activity / 10)

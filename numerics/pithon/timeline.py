@@ -77,7 +77,8 @@ def series_terms(model: LinkProcess, times: FloatArray | None, delays: Sequence[
     """A rough forecast of the products that `Timeline.observe` takes, if each reading looks `delays` ahead."""
     density, readings, length = 2 * fastest, 1, 0.0
     if varies_in_time(model):
-        length, readings = 2 * FORGETTING_TIMES / model.forgetting_rate, 1 if times is None else len(times)
+        length = 2 * FORGETTING_TIMES / model.forgetting_rate
+        readings = 1 if times is None else len(times)
         reach = math.inf if model.presence else float(model.rhythm.period)  # type: ignore[union-attr]
         length += reach if times is None else min(reach, np.ptp(times), length * (readings - 1))
     if model.rhythm is not None:

@@ -178,5 +178,7 @@ def conditional_branching_ratio(conditional: Conditional, order: Parameter) -> s
     degrees, entries = conditional_entries(conditional)
     leading = [i for i, k in enumerate(degrees) if k > 1]
     found = {(row, column): exact(checked("A probability", p)) * (degrees[column] - 1) for row, column, p in entries}
-    matrix = sp.Matrix([[found.get((i, j), 0) for j in leading] for i in leading]) if len(leading) < 3 else None
+    matrix = None
+    if len(leading) < 3:
+        matrix = sp.Matrix([[found.get((i, j), 0) for j in leading] for i in leading])
     return checked_order(order) * _required(leading_eigenvalue(matrix))

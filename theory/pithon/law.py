@@ -91,14 +91,17 @@ class StationaryLaw(Mapping[str, sp.Expr]):
 
     def __repr__(self) -> str:
         lines = [f"{' = '.join(names)}{more}: {value}" for names, more, value in self._shown()]
-        return "\n".join(lines + [f"... {len(self):,} states in all"] * (max(self._classes) >= SHOWN_GROUPS))
+        if max(self._classes) >= SHOWN_GROUPS:
+            lines.append(f"... {len(self):,} states in all")
+        return "\n".join(lines)
 
     def _repr_latex_(self) -> str:
         lines = [
             "=".join(rf"\pi_{{{name}}}" for name in names) + rf"\text{{{more}}} &= {sp.latex(value)}"
             for names, more, value in self._shown()
         ]
-        lines += [r"&\vdots"] * (max(self._classes) >= SHOWN_GROUPS)
+        if max(self._classes) >= SHOWN_GROUPS:
+            lines.append(r"&\vdots")
         return r"$\displaystyle\begin{aligned}" + r"\\".join(lines) + r"\end{aligned}$"
 
 

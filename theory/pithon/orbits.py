@@ -65,7 +65,8 @@ class Orbits:
         self, model: LinkProcess, *, radius: int | None = None, max_work: int | None = None, prune: bool = False
     ) -> None:
         self.model, self.components, self._prune = model, Components(model, radius), prune
-        self._work, self._max_work = 0, allowed_size(SEARCH_WORK) if max_work is None else max_work
+        self._work = 0
+        self._max_work = allowed_size(SEARCH_WORK) if max_work is None else max_work
         self._attention = model.linear_form and model.linear_form.attention
         self._by_certificate: dict[Hashable, int] = {}
         self._by_member: dict[Hashable, int] = {}
