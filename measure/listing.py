@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import polars as pl
 
-from hypertempo.core.arrays import IntArray
+from hypertempo.core.arrays import IntArray, unique_inverse
 from hypertempo.core.selection import Labels, Selection
 from hypertempo.measure.selection import Record, contacts, select
 from hypertempo.measure.sweep import all_interactions
@@ -57,6 +57,4 @@ def number_rows(members: IntArray, n_nodes: int) -> IntArray:
         if bound * n_nodes >= 2**63:
             key, bound = np.unique(key, return_inverse=True)[1], len(key)
         key, bound = key * n_nodes + column, bound * n_nodes
-    if bound > 4 * len(key):
-        return np.unique(key, return_inverse=True)[1]
-    return (np.cumsum(np.bincount(key) > 0) - 1)[key]
+    return unique_inverse(key, bound)[1]
