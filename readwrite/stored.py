@@ -92,8 +92,12 @@ def stored_nodes(header: Header, name: str) -> Sequence[Hashable]:
 
 def stored_network(nodes: Sequence[Hashable], ends: IntArray) -> Network:
     """The network that a file describes. Kernels check no index, so it is checked here."""
+    return _checked_network(_checked_nodes(nodes), ends)
+
+
+def _checked_network(nodes: Sequence[Hashable], ends: IntArray) -> Network:
     _require(np.all((ends[:, 0] >= 0) & (ends[:, 0] < ends[:, 1]) & (ends[:, 1] < len(nodes))), "a link has no nodes")
-    network = Network.from_pairs(_checked_nodes(nodes), *ends.T)[0]
+    network = Network.from_pairs(nodes, *ends.T)[0]
     _require(np.array_equal(network.ends, ends), "links must be sorted and distinct")
     return network
 
@@ -109,7 +113,7 @@ def stored_contacts(
     header: Header, nodes: Sequence[Hashable], u: IntArray, v: IntArray, start: FloatArray, end: FloatArray
 ) -> Record:
     """The contacts of a header and its rows."""
-    network = stored_network(nodes, decode(header["links"]))
+    network = _checked_network(nodes, decode(header["links"]))
     link = network.find_links(u, v)
     window, resolution = _clock(header, start, end)
     if np.any(link < 0):
