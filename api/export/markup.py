@@ -67,7 +67,7 @@ def booktabs(table: Cells, title: str = "", footer: str = "") -> str:
     """A table whose first row is the header. It shrinks if it is wider than the column."""
     header, *rows = table
     numeric = [all(not row[j] or NUMERIC.fullmatch(row[j]) for row in rows) for j in range(len(header))]
-    cells = [list(map(_cell, row, numeric)) for row in rows]
+    cells = [[_cell(*each) for each in zip(row, numeric, strict=True)] for row in rows]
     lines = []
     if title:
         lines.append(rf"\textbf{{{escape(title)}}}\par\smallskip")
